@@ -1,0 +1,85 @@
+//! What the inputs of each dense layer look like on real data.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::Row;
+use crate::graph::{Graph, Operation};
+
+/// More rows than this are thinned out evenly: they would cost time and change little.
+const MAX_ROWS: usize = 16_384;
+/// Wider layers get no covariance, whose size and cost are quadratic.
+const MAX_COVARIANCE_DEPTH: usize = 1024;
+
+/// Statistics of one layer's inputs.
+pub(crate) struct Statistics {
+    count: f64,
+    /// The largest magnitude of each input.
+    pub largest: Vec<f32>,
+    sums: Vec<f64>,
+    products: Vec<f64>,
+}
+
+impl Statistics {
+    fn new(depth: usize) -> Self {
+        let products = if depth <= MAX_COVARIANCE_DEPTH { depth * depth } else { 0 };
+        Self {
+            count: 0.0,
+            largest: vec![0.0; depth],
+            sums: vec![0.0; depth],
+            products: vec![0.0; products],
+        }
+    }
+
+    fn add(&mut self, inputs: &[f32]) {
+        self.count += 1.0;
+        for ((largest, sum), &x) in self.largest.iter_mut().zip(&mut self.sums).zip(inputs) {
+            *largest = largest.max(x.abs());
+            *sum += f64::from(x);
+        }
+        for (products, &x) in
+            self.products.chunks_mut(inputs.len()).zip(inputs).filter(|(_, x)| **x != 0.0)
+        {
+            products
+                .iter_mut()
+                .zip(inputs)
+                .for_each(|(sum, &y)| *sum += f64::from(x) * f64::from(y));
+        }
+    }
+
+    pub fn mean(&self, input: usize) -> f64 {
+        self.sums[input] / self.count
+    }
+
+    /// Row by row, unless the layer is too wide.
+    pub fn covariance(&self) -> Option<Vec<f64>> {
+        let depth = self.sums.len();
+        let centred = |(i, sum): (usize, &f64)| {
+            sum / self.count - self.mean(i / depth) * self.mean(i % depth)
+        };
+        (!self.products.is_empty()).then(|| self.products.iter().enumerate().map(centred).collect())
+    }
+}
+
+/// Statistics by the index of the layer's node. Inputs with a NaN or an infinity are left out.
+pub(crate) fn calibrate(graph: &Graph, rows: &[Row]) -> Result<HashMap<usize, Statistics>> {
+    let mut statistics = HashMap::new();
+    for row in rows.iter().step_by(rows.len().div_ceil(MAX_ROWS).max(1)) {
+        let values = graph.evaluate_nodes(row)?;
+        for (index, node) in
+            graph.nodes.iter().enumerate().filter(|(index, _)| !values[*index].is_empty())
+        {
+            let Operation::Dense(dense) = &node.operation else { continue };
+            for inputs in values[node.args[0].0].chunks(dense.depth()) {
+                if inputs.iter().all(|x| x.is_finite()) {
+                    statistics
+                        .entry(index)
+                        .or_insert_with(|| Statistics::new(inputs.len()))
+                        .add(inputs);
+                }
+            }
+        }
+    }
+    Ok(statistics)
+}

@@ -1,0 +1,23 @@
+//! From a network to the runtime: a [`Graph`], its ONNX file, and its `.rlopt` file.
+//!
+//! This crate serves rlopt's own commands. Its interface is not stable.
+
+mod calibrate;
+pub mod compare;
+mod evaluate;
+pub mod graph;
+mod lower;
+pub mod onnx;
+mod optimize;
+pub mod policy;
+mod quantize;
+mod session;
+#[cfg(feature = "tract")]
+pub mod tract;
+
+pub use graph::Graph;
+pub use lower::{Precision, compile};
+pub use session::Session;
+
+/// One value for every element of every input, in the order of the inputs.
+pub type Row = Vec<f32>;

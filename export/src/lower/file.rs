@@ -1,0 +1,125 @@
+//! Lays out a `.rlopt` file and its scratch memory.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use bytemuck::{Pod, Zeroable};
+use rlopt::format::{self, Header, IN_FILE, Op, TensorRecord};
+use rlopt::{AlignedBytes, ElementType};
+
+const CACHE_LINE: usize = 64;
+/// Room after every buffer, for kernels that move whole vectors.
+const SPARE: usize = format::TILE * size_of::<f32>();
+
+/// A file being written. Constants follow the room that is kept for the tables.
+pub(super) struct File {
+    bytes: Vec<u8>,
+    scratch_size: usize,
+    inputs: Vec<TensorRecord>,
+    outputs: Vec<TensorRecord>,
+    pub ops: Vec<Op>,
+}
+
+impl File {
+    /// A file with room for this many tensors and operations.
+    pub fn new(tensors: usize, ops: usize) -> Self {
+        let tables =
+            size_of::<Header>() + tensors * size_of::<TensorRecord>() + ops * size_of::<Op>();
+        Self {
+            bytes: vec![0; tables],
+            scratch_size: 0,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            ops: Vec::new(),
+        }
+    }
+
+    /// The address of new scratch memory.
+    pub fn buffer(&mut self, size: usize) -> Result<u32> {
+        let address = self.scratch_size;
+        self.scratch_size = (address + size + SPARE).next_multiple_of(CACHE_LINE);
+        ensure!(self.scratch_size <= format::MAX_SCRATCH_SIZE, rlopt::Error::TooLarge);
+        Ok(address as u32)
+    }
+
+    /// Appends values, and returns their offset in the file.
+    pub fn append<T: Pod>(&mut self, values: &[T], alignment: usize) -> Result<u32> {
+        let offset = self.bytes.len().next_multiple_of(alignment);
+        ensure!(offset + size_of_val(values) <= format::MAX_FILE_SIZE, rlopt::Error::TooLarge);
+        self.bytes.resize(offset, 0);
+        self.bytes.extend_from_slice(bytemuck::cast_slice(values));
+        Ok(offset as u32)
+    }
+
+    /// Appends values on a cache line, and returns their address.
+    pub fn constant<T: Pod>(&mut self, values: &[T]) -> Result<u32> {
+        Ok(self.append(values, CACHE_LINE)? | IN_FILE)
+    }
+
+    pub fn input(
+        &mut self,
+        name: &str,
+        element_type: ElementType,
+        shape: &[usize],
+        offset: u32,
+    ) -> Result<()> {
+        self.record(name, element_type, shape, offset).map(|record| self.inputs.push(record))
+    }
+
+    pub fn output(
+        &mut self,
+        name: &str,
+        element_type: ElementType,
+        shape: &[usize],
+        offset: u32,
+    ) -> Result<()> {
+        self.record(name, element_type, shape, offset).map(|record| self.outputs.push(record))
+    }
+
+    fn record(
+        &mut self,
+        name: &str,
+        element_type: ElementType,
+        shape: &[usize],
+        offset: u32,
+    ) -> Result<TensorRecord> {
+        Ok(TensorRecord {
+            name: self.append(&[name.as_bytes(), &[0]].concat(), 1)?,
+            name_size: name.len() as u32,
+            element_type: element_type as u32,
+            offset,
+            elements: shape.iter().product::<usize>() as u32,
+            rank: shape.len() as u32,
+            shape: std::array::from_fn(|axis| shape.get(axis).map_or(0, |&size| size as u32)),
+        })
+    }
+
+    pub fn finish(mut self, metadata: &BTreeMap<String, String>) -> Result<AlignedBytes> {
+        let strings = metadata.iter().flat_map(|(key, value)| [key, value]);
+        let text: String = strings.map(|string| string.replace('\0', "\u{fffd}") + "\0").collect();
+        let metadata = self.append(text.as_bytes(), 1)?;
+        let mut header = Header {
+            magic: format::MAGIC,
+            version: format::VERSION,
+            file_size: self.bytes.len() as u32,
+            scratch_size: self.scratch_size as u32,
+            inputs: self.inputs.len() as u32,
+            outputs: self.outputs.len() as u32,
+            ops: self.ops.len() as u32,
+            metadata,
+            metadata_size: text.len() as u32,
+            ..Header::zeroed()
+        };
+        let tables: [&[u8]; 4] = [
+            bytemuck::bytes_of(&header),
+            bytemuck::cast_slice(&self.inputs),
+            bytemuck::cast_slice(&self.outputs),
+            bytemuck::cast_slice(&self.ops),
+        ];
+        let tables = tables.concat();
+        self.bytes[..tables.len()].copy_from_slice(&tables);
+        header.checksum = format::checksum(&self.bytes);
+        self.bytes[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
+        Ok(AlignedBytes::from(&self.bytes[..]))
+    }
+}

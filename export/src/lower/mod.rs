@@ -1,0 +1,302 @@
+//! Compiles a graph to the runtime's operations.
+
+mod dense;
+mod file;
+mod lookup;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use rlopt::format::{IN_FILE, Kind, Op, TILE, flags};
+use rlopt::{AlignedBytes, ElementType, Model};
+
+use crate::Row;
+use crate::calibrate::calibrate;
+use crate::graph::{Graph, Node, Operation, Value};
+use crate::optimize::optimize;
+use crate::quantize::Int8Layer;
+use file::File;
+
+/// How the weights of dense layers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// 8-bit weights and 16-bit activations.
+    Int8,
+    /// 16-bit weights; arithmetic in `f32`.
+    F16,
+    /// As trained.
+    F32,
+}
+
+impl Precision {
+    /// From the smallest to the most exact.
+    pub const ALL: [Self; 3] = [Self::Int8, Self::F16, Self::F32];
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Int8 => "int8",
+            Self::F16 => "f16",
+            Self::F32 => "f32",
+        })
+    }
+}
+
+impl FromStr for Precision {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|precision| precision.to_string() == name)
+            .context("expected int8, f16 or f32")
+    }
+}
+
+/// The `.rlopt` file of a graph.
+///
+/// With `calibration` rows, int8 is more exact and faster, but an activation saturates at eight
+/// times the largest that they produced. The other precisions do not use them.
+pub fn compile(graph: &Graph, precision: Precision, calibration: &[Row]) -> Result<AlignedBytes> {
+    ensure!(!graph.outputs().is_empty(), "the network has no outputs");
+    let graph = &optimize(graph)?;
+    let uses = graph.uses();
+    let int8 = match precision {
+        Precision::Int8 => dense::quantize_all(graph, &uses, &calibrate(graph, calibration)?)?,
+        _ => HashMap::new(),
+    };
+    // Constants are placed after the table of operations, so a first pass measures that.
+    let lower = |ops| {
+        let file = File::new(graph.inputs().len() + graph.outputs().len(), ops);
+        Lowering { graph, uses: &uses, precision, int8: &int8, file, addresses: HashMap::new() }
+            .run()
+    };
+    let file = lower(lower(0)?.ops.len())?;
+
+    let mut metadata = graph.metadata.clone();
+    metadata.insert("precision".into(), precision.to_string());
+    let bytes = file.finish(&metadata)?;
+    Model::load(&bytes).context("the runtime refuses the compiled network")?;
+    Ok(bytes)
+}
+
+struct Lowering<'a> {
+    graph: &'a Graph,
+    uses: &'a [usize],
+    precision: Precision,
+    /// By the index of the layer's node.
+    int8: &'a HashMap<usize, Int8Layer>,
+    file: File,
+    addresses: HashMap<Value, u32>,
+}
+
+fn op(kind: Kind, rows: usize, cols: usize, depth: usize) -> Op {
+    Op {
+        kind: kind as u32,
+        rows: rows as u32,
+        cols: cols as u32,
+        depth: depth as u32,
+        ..Op::default()
+    }
+}
+
+impl Lowering<'_> {
+    fn run(mut self) -> Result<File> {
+        self.inputs()?;
+        for (index, node) in self.graph.nodes.iter().enumerate() {
+            if self.uses[index] > 0
+                && let Some(address) = self.node(index, node)?
+            {
+                self.addresses.insert(Value(index), address);
+            }
+        }
+        for port in self.graph.outputs() {
+            let node = self.graph.node(port.value);
+            let mut address = self.address(port.value)?;
+            // An int8 layer cannot produce a NaN, so its floats need no conversion.
+            if port.element_type != ElementType::F32 || !self.int8.contains_key(&port.value.0) {
+                let export = Op {
+                    variant: port.element_type as u32,
+                    ..op(Kind::Export, 1, node.elements(), 1)
+                };
+                address =
+                    self.emit(export, &[address], node.elements() * port.element_type.size())?;
+            }
+            self.file.output(&port.name, port.element_type, &node.shape, address)?;
+        }
+        Ok(self.file)
+    }
+
+    /// Inputs of one type lie side by side, so that one operation converts them all, and
+    /// concatenating them in order costs nothing.
+    fn inputs(&mut self) -> Result<()> {
+        let graph = self.graph;
+        let mut offsets = HashMap::new();
+        for first in graph.inputs() {
+            if offsets.contains_key(&first.value) {
+                continue;
+            }
+            let (element_type, size) = (first.element_type, first.element_type.size());
+            let ports = || graph.inputs().iter().filter(|port| port.element_type == element_type);
+            let elements: usize = ports().map(|port| graph.elements(port.value)).sum();
+            let given = self.file.buffer(elements * size)?;
+            let converted = if element_type == ElementType::F32 {
+                given
+            } else {
+                let import =
+                    Op { variant: element_type as u32, ..op(Kind::Import, 1, elements, 1) };
+                self.emit(import, &[given], 4 * elements)?
+            };
+            let mut before = 0;
+            for port in ports() {
+                offsets.insert(port.value, given + before * size as u32);
+                self.addresses.insert(port.value, converted + before * 4);
+                before += graph.elements(port.value) as u32;
+            }
+        }
+        graph.inputs().iter().try_for_each(|port| {
+            self.file.input(
+                &port.name,
+                port.element_type,
+                graph.shape(port.value),
+                offsets[&port.value],
+            )
+        })
+    }
+
+    /// Where a value is. Constants and look-ups are emitted here, at their first use, because a
+    /// dense layer that is a look-up's only use lays it out in its own way.
+    fn address(&mut self, value: Value) -> Result<u32> {
+        if let Some(&address) = self.addresses.get(&value) {
+            return Ok(address);
+        }
+        let node = self.graph.node(value);
+        let address = match &node.operation {
+            Operation::Constant(values) => {
+                self.file.constant(&[values, &[0.0; TILE][..]].concat())?
+            }
+            Operation::Lookup(steps) => self.plain_lookup(node, steps)?,
+            _ => bail!("a value is used before it is computed"),
+        };
+        self.addresses.insert(value, address);
+        Ok(address)
+    }
+
+    /// Appends an operation that writes `size` bytes of new memory, and returns their address.
+    fn emit(&mut self, mut op: Op, args: &[u32], size: usize) -> Result<u32> {
+        op.out = self.file.buffer(size)?;
+        op.args[..args.len()].copy_from_slice(args);
+        self.file.ops.push(op);
+        Ok(op.out)
+    }
+
+    fn node(&mut self, index: usize, node: &Node) -> Result<Option<u32>> {
+        let graph = self.graph;
+        if let Operation::Dense(dense) = &node.operation {
+            return self.dense(index, node, dense).map(Some);
+        }
+        let mut args =
+            node.args.iter().map(|&arg| self.address(arg)).collect::<Result<Vec<_>>>()?;
+        let arg = |index: usize| graph.node(node.args[index]);
+        let op = match &node.operation {
+            Operation::Input { .. } | Operation::Constant(_) | Operation::Lookup(_) => {
+                return Ok(None);
+            }
+            Operation::Bucketize(_) | Operation::Dense(_) => bail!("the graph was not optimized"),
+            Operation::Reshape => return Ok(Some(args[0])),
+            Operation::Concat(axis) => return self.concat(node, *axis, &args).map(Some),
+            Operation::MatMul => return self.matmul(node, &args).map(Some),
+            &Operation::Unary(function, params) => {
+                Op { variant: function as u32, params, ..op(Kind::Unary, 1, node.elements(), 1) }
+            }
+            &Operation::Binary(function) => {
+                let varies = |operand: &Node| {
+                    u32::from(operand.cols() > 1) * flags::PER_COLUMN
+                        + u32::from(operand.rows() > 1) * flags::PER_ROW
+                };
+                // Without broadcasting between rows, one long row is quicker.
+                let flat =
+                    [0, 1].iter().all(|&i| [1, node.elements()].contains(&arg(i).elements()));
+                let shape = if flat {
+                    op(Kind::Binary, 1, node.elements(), 1)
+                } else {
+                    op(Kind::Binary, node.rows(), node.cols(), 1)
+                };
+                let flags = |i| {
+                    if flat {
+                        u32::from(arg(i).elements() > 1) * flags::PER_COLUMN
+                    } else {
+                        varies(arg(i))
+                    }
+                };
+                Op { variant: function as u32, flags: flags(0) | flags(1) << 2, ..shape }
+            }
+            Operation::Where => op(Kind::Where, 1, node.elements(), 1),
+            &Operation::Row(function, epsilon) => Op {
+                variant: function as u32,
+                params: [epsilon, 0.0],
+                ..op(Kind::Row, arg(0).rows(), arg(0).cols(), 1)
+            },
+            Operation::Select(indices) if indices.windows(2).all(|pair| pair[0] + 1 == pair[1]) => {
+                return Ok(Some(args[0] + 4 * indices[0]));
+            }
+            Operation::Select(indices) => {
+                args.push(self.file.constant(indices)?);
+                op(Kind::Select, 1, indices.len(), arg(0).elements())
+            }
+            Operation::Gather => {
+                let slices = arg(0).shape[0];
+                op(Kind::Gather, arg(1).elements(), arg(0).elements() / slices, slices)
+            }
+        };
+        self.emit(op, &args, 4 * node.elements()).map(Some)
+    }
+
+    fn concat(&mut self, node: &Node, axis: usize, args: &[u32]) -> Result<u32> {
+        let rows: usize = node.shape[..axis].iter().product();
+        // Runs of parts that already lie side by side, as an address and a width.
+        let mut runs: Vec<(u32, usize)> = Vec::new();
+        for (&part, &address) in node.args.iter().zip(args) {
+            let width = self.graph.elements(part) / rows;
+            match runs.last_mut() {
+                Some((start, size)) if rows == 1 && *start + 4 * *size as u32 == address => {
+                    *size += width
+                }
+                _ => runs.push((address, width)),
+            }
+        }
+        if let [(address, _)] = runs[..]
+            && address & IN_FILE == 0
+        {
+            return Ok(address);
+        }
+        let out = self.file.buffer(4 * node.elements())?;
+        let mut next = out;
+        for (address, width) in runs {
+            let copy = op(Kind::Copy, rows, width, node.elements() / rows);
+            self.file.ops.push(Op { out: next, args: [address, 0, 0, 0, 0], ..copy });
+            next += 4 * width as u32;
+        }
+        Ok(out)
+    }
+
+    fn matmul(&mut self, node: &Node, args: &[u32]) -> Result<u32> {
+        let (rows, cols, depth) =
+            (node.shape[node.shape.len() - 2], node.cols(), self.graph.node(node.args[0]).cols());
+        let out = self.file.buffer(4 * node.elements())?;
+        for batch in 0..node.rows() / rows {
+            let at = |start: u32, size: usize| start + (4 * batch * size) as u32;
+            let args = [at(args[0], rows * depth), at(args[1], depth * cols), 0, 0, 0];
+            self.file.ops.push(Op {
+                out: at(out, rows * cols),
+                args,
+                ..op(Kind::MatMul, rows, cols, depth)
+            });
+            ensure!(self.file.ops.len() <= rlopt::format::MAX_RECORDS, rlopt::Error::TooLarge);
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,15 @@
+//! ONNX files.
+
+mod proto;
+mod write;
+
+use prost::Message;
+pub use write::write;
+
+/// The `producer_name` of the files that [`write`] makes.
+const PRODUCER: &str = "rlopt";
+
+/// Whether [`write`] made this file.
+pub fn is_ours(file: &[u8]) -> bool {
+    proto::Model::decode(file).is_ok_and(|model| model.producer_name == PRODUCER)
+}

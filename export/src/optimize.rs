@@ -1,0 +1,157 @@
+//! Folds nodes into their neighbours, so that a run has few operations.
+//!
+//! A rewritten node takes the place of the last node that it covers. The others fall out of use.
+
+use anyhow::{Result, ensure};
+use rlopt::format::MAX_KEYS;
+
+use crate::evaluate;
+use crate::graph::{
+    Binary, Dense, Graph, MAX_TOTAL_ELEMENTS, Node, Operation, Steps, Unary, Value,
+};
+
+pub(crate) fn optimize(graph: &Graph) -> Result<Graph> {
+    let mut graph = graph.clone();
+    let uses = graph.uses();
+    // Each folded node holds tables of its own, so a long chain could multiply their memory.
+    let mut table_room = MAX_TOTAL_ELEMENTS;
+    for index in (0..uses.len()).filter(|&index| uses[index] > 0) {
+        let node = &graph.nodes[index];
+        let rewritten = if let Operation::Bucketize(boundaries) = &node.operation {
+            let steps = boundaries.iter().enumerate().map(|(column, all)| counts(column, all));
+            Some((node.args[0], Operation::Lookup(steps.collect::<Result<_>>()?)))
+        } else if let Some((x, steps)) =
+            (table_room > 0).then(|| into_lookup(&graph, node)).flatten()
+        {
+            table_room =
+                table_room.saturating_sub(steps.iter().map(|steps| steps.table.len()).sum());
+            Some((x, Operation::Lookup(steps)))
+        } else {
+            into_dense(&mut graph, index, &uses)
+        };
+        if let Some((x, operation)) = rewritten {
+            graph.nodes[index].operation = operation;
+            graph.nodes[index].args = vec![x];
+        }
+    }
+    Ok(graph)
+}
+
+/// The count of boundaries ≤ a value, as a function over the distinct ones.
+fn counts(column: usize, boundaries: &[f32]) -> Result<Steps> {
+    let mut sorted: Vec<f32> = boundaries.iter().copied().filter(|x| !x.is_nan()).collect();
+    sorted.sort_by(f32::total_cmp);
+    let mut keys = sorted.clone();
+    keys.dedup();
+    ensure!(
+        keys.len() <= MAX_KEYS,
+        "feature {column} has {} distinct boundaries; the limit is {MAX_KEYS}",
+        keys.len()
+    );
+    let ranks = keys.iter().map(|key| sorted.partition_point(|x| x <= key) as f32);
+    Ok(Steps { column, table: std::iter::once(0.0).chain(ranks).collect(), keys: keys.into() })
+}
+
+/// A constant that is the same in every row, as a function of the column.
+fn per_column(graph: &Graph, value: Value) -> Option<impl Fn(usize) -> f32 + use<>> {
+    let values = graph.as_constant(value).filter(|_| graph.node(value).rows() == 1)?.to_vec();
+    Some(move |column: usize| values[column % values.len()])
+}
+
+/// Any elementwise function of look-ups in the same keys is itself a look-up.
+fn into_lookup(graph: &Graph, node: &Node) -> Option<(Value, Vec<Steps>)> {
+    let lookup = |value: Value| match graph.node(value) {
+        Node { operation: Operation::Lookup(steps), args, .. } => Some((args[0], steps)),
+        _ => None,
+    };
+    let mapped = |value: Value, function: &dyn Fn(usize, usize, f32) -> f32| {
+        let (x, steps) = lookup(value).filter(|_| graph.shape(value) == node.shape)?;
+        let mut steps = steps.clone();
+        for (column, steps) in steps.iter_mut().enumerate() {
+            steps
+                .table
+                .iter_mut()
+                .enumerate()
+                .for_each(|(rank, y)| *y = function(column, rank, *y));
+        }
+        // What is not finite stays a computation, since an int8 table could not hold it.
+        steps.iter().flat_map(|steps| &steps.table).all(|y| y.is_finite()).then_some((x, steps))
+    };
+    match (&node.operation, &node.args[..]) {
+        (&Operation::Unary(function, params), &[a]) => {
+            mapped(a, &|_, _, y| evaluate::unary(function, params, y))
+        }
+        (&Operation::Binary(function), &[a, b]) => {
+            if let Some(constant) = per_column(graph, b) {
+                mapped(a, &|column, _, y| evaluate::binary(function, y, constant(column)))
+            } else if let Some(constant) = per_column(graph, a) {
+                mapped(b, &|column, _, y| evaluate::binary(function, constant(column), y))
+            } else {
+                let ((x, left), (other, right)) = (lookup(a)?, lookup(b)?);
+                let same = |(l, r): (&Steps, &Steps)| l.column == r.column && l.keys == r.keys;
+                (x == other && left.len() == right.len() && left.iter().zip(right).all(same))
+                    .then_some(())?;
+                mapped(a, &|column, rank, y| {
+                    evaluate::binary(function, y, right[column].table[rank])
+                })
+            }
+        }
+        (&Operation::Concat(axis), parts) if axis + 1 == node.shape.len() => {
+            let x = lookup(parts[0])?.0;
+            let parts: Option<Vec<_>> =
+                parts.iter().map(|&part| lookup(part).filter(|found| found.0 == x)).collect();
+            let parts = parts?;
+            let size: usize =
+                parts.iter().flat_map(|part| part.1).map(|steps| steps.table.len()).sum();
+            (size <= MAX_TOTAL_ELEMENTS)
+                .then(|| (x, parts.iter().flat_map(|part| part.1).cloned().collect()))
+        }
+        _ => None,
+    }
+}
+
+/// A dense layer absorbs a shift, a scale or a ReLU that is its only use.
+fn into_dense(graph: &mut Graph, index: usize, uses: &[usize]) -> Option<(Value, Operation)> {
+    let node = &graph.nodes[index];
+    let is_layer = |&arg: &Value| {
+        let layer = graph.node(arg);
+        let same_shape = (layer.rows(), layer.cols()) == (node.rows(), node.cols());
+        uses[arg.0] == 1 && same_shape && matches!(layer.operation, Operation::Dense(_))
+    };
+    let position = node.args.iter().position(is_layer)?;
+    let layer = node.args[position];
+    let Operation::Dense(dense) = &graph.node(layer).operation else { return None };
+    let cols = dense.bias.len();
+
+    let dense = match node.operation {
+        Operation::Reshape => dense.clone(),
+        Operation::Unary(Unary::Clip, [0.0, f32::INFINITY]) => {
+            Dense { relu: true, ..dense.clone() }
+        }
+        Operation::Binary(function) if !dense.relu => {
+            let constant = per_column(graph, node.args[1 - position])?;
+            let apply = |values: &[f32]| -> Vec<f32> {
+                values
+                    .iter()
+                    .enumerate()
+                    .map(|(i, &x)| evaluate::binary(function, x, constant(i % cols)))
+                    .collect()
+            };
+            let weights = match (function, position) {
+                (Binary::Add, _) | (Binary::Sub, 0) => dense.weights.clone(),
+                (Binary::Mul, _) | (Binary::Div, 0) => apply(&dense.weights),
+                _ => return None,
+            };
+            let bias = apply(&dense.bias);
+            weights.iter().chain(&bias).all(|x| x.is_finite()).then_some(Dense {
+                weights,
+                bias,
+                relu: false,
+            })?
+        }
+        _ => return None,
+    };
+    // Nothing uses the old layer now: free its weights.
+    graph.nodes[layer.0].operation = Operation::Reshape;
+    Some((graph.node(layer).args[0], Operation::Dense(dense)))
+}

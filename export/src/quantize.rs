@@ -1,0 +1,153 @@
+//! A dense layer's weights in 8 bits, with a scale for each output.
+//!
+//! Activations have 16 bits, so weights are what loses accuracy. Three steps win most of it back:
+//! inputs are rescaled until their weights are alike in size, roundings are chosen to cancel on
+//! correlated inputs (such as a quantile and its square), and the bias takes up the mean error.
+//! The last two need calibration rows.
+
+use anyhow::{Result, ensure};
+use rlopt::format::MAX_LEVEL;
+
+use crate::calibrate::Statistics;
+use crate::graph::Dense;
+
+const MAX_WEIGHT: f64 = 127.0;
+/// A fixed scale saturates at this multiple of the largest activation seen in calibration.
+const HEADROOM: f64 = 8.0;
+/// An input counts as at least this share of the average one, however quiet it was in calibration.
+const QUIETEST: f64 = 1.0 / 16.0;
+/// Added to the covariance's diagonal, as a share of its mean, so that few rows cannot mislead.
+const DAMPING: f64 = 0.01;
+const ROUNDING_SWEEPS: usize = 8;
+
+/// How a layer's inputs become 16-bit levels.
+pub(crate) enum Scaling<'a> {
+    /// By each row's largest value, at run time. Never saturates.
+    PerRow,
+    /// By a fixed scale, for inputs that cannot exceed these magnitudes.
+    Bounded(Vec<f32>),
+    /// By a fixed scale, for inputs that have been seen to reach these magnitudes.
+    Observed(&'a [f32]),
+}
+
+/// `output[j] = scales[j] × Σ weights[k][j] × (input[k] × factors[k]) + bias[j]`
+pub(crate) struct Int8Layer {
+    /// Input by input, like [`Dense::weights`].
+    pub weights: Vec<i8>,
+    pub scales: Vec<f32>,
+    pub bias: Vec<f32>,
+    pub factors: Vec<f32>,
+    /// The largest level for which no 32-bit sum can overflow.
+    pub limit: f32,
+    /// Whether `factors` alone turn inputs into levels, so that their producer can apply them.
+    pub fixed: bool,
+}
+
+pub(crate) fn quantize(
+    dense: &Dense,
+    scaling: &Scaling,
+    statistics: Option<&Statistics>,
+) -> Result<Int8Layer> {
+    let (depth, cols) = (dense.depth(), dense.bias.len());
+    let largest = match scaling {
+        Scaling::Bounded(bounds) => Some(&bounds[..]),
+        Scaling::Observed(seen) => Some(*seen),
+        Scaling::PerRow => statistics.map(|statistics| &statistics.largest[..]),
+    };
+    let factors = balance(dense, largest);
+    let covariance =
+        statistics.and_then(Statistics::covariance).map(|matrix| rescale(matrix, &factors));
+
+    let mut weights = vec![0; depth * cols];
+    let (mut scales, mut bias, mut heaviest) = (Vec::new(), Vec::new(), 1.0f64);
+    for col in 0..cols {
+        let balanced = |k: usize| {
+            if factors[k] == 0.0 {
+                0.0
+            } else {
+                f64::from(dense.weights[k * cols + col]) / factors[k]
+            }
+        };
+        let scale = magnitude((0..depth).map(balanced)).max(f64::MIN_POSITIVE) / MAX_WEIGHT;
+        let exact: Vec<f64> = (0..depth).map(|k| balanced(k) / scale).collect();
+        let rounded = round(&exact, covariance.as_deref());
+        let drift = |k: usize| {
+            statistics.map_or(0.0, |s| (rounded[k] - exact[k]) * scale * factors[k] * s.mean(k))
+        };
+        bias.push((f64::from(dense.bias[col]) - (0..depth).map(drift).sum::<f64>()) as f32);
+        scales.push(scale);
+        heaviest = heaviest.max(rounded.iter().map(|weight| weight.abs()).sum());
+        rounded.iter().enumerate().for_each(|(k, &weight)| weights[k * cols + col] = weight as i8);
+    }
+
+    let limit = (f64::from(i32::MAX) / heaviest).floor().min(MAX_LEVEL.into());
+    let reach = |largest: &[f32]| {
+        magnitude(largest.iter().zip(&factors).map(|(&x, factor)| f64::from(x) * factor))
+    };
+    let range = match scaling {
+        Scaling::PerRow => limit,
+        Scaling::Bounded(bounds) => reach(bounds),
+        Scaling::Observed(seen) => reach(seen) * HEADROOM,
+    };
+    let level = if range > 0.0 { range / limit } else { 1.0 };
+    let layer = Int8Layer {
+        weights,
+        scales: scales.iter().map(|scale| (scale * level) as f32).collect(),
+        bias,
+        factors: factors.iter().map(|factor| (factor / level) as f32).collect(),
+        limit: limit as f32,
+        fixed: !matches!(scaling, Scaling::PerRow),
+    };
+    let finite =
+        layer.scales.iter().chain(&layer.bias).chain(&layer.factors).all(|x| x.is_finite());
+    ensure!(finite && limit >= 1.0, "a layer's weights or inputs are out of int8's range: use f32");
+    Ok(layer)
+}
+
+fn magnitude(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(0.0, |largest, x| largest.max(x.abs()))
+}
+
+/// A factor for each input that splits its greatest effect evenly between the activation and the
+/// weights, as SmoothQuant (Xiao et al., 2022) does. Unknown effects are taken to be equal.
+fn balance(dense: &Dense, largest: Option<&[f32]>) -> Vec<f64> {
+    let rows = dense.weights.chunks(dense.bias.len());
+    let weights: Vec<f64> = rows.map(|row| magnitude(row.iter().map(|&w| w.into()))).collect();
+    let effect = |k: usize| largest.map_or(1.0, |largest| f64::from(largest[k]) * weights[k]);
+    let mean = (0..weights.len()).map(effect).sum::<f64>() / weights.len() as f64;
+    let floor = if mean > 0.0 { mean * QUIETEST } else { 1.0 };
+    (0..weights.len()).map(|k| weights[k] / effect(k).max(floor).sqrt()).collect()
+}
+
+/// The damped covariance of the inputs once they are multiplied by `factors`.
+fn rescale(mut covariance: Vec<f64>, factors: &[f64]) -> Vec<f64> {
+    let depth = factors.len();
+    covariance
+        .iter_mut()
+        .enumerate()
+        .for_each(|(i, x)| *x *= factors[i / depth] * factors[i % depth]);
+    let damping = DAMPING * covariance.iter().step_by(depth + 1).sum::<f64>() / depth as f64;
+    covariance.iter_mut().step_by(depth + 1).for_each(|x| *x += damping.max(1e-12));
+    covariance
+}
+
+/// Rounds one output's weights, by coordinate descent on the variance of its error.
+fn round(exact: &[f64], covariance: Option<&[f64]>) -> Vec<f64> {
+    let mut rounded: Vec<f64> = exact.iter().map(|x| x.round()).collect();
+    let Some(covariance) = covariance else { return rounded };
+    let rows = || covariance.chunks(exact.len());
+    let slope =
+        |row: &[f64]| row.iter().zip(&rounded).zip(exact).map(|((c, r), e)| c * (r - e)).sum();
+    let mut gradient: Vec<f64> = rows().map(slope).collect();
+    for _ in 0..ROUNDING_SWEEPS {
+        for (k, row) in rows().enumerate() {
+            let better = (rounded[k] - gradient[k] / row[k]).round().clamp(-MAX_WEIGHT, MAX_WEIGHT);
+            let step = better - rounded[k];
+            if step != 0.0 && step.is_finite() {
+                rounded[k] = better;
+                gradient.iter_mut().zip(row).for_each(|(slope, c)| *slope += step * c);
+            }
+        }
+    }
+    rounded
+}

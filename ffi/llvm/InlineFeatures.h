@@ -1,0 +1,69 @@
+// What a policy sees of a call site: LLVM's own features, then those listed here.
+//
+// LLVM's say what inlining costs in the caller. These mostly say whether it pays that back, by
+// leaving the callee, with its unwind entry, out of the linked program.
+
+#ifndef RLOPT_LLVM_INLINEFEATURES_H
+#define RLOPT_LLVM_INLINEFEATURES_H
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Analysis/MLModelRunner.h"
+#include "llvm/IR/InstrTypes.h"
+
+// Models bind these by name, so a name keeps its meaning for ever. docs/features.md defines them.
+#define RLOPT_INLINE_FEATURES(M)                                                                   \
+  M(inlining_default)                                                                              \
+  M(callee_is_local)                                                                               \
+  M(callee_is_linkonce)                                                                            \
+  M(callee_in_std)                                                                                 \
+  M(callee_name_length)                                                                            \
+  M(callee_inline_hint)                                                                            \
+  M(callee_may_throw)                                                                              \
+  M(callee_has_unwind_entry)                                                                       \
+  M(callee_arguments)                                                                              \
+  M(callee_instructions)                                                                           \
+  M(callee_calls)                                                                                  \
+  M(callee_invokes)                                                                                \
+  M(callee_landing_pads)                                                                           \
+  M(callee_memory_accesses)                                                                        \
+  M(callee_allocas)                                                                                \
+  M(callee_address_taken)                                                                          \
+  M(callee_sites)                                                                                  \
+  M(callee_sites_in_caller)                                                                        \
+  M(callee_sites_in_linkonce)                                                                      \
+  M(callee_times_inlined)                                                                          \
+  M(callee_times_refused)                                                                          \
+  M(caller_is_local)                                                                               \
+  M(caller_is_linkonce)                                                                            \
+  M(caller_in_std)                                                                                 \
+  M(caller_instructions)                                                                           \
+  M(site_is_invoke)                                                                                \
+  M(site_in_cleanup)                                                                               \
+  M(site_before_return)                                                                            \
+  M(site_result_unused)                                                                            \
+  M(site_alloca_arguments)
+
+namespace rlopt {
+
+// Every feature, in the order of the runner's tensors. Each is one int64.
+const std::vector<llvm::TensorSpec> &featureSpecs();
+
+// Computes the features above for one module.
+class InlineFeatures {
+public:
+  void extract(const llvm::CallBase &Site, bool Default, int64_t CallerInstructions,
+               llvm::MLModelRunner &Runner);
+  void noteDecision(const llvm::Function &Callee, bool Inline);
+
+private:
+  struct History {
+    int64_t Inlined = 0;
+    int64_t Refused = 0;
+  };
+  // By name: a deleted function's address may be reused, which would make builds differ.
+  llvm::StringMap<History> Histories;
+};
+
+} // namespace rlopt
+
+#endif

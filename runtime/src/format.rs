@@ -1,0 +1,238 @@
+//! The records of a `.rlopt` file. `docs/model-format.md` is the specification.
+
+use bytemuck::{Pod, Zeroable};
+
+#[cfg(target_endian = "big")]
+compile_error!("models are little-endian, and are used in place");
+
+/// The high byte and the line ending give away transfers that treat the file as text.
+pub const MAGIC: [u8; 8] = *b"\x89RLOPT\r\n";
+pub const VERSION: u32 = 1;
+/// The checksum covers everything from this offset on.
+pub const CHECKSUM_START: usize = 16;
+
+pub const MAX_FILE_SIZE: usize = 1 << 30;
+pub const MAX_SCRATCH_SIZE: usize = 1 << 28;
+pub const MAX_RECORDS: usize = 1 << 16;
+pub const MAX_RANK: usize = 6;
+pub const MAX_NAME_SIZE: usize = 1024;
+
+/// Set in an address that points into the file. Other addresses point into the scratch memory.
+pub const IN_FILE: u32 = 1 << 31;
+/// A dense layer computes this many outputs at once, and may store that many past its last.
+pub const TILE: usize = 8;
+/// An int8 layer consumes this many inputs at once.
+pub const QUAD: usize = 4;
+/// The largest activation that still splits into two signed bytes, as Arm's `sdot` needs.
+pub const MAX_LEVEL: f32 = 32639.0;
+/// Keys in a node of a look-up tree: one cache line.
+pub const NODE: usize = 16;
+/// The most keys that a look-up tree of three levels holds.
+pub const MAX_KEYS: usize = NODE * NODE * NODE - 1;
+/// The widest entry of a look-up table, in bytes. Entries are copied in pieces up to this size.
+pub const MAX_ENTRY: usize = 16;
+
+/// Starts the file. Tensor records (inputs, then outputs) and operations follow it directly.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Header {
+    pub magic: [u8; 8],
+    pub version: u32,
+    pub checksum: u32,
+    pub file_size: u32,
+    pub scratch_size: u32,
+    pub inputs: u32,
+    pub outputs: u32,
+    pub ops: u32,
+    /// The offset of NUL-terminated keys and values, in turn.
+    pub metadata: u32,
+    pub metadata_size: u32,
+    pub reserved: [u32; 5],
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct TensorRecord {
+    /// The file offset of the name, which a NUL follows.
+    pub name: u32,
+    pub name_size: u32,
+    pub element_type: u32,
+    /// Where the elements live in the scratch memory.
+    pub offset: u32,
+    pub elements: u32,
+    pub rank: u32,
+    pub shape: [u32; MAX_RANK],
+}
+
+/// One step of a model. [`Kind`] says what each field means.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Op {
+    pub kind: u32,
+    pub variant: u32,
+    pub rows: u32,
+    pub cols: u32,
+    pub depth: u32,
+    pub flags: u32,
+    pub out: u32,
+    pub args: [u32; 5],
+    pub params: [f32; 2],
+    pub reserved: [u32; 2],
+}
+
+/// One feature of a [`Kind::Lookup`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Search {
+    /// The input column that is searched for.
+    pub column: u32,
+    pub keys: u32,
+    /// The file offset of the tree's levels, root first.
+    pub tree: u32,
+    /// The file offset of `keys + 1` entries.
+    pub table: u32,
+}
+
+/// The levels of the tree over `keys` sorted keys, root first, each as the stride at which it
+/// samples them. A level holds every `stride`-th key, then NaNs up to [`level_size`].
+pub fn level_strides(keys: usize) -> impl Iterator<Item = usize> {
+    [NODE * NODE, NODE, 1].into_iter().filter(move |&stride| stride == 1 || keys >= stride)
+}
+
+/// The slots in a level. At least one is NaN, which compares false and so ends every search.
+pub const fn level_size(keys: usize, stride: usize) -> usize {
+    (keys / stride / NODE + 1) * NODE
+}
+
+pub fn checksum(file: &[u8]) -> u32 {
+    crc32fast::hash(file.get(CHECKSUM_START..).unwrap_or_default())
+}
+
+macro_rules! codes {
+    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident = $code:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u32)]
+        pub enum $name {
+            $($(#[$item_doc])* $item = $code,)*
+        }
+
+        impl $name {
+            #[inline(always)]
+            pub const fn from_code(code: u32) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$item),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    /// The operations. Values are `f32`, and `rows` × `cols` of them, unless stated.
+    Kind {
+        /// Converts `args[0]`, whose element type is `variant`.
+        Import = 1,
+        /// Converts `args[0]` to the element type `variant`. Every NaN gets the same bits.
+        Export = 2,
+        /// For each row of `args[0]` (`depth` wide) and each of the `cols` [`Search`]es at
+        /// `args[1]`, writes the `variant`-byte entry whose index is the count of keys ≤ the value.
+        Lookup = 3,
+        /// Multiplies `args[0]` by the column factors `args[1]`, and rounds each row to `i16` so
+        /// that its largest magnitude is `params[0]`. Writes each row's scale to `args[2]`.
+        Quantize = 4,
+        /// `max(args[0] · args[1] + args[2], params[0])`, with `depth` inputs.
+        DenseF32 = 5,
+        /// The same, with `f16` weights.
+        DenseF16 = 6,
+        /// The same on `i16` inputs and `i8` weights, with column scales in `args[3]`.
+        DenseI8 = 7,
+        /// The [`Unary`] function `variant` of `args[0]`.
+        Unary = 8,
+        /// The [`Binary`] function `variant` of `args[0]` and `args[1]`, broadcast as `flags` says.
+        Binary = 9,
+        /// `args[1]` where `args[0]` is not zero, else `args[2]`.
+        Where = 10,
+        /// The [`RowFunction`] `variant` of each row of `args[0]`.
+        Row = 11,
+        /// Copies the rows of `args[0]` to places `depth` elements apart.
+        Copy = 12,
+        /// Picks from the `depth` elements of `args[0]` by the constant `u32` indices `args[1]`.
+        Select = 13,
+        /// Picks from the `depth` rows of `args[0]` by the `rows` computed indices `args[1]`.
+        Gather = 14,
+        /// The product of `args[0]` (`rows` × `depth`) and `args[1]` (`depth` × `cols`).
+        MatMul = 15,
+    }
+}
+
+codes! {
+    Unary {
+        /// Clamps to `params`.
+        Clip = 1,
+        /// With the slope `params[0]`.
+        LeakyRelu = 2,
+        Tanh = 3,
+        Sigmoid = 4,
+        Gelu = 5,
+        GeluTanh = 6,
+        Erf = 7,
+        Exp = 8,
+        Log = 9,
+        Sqrt = 10,
+        Abs = 11,
+        Truncate = 12,
+    }
+}
+
+codes! {
+    /// Comparisons give 0 or 1.
+    Binary {
+        Add = 1,
+        Sub = 2,
+        Mul = 3,
+        Div = 4,
+        Min = 5,
+        Max = 6,
+        Less = 7,
+        LessOrEqual = 8,
+        Equal = 9,
+    }
+}
+
+codes! {
+    RowFunction {
+        Softmax = 1,
+        LogSoftmax = 2,
+        /// To zero mean and unit variance, with the epsilon `params[0]`.
+        Normalize = 3,
+        ArgMax = 4,
+        Sum = 5,
+    }
+}
+
+impl RowFunction {
+    /// Whether a row becomes one value.
+    pub const fn reduces(self) -> bool {
+        matches!(self, Self::ArgMax | Self::Sum)
+    }
+}
+
+/// Values of [`Op::flags`].
+pub mod flags {
+    /// `DenseI8`: `args[4]` holds a scale for each row.
+    pub const ROW_SCALES: u32 = 1;
+    /// `DenseI8`: clamps the results to `params`, and rounds them to `i16`.
+    pub const REQUANTIZE: u32 = 2;
+    /// `Binary`: the operand has a value for each column. Shifted left by 2 for the second one.
+    pub const PER_COLUMN: u32 = 1;
+    /// `Binary`: the operand has a value for each row. Shifted likewise.
+    pub const PER_ROW: u32 = 2;
+
+    /// The rows and columns of a `Binary`'s first (0) or second (1) operand.
+    pub fn operand_shape(op: &super::Op, operand: u32) -> (usize, usize) {
+        let extent = |flag, full| if (op.flags >> (2 * operand)) & flag == 0 { 1 } else { full };
+        (extent(PER_ROW, op.rows as usize), extent(PER_COLUMN, op.cols as usize))
+    }
+}

@@ -1,0 +1,58 @@
+//! Between the caller's element types and the `f32` that models compute in.
+
+use super::{Memory, Simd, extents};
+use crate::ElementType;
+use crate::format::Op;
+
+/// Writes `function` of each element of the first argument.
+#[inline(always)]
+pub(super) unsafe fn map<A: Copy, B>(op: &Op, memory: Memory, function: impl Fn(A) -> B) {
+    // SAFETY: these are the operation's spans.
+    let (source, target) = unsafe {
+        let (rows, cols, _) = extents(op);
+        (memory.read(op.args[0], rows * cols), memory.write(op.out, rows * cols))
+    };
+    each(source, target, function);
+}
+
+/// A function of its own, because only parameters tell the vectoriser that slices do not alias.
+#[inline(always)]
+fn each<A: Copy, B>(source: &[A], target: &mut [B], function: impl Fn(A) -> B) {
+    for (target, &source) in target.iter_mut().zip(source) {
+        *target = function(source);
+    }
+}
+
+#[inline(always)]
+pub(super) unsafe fn import<S: Simd>(_: S, op: &Op, memory: Memory) {
+    // SAFETY: the source's span has the size of this element type.
+    unsafe {
+        match ElementType::from_code(op.variant) {
+            Some(ElementType::I64) => map(op, memory, |x: i64| x as f32),
+            Some(ElementType::I32) => map(op, memory, |x: i32| x as f32),
+            Some(ElementType::F64) => map(op, memory, |x: f64| x as f32),
+            Some(ElementType::U8) => map(op, memory, |x: u8| f32::from(x)),
+            Some(ElementType::F32) => map(op, memory, |x: f32| x),
+            None => {}
+        }
+    }
+}
+
+#[inline(never)]
+pub(super) unsafe fn export(op: &Op, memory: Memory) {
+    // CPUs differ in the sign and payload of the NaNs that they make. Working on the bits keeps
+    // the compiler from treating one NaN as good as another.
+    let single = |x: f32| if x.is_nan() { 0x7fc0_0000 } else { x.to_bits() };
+    let double = |x: f32| if x.is_nan() { 0x7ff8 << 48 } else { f64::from(x).to_bits() };
+    // SAFETY: the target's span has the size of this element type.
+    unsafe {
+        match ElementType::from_code(op.variant) {
+            Some(ElementType::F32) => map(op, memory, single),
+            Some(ElementType::F64) => map(op, memory, double),
+            Some(ElementType::I64) => map(op, memory, |x: f32| x as i64),
+            Some(ElementType::I32) => map(op, memory, |x: f32| x as i32),
+            Some(ElementType::U8) => map(op, memory, |x: f32| x as u8),
+            None => {}
+        }
+    }
+}
