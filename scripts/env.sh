@@ -4,11 +4,13 @@
 RLOPT_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 RLOPT_CACHE=${RLOPT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rlopt}
 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$RLOPT_CACHE/target}
+RLOPT_BIN=$CARGO_TARGET_DIR/release
+RLOPT_PROJECTS=$RLOPT_CACHE/projects
 LLVM_MAJOR=22
-export RLOPT_ROOT RLOPT_CACHE CARGO_TARGET_DIR LLVM_MAJOR
+export RLOPT_ROOT RLOPT_CACHE CARGO_TARGET_DIR RLOPT_BIN RLOPT_PROJECTS LLVM_MAJOR
 
-# Packages unpacked without root come last, so that the system's own win.
-export PATH="$PATH:$HOME/.cargo/bin:$RLOPT_CACHE/debian/usr/bin"
+# What was unpacked without root comes last, so that the system's own programs win.
+export PATH="$PATH:$HOME/.cargo/bin:$RLOPT_CACHE/debian/bin"
 
 say() { printf '%s\n' "$*" >&2; }
 die() {
@@ -21,4 +23,27 @@ have() { command -v "$1" >/dev/null 2>&1; }
 pip_tool() {
   PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$RLOPT_CACHE/debian/usr/lib/python3/dist-packages" \
     python3 -m pip --disable-pip-version-check "$@"
+}
+
+# Installs pinned packages from PyPI into a folder of their own, once, and prints that folder.
+pypi_folder() {
+  local folder
+  folder=$RLOPT_CACHE/pypi/$(printf '%s_' "$@" | tr -cs 'A-Za-z0-9._' -)
+  if [ ! -d "$folder" ]; then
+    say "Installing $* from PyPI into $folder"
+    rm -rf "$folder.partial"
+    pip_tool install --quiet --root-user-action ignore --target "$folder.partial" "$@" >&2 || return
+    mv "$folder.partial" "$folder"
+  fi
+  echo "$folder"
+}
+
+# Fetches projects from projects.toml, and extracts each as $RLOPT_PROJECTS/corpus/NAME.
+extract_projects() {
+  local name
+  "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" "$@"
+  for name; do
+    [ -d "$RLOPT_PROJECTS/corpus/$name" ] ||
+      "$RLOPT_BIN/trainer" corpus extract "$RLOPT_PROJECTS/build/$name" -o "$RLOPT_PROJECTS/corpus/$name"
+  done
 }

@@ -1,1 +1,9 @@
+//! The runtime beside its peers, on the same networks and the same inputs.
 
+pub mod chart;
+pub mod contender;
+pub mod fixed_c;
+pub mod measure;
+pub mod networks;
+pub mod onnx_runtime;
+pub mod report;

@@ -5,16 +5,19 @@
 mod calibrate;
 pub mod compare;
 mod evaluate;
+mod feed;
 pub mod graph;
 mod lower;
 pub mod onnx;
 mod optimize;
 pub mod policy;
 mod quantize;
+pub mod rows;
 mod session;
 #[cfg(feature = "tract")]
 pub mod tract;
 
+pub use feed::Feed;
 pub use graph::Graph;
 pub use lower::{Precision, compile};
 pub use session::Session;

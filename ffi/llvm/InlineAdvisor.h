@@ -33,7 +33,7 @@ private:
   const llvm::InlineParams Params;
   llvm::ProfileSummaryInfo &Profile;
   const bool HasPolicy;
-  InlineFeatures Features;
+  FeatureExtractor Features;
   std::optional<Recorder> Episode;
 };
 

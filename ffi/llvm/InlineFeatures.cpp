@@ -81,8 +81,8 @@ const std::vector<TensorSpec> &rlopt::featureSpecs() {
   return Specs;
 }
 
-void InlineFeatures::extract(const CallBase &Site, bool Default, int64_t CallerInstructions,
-                             MLModelRunner &Runner) {
+void FeatureExtractor::extract(const CallBase &Site, bool Default, int64_t CallerInstructions,
+                               MLModelRunner &Runner) {
   const Function &Caller = *Site.getCaller(), &Callee = *Site.getCalledFunction();
   const History Past = Histories.lookup(Callee.getName());
   Values V;
@@ -112,7 +112,7 @@ void InlineFeatures::extract(const CallBase &Site, bool Default, int64_t CallerI
 #undef STORE
 }
 
-void InlineFeatures::noteDecision(const Function &Callee, bool Inline) {
+void FeatureExtractor::noteDecision(const Function &Callee, bool Inline) {
   History &Past = Histories[Callee.getName()];
   ++(Inline ? Past.Inlined : Past.Refused);
 }

@@ -49,7 +49,7 @@ namespace rlopt {
 const std::vector<llvm::TensorSpec> &featureSpecs();
 
 // Computes the features above for one module.
-class InlineFeatures {
+class FeatureExtractor {
 public:
   void extract(const llvm::CallBase &Site, bool Default, int64_t CallerInstructions,
                llvm::MLModelRunner &Runner);

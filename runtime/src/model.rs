@@ -92,6 +92,11 @@ impl<'a> Model<'a> {
         Ok(())
     }
 
+    #[doc(hidden)] // For `rlopt inspect`. Not a stable interface.
+    pub fn ops(&self) -> &'a [Op] {
+        self.ops
+    }
+
     fn tensors(&self, records: &'a [TensorRecord]) -> impl Iterator<Item = Tensor<'a>> + use<'a> {
         let (file, scratch_size) = (self.file, self.scratch_size);
         records.iter().filter_map(move |record| Tensor::decode(record, file, scratch_size))

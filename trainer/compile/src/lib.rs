@@ -1,1 +1,13 @@
+//! Everything in rlopt that touches a compiler: toolchains, corpora, rollouts and sizes.
+//!
+//! This crate serves rlopt's own commands. Its interface is not stable.
 
+pub mod corpus;
+pub mod credit;
+pub mod episode;
+pub mod files;
+pub mod problem;
+pub mod process;
+pub mod size;
+pub mod toolchain;
+pub mod workers;

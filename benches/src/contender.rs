@@ -1,0 +1,96 @@
+//! One way of running one network.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use rlopt::{AlignedBytes, Isa, Model};
+use rlopt_export::tract::Tract;
+use rlopt_export::{Feed, Precision, compile, onnx};
+
+use crate::networks::Network;
+
+/// A loaded network.
+pub struct Contender {
+    /// Its name in reports.
+    pub name: String,
+    /// Takes the next input, and returns the first element of the first output.
+    pub infer: Box<dyn FnMut() -> f32>,
+    /// The time from the file's bytes to a model that can run, if there is such a step.
+    pub load: Option<Duration>,
+}
+
+impl Contender {
+    /// Checks that this computes the network, so that no wrong answer is timed.
+    pub fn checked(mut self, network: &Network) -> Result<Self> {
+        for row in &network.inputs {
+            let (found, expected) = ((self.infer)(), network.graph.evaluate(row)?[0][0]);
+            ensure!(
+                (found - expected).abs() < 0.05,
+                "{} gives {found}, not {expected}, on {}",
+                self.name,
+                network.name
+            );
+        }
+        Ok(self)
+    }
+}
+
+/// The last result of `load`, and the median of its times.
+pub fn timed<T>(mut load: impl FnMut() -> Result<T>) -> Result<(T, Option<Duration>)> {
+    let mut times = Vec::new();
+    loop {
+        let start = Instant::now();
+        let loaded = black_box(load()?);
+        times.push(start.elapsed());
+        if times.len() == 15 {
+            times.sort();
+            return Ok((loaded, Some(times[times.len() / 2])));
+        }
+    }
+}
+
+/// An endless rotation through the indices below `count`.
+pub fn rotation(count: usize) -> impl FnMut() -> usize {
+    let mut index = count - 1;
+    move || {
+        index = if index + 1 == count { 0 } else { index + 1 };
+        index
+    }
+}
+
+/// rlopt's runtime, on the given kernel set or the one that it chooses.
+pub fn rlopt(network: &Network, precision: Precision, isa: Option<Isa>) -> Result<Contender> {
+    let file: &AlignedBytes =
+        Box::leak(Box::new(compile(&network.graph, precision, &network.inputs)?));
+    let (model, load) = timed(|| Ok(Model::load(black_box(file))?))?;
+    let model = model.with_isa(isa.unwrap_or(model.isa()))?;
+    let mut feed = Feed::new(model, &network.inputs)?;
+    let output = model.outputs().next().expect("the network has an output");
+    let infer = move || {
+        let scratch = feed.advance();
+        model
+            .run(scratch)
+            .and_then(|()| Ok(output.view::<f32>(scratch)?[0]))
+            .expect("the scratch memory fits")
+    };
+    let name =
+        format!("rlopt {precision}{}", isa.map(|isa| format!(", {isa}")).unwrap_or_default());
+    Ok(Contender { name, infer: Box::new(infer), load })
+}
+
+/// tract, with one state and tensors made in advance.
+pub fn tract(network: &Network) -> Result<Contender> {
+    let file = onnx::write(&network.graph)?;
+    let (tract, load) = timed(|| Tract::load(&file))?;
+    let inputs = network.inputs.iter().map(|row| tract.tensors(row)).collect::<Result<Vec<_>>>()?;
+    let (mut state, mut next) = (tract.plan.spawn()?, rotation(inputs.len()));
+    let infer = move || {
+        let outputs = state.run(inputs[next()].clone()).expect("tract runs the network");
+        outputs[0]
+            .try_as_plain_ram()
+            .and_then(|plain| Ok(plain.as_slice::<f32>()?[0]))
+            .expect("the output is floats")
+    };
+    Ok(Contender { name: "tract".into(), infer: Box::new(infer), load })
+}

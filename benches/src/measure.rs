@@ -1,0 +1,113 @@
+//! Timings: the median by criterion, and what criterion does not measure.
+
+use std::hint::black_box;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use criterion::Criterion;
+use rlopt_compile::files;
+
+use crate::contender::Contender;
+use crate::fixed_c;
+
+/// More than any last-level cache that one core can fill.
+const EVICTING_BYTES: usize = 128 << 20;
+
+/// One contender's times, in nanoseconds.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    /// The contender's name.
+    pub name: String,
+    /// Of calls in a row.
+    pub median: f64,
+    /// Of calls timed one by one.
+    pub p99: f64,
+    /// The median of calls that each follow a sweep through the caches.
+    pub cold: f64,
+    /// Loading.
+    pub load: Option<f64>,
+}
+
+/// Times contenders.
+pub struct Stopwatch {
+    criterion: Criterion,
+    folder: PathBuf,
+    evicting: Vec<u8>,
+    /// What timing a call adds to it.
+    overhead: f64,
+    count: usize,
+}
+
+impl Stopwatch {
+    /// criterion's files go under `folder`.
+    pub fn new(folder: &Path) -> Self {
+        let criterion = Criterion::default()
+            .output_directory(folder)
+            .warm_up_time(Duration::from_millis(200))
+            .measurement_time(Duration::from_secs(1))
+            .nresamples(2000);
+        let overhead = percentile((0..10_000).map(|_| once(&mut || 0.0)).collect(), 0.5);
+        Self {
+            criterion,
+            folder: folder.into(),
+            evicting: vec![1; EVICTING_BYTES],
+            overhead,
+            count: 0,
+        }
+    }
+
+    /// Times one contender on the network with this name.
+    pub fn time(&mut self, network: &str, contender: Contender) -> Result<Timing> {
+        let Contender { name, mut infer, load } = contender;
+        // criterion rewrites other characters in the names of its folders.
+        let id = format!("{:02} {network} {name}", self.count)
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        self.count += 1;
+        self.criterion.bench_function(&id, |bencher| bencher.iter(&mut infer));
+        let estimates: serde_json::Value =
+            files::read_json(&self.folder.join(&id).join("new/estimates.json"))?;
+        let median =
+            estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")?;
+
+        let calls = (2e8 / median).clamp(1e3, 1e5) as usize;
+        let p99 = percentile((0..calls).map(|_| once(&mut infer)).collect(), 0.99) - self.overhead;
+        let mut cold = |_| {
+            self.evicting
+                .iter_mut()
+                .step_by(64)
+                .for_each(|byte| *byte = black_box(*byte).wrapping_add(1));
+            // The clock should not be cold too.
+            once(&mut || 0.0);
+            once(&mut infer)
+        };
+        let cold = percentile((0..21).map(&mut cold).collect(), 0.5) - self.overhead;
+        Ok(Timing { name, median, p99, cold, load: load.map(|load| load.as_nanos() as f64) })
+    }
+}
+
+fn once(call: &mut dyn FnMut() -> f32) -> f64 {
+    let start = Instant::now();
+    black_box(call());
+    start.elapsed().as_nanos() as f64
+}
+
+fn percentile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() as f64 * share) as usize]
+}
+
+/// The core's multiply-adds per nanosecond, on `f32` and on `i16`. Zero where they are not known.
+pub fn peaks() -> Result<[f64; 2]> {
+    let library = fixed_c::load("gcc", include_str!("../c/peak.c"))?;
+    let peak = |name: &str| -> Result<f64> {
+        // SAFETY: `peak.c` defines the function with this type, and it touches no memory.
+        let function = *unsafe { library.get::<extern "C" fn(i64) -> i64>(name) }?;
+        let rate = |_| {
+            let start = Instant::now();
+            function(1_000_000) as f64 / start.elapsed().as_nanos() as f64
+        };
+        Ok((0..20).map(rate).fold(0.0, f64::max))
+    };
+    Ok([peak("peak_f32")?, peak("peak_i16")?])
+}

@@ -1,0 +1,58 @@
+//! Loading and inference allocate nothing.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::hint::black_box;
+
+use rlopt::{AlignedBytes, Isa, Model};
+use rlopt_export::{Precision, compile};
+
+use crate::networks::every_operation;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocations(work: impl FnOnce()) -> usize {
+    let before = ALLOCATIONS.get();
+    work();
+    ALLOCATIONS.get() - before
+}
+
+#[test]
+fn loading_and_running_allocate_nothing() {
+    assert_eq!(allocations(|| drop(black_box(Box::new(1)))), 1, "the counter works");
+    for precision in Precision::ALL {
+        let file = compile(&every_operation().unwrap(), precision, &[]).unwrap();
+        let mut scratch = AlignedBytes::zeroed(1 << 16);
+        let count = allocations(|| {
+            assert!(Model::load(&file[..100]).is_err());
+            for isa in Isa::supported() {
+                let model = Model::load(&file).unwrap().with_isa(isa).unwrap();
+                model.input("count").unwrap().view_mut::<i64>(&mut scratch).unwrap()[0] = 7;
+                model.run(&mut scratch).unwrap();
+                let scores = model.output("all").unwrap().view::<f32>(&scratch).unwrap();
+                assert!(rlopt::argmax(scores).is_some() && rlopt::sample(scores, &mut 1).is_some());
+                assert!(model.metadata_value("precision").is_some());
+            }
+        });
+        assert_eq!(count, 0);
+    }
+}

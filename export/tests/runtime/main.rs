@@ -1,0 +1,9 @@
+//! The runtime, on models that this crate compiles. These tests also run on AArch64, under qemu.
+
+mod allocation;
+mod kernels;
+mod loader;
+mod networks;
+mod quantization;
+mod rows;
+mod stored;

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Usage: install.sh PREFIX
+# Installs what build.sh built. Nothing installed refers to the checkout.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+. "$(dirname "$0")/env.sh"
+
+prefix=${1:?usage: install.sh PREFIX}
+prefix=${DESTDIR:-}${prefix/#\~/$HOME}
+version=$("$RLOPT_BIN/rlopt" --version | cut -d' ' -f2)
+
+# put FOLDER FILE...: renames over what is there, which a running compiler may have mapped.
+put() {
+  local folder=$prefix/$1 file
+  mkdir -p "$folder"
+  for file in "${@:2}"; do
+    cp --reflink=auto "$file" "$folder/.partial"
+    mv "$folder/.partial" "$folder/${file##*/}"
+  done
+}
+
+put bin "$RLOPT_BIN/rlopt" "$RLOPT_BIN/trainer"
+put lib "$RLOPT_BIN/librlopt_runtime.a" "$RLOPT_BIN/librlopt_runtime.so.1"
+ln -sf librlopt_runtime.so.1 "$prefix/lib/librlopt_runtime.so"
+put lib/rlopt "$RLOPT_BIN/rlopt-llvm$LLVM_MAJOR.so"
+put include "$RLOPT_ROOT"/ffi/include/*
+put share/rlopt "$RLOPT_ROOT"/models/*.rlopt "$RLOPT_ROOT/LICENSE"
+
+filled=$(mktemp -d)
+trap 'rm -rf "$filled"' EXIT
+for template in "$RLOPT_ROOT"/ffi/package/*; do
+  sed "s/@VERSION@/$version/" "$template" >"$filled/${template##*/}"
+done
+put lib/pkgconfig "$filled/rlopt.pc"
+put lib/cmake/rlopt "$filled"/*.cmake
+
+# A libtorch of the user's own stays where it is: the trainer was linked against that place.
+if [ -z "${LIBTORCH:-}" ]; then
+  put lib/rlopt/libtorch "$("$RLOPT_ROOT/scripts/setup-libtorch.sh")"/lib/*
+fi
+say "Installed rlopt $version under $prefix"

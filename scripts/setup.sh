@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Usage: setup.sh [test] [lint] [policy] [cross]
+# Brings whatever is missing to build rlopt, and to do the jobs named. Says what it installs.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+. "$(dirname "$0")/env.sh"
+
+have cargo || die "rlopt needs Rust 1.95 or later: see https://rustup.rs"
+have c++ || [ "$(id -u)" = 0 ] || die "rlopt needs a C++ compiler: install build-essential"
+
+missing=()
+# need PACKAGE CHECK...: asks for the package unless the check succeeds.
+need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
+has_llvm_headers() { [ -f "$("llvm-config-$LLVM_MAJOR" --includedir)/llvm/Plugins/PassPlugin.h" ]; }
+has_libcxx() { echo '#include <vector>' | "clang++-$LLVM_MAJOR" -stdlib=libc++ -E -x c++ -; }
+has_file() { [ -e "$1" ] || [ -e "$RLOPT_CACHE/debian$1" ]; }
+
+need build-essential have c++
+need "clang-$LLVM_MAJOR" have "clang-$LLVM_MAJOR"
+need "lld-$LLVM_MAJOR" have "ld.lld-$LLVM_MAJOR"
+need "llvm-$LLVM_MAJOR-dev" has_llvm_headers
+need python3-pip pip_tool --version
+need unzip have unzip
+for job; do
+  case $job in
+  test)
+    need cmake have cmake
+    need pkgconf have pkgconf
+    need valgrind have valgrind
+    ;;
+  lint)
+    need "clang-format-$LLVM_MAJOR" have "clang-format-$LLVM_MAJOR"
+    need shellcheck have shellcheck
+    ;;
+  policy) need "libc++-$LLVM_MAJOR-dev" has_libcxx ;;
+  cross)
+    need qemu-user have qemu-aarch64
+    need libc6-dev-arm64-cross has_file /usr/aarch64-linux-gnu/lib/libc.a
+    need libgcc-12-dev-arm64-cross has_file /usr/lib/gcc-cross/aarch64-linux-gnu
+    ;;
+  *) die "unknown job '$job'" ;;
+  esac
+done
+[ ${#missing[@]} = 0 ] || "$RLOPT_ROOT/scripts/setup-debian.sh" "${missing[@]}"
+
+# With this file, plain cargo commands and editors work too.
+libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")
+config=$RLOPT_ROOT/.cargo/config.toml
+mkdir -p "${config%/*}"
+python3 - "$CARGO_TARGET_DIR" "$libtorch" >"$config.partial" <<'PYTHON'
+import json, sys
+target, libtorch = (json.dumps(path, ensure_ascii=False) for path in sys.argv[1:])
+print(f"# Written by scripts/setup.sh.\nbuild.target-dir = {target}\nenv.LIBTORCH = {libtorch}")
+PYTHON
+mv "$config.partial" "$config"

@@ -1,0 +1,7 @@
+//! Tells the linker where libtorch will be at run time.
+
+fn main() {
+    let libtorch = std::env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys names its libtorch");
+    // `make install` puts a copy at the first path. The second serves the build folder.
+    println!("cargo::rustc-link-arg=-Wl,-rpath,$ORIGIN/../lib/rlopt/libtorch:{libtorch}");
+}

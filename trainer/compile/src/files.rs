@@ -1,0 +1,75 @@
+//! Reading and writing files, with errors that name them.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+
+/// The largest file that is read whole.
+pub const MAX_FILE_SIZE: u64 = 1 << 30;
+
+/// A regular file's bytes.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        // A FIFO or a device would block, or never end.
+        let metadata = fs::metadata(path)?;
+        ensure!(metadata.is_file(), "not a regular file");
+        ensure!(metadata.len() <= MAX_FILE_SIZE, "larger than the limit of 1 GiB");
+        Ok(fs::read(path)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A text file as editors save it: UTF-8, or UTF-16 with a byte-order mark. The mark is dropped.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read(path)?;
+    let utf16 = |rest: &[u8], decode: fn([u8; 2]) -> u16| {
+        let (units, odd) = rest.as_chunks();
+        String::from_utf16(&units.iter().copied().map(decode).collect::<Vec<_>>())
+            .ok()
+            .filter(|_| odd.is_empty())
+    };
+    let text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
+    };
+    text.with_context(|| format!("{} is not UTF-8 text", path.display()))
+}
+
+/// A JSON file's value.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(path)?)
+        .with_context(|| format!("{} is not valid", path.display()))
+}
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Replaces a file in one step: a reader, or a process that has mapped the old file, never sees
+/// part of the new one. Creates missing folders.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        ensure!(
+            fs::metadata(path).map_or(true, |old| old.is_file()),
+            "it exists, and is not a regular file"
+        );
+        fs::create_dir_all(folder_of(path))?;
+        // The umask narrows these, as for any new file.
+        let permissions = fs::Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new()
+            .prefix(".rlopt")
+            .permissions(permissions)
+            .tempfile_in(folder_of(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,65 @@
+//! `trainer export`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rlopt::Model;
+use rlopt_compile::files;
+use rlopt_export::compare::compare;
+use rlopt_export::tract::Tract;
+use rlopt_export::{Precision, compile, onnx};
+
+use crate::options::DEFAULT_RUN;
+use crate::progress::note;
+use crate::run::{Policy, RunFolder};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The ONNX file to write; the .rlopt file goes beside it
+    #[arg(value_name = "model.onnx")]
+    onnx: PathBuf,
+    /// The run to export [default: rlopt-run]
+    #[arg(long, value_name = "DIR")]
+    run: Option<PathBuf>,
+    /// The weights of the .rlopt file: int8, f16 or f32
+    #[arg(long, default_value = "int8")]
+    precision: Precision,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let run = RunFolder(args.run.clone().unwrap_or(DEFAULT_RUN.into()));
+    let target = args.onnx.with_extension("rlopt");
+    ensure!(
+        target != args.onnx,
+        "{}: name the ONNX file; the .rlopt file goes beside it",
+        args.onnx.display()
+    );
+    ensure!(
+        run.best().exists(),
+        "{} holds no trained policy; `trainer train` makes one",
+        run.0.display()
+    );
+    let is_free = !args.onnx.exists() || onnx::is_ours(&files::read(&args.onnx)?);
+    ensure!(is_free, "will not overwrite {}, which rlopt did not write", args.onnx.display());
+
+    let policy = Policy::read(&run.best())?;
+    let graph = policy.graph()?;
+    let onnx = onnx::write(&graph)?;
+    let model = compile(&graph, args.precision, &policy.calibration)?;
+    let expected = Tract::load(&onnx)
+        .and_then(|tract| tract.answers(&policy.held_out))
+        .context("tract cannot run the ONNX file")?;
+    let agreement = compare(Model::load(&model)?, &policy.held_out, &expected)?;
+    files::write(&args.onnx, &onnx)?;
+    files::write(&target, &model)?;
+
+    let mut out = std::io::stdout().lock();
+    writeln!(out, "{}: {} bytes", args.onnx.display(), onnx.len())?;
+    writeln!(out, "{}: {} bytes, {}", target.display(), model.len(), args.precision)?;
+    writeln!(out, "{:?}", agreement)?;
+    if policy.validation >= 0.0 {
+        note("warning: this policy did not beat the compiler's heuristic in validation");
+    }
+    Ok(())
+}

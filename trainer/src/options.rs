@@ -1,0 +1,47 @@
+//! Options that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rlopt_compile::process::Limits;
+use rlopt_compile::toolchain::Toolchain;
+use rlopt_compile::workers::Workers;
+
+/// Where a run is kept unless `--run` says otherwise.
+pub const DEFAULT_RUN: &str = "rlopt-run";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Compilers")]
+pub struct CompilerOptions {
+    /// The compiler [default: clang-22]
+    #[arg(long, value_name = "PATH")]
+    clang: Option<PathBuf>,
+    /// Compilers to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The time that one compilation may take
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
+    timeout: Duration,
+    /// The address space that one compilation may use, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = 8192)]
+    memory_limit: u32,
+}
+
+impl CompilerOptions {
+    /// Workers that keep their files under `parent`.
+    pub fn workers(&self, parent: &Path) -> Result<Workers> {
+        let jobs = self.jobs.map(usize::from);
+        ensure!(jobs.is_none_or(|jobs| jobs <= 4096), "--jobs is limited to 4096");
+        let limits = Limits { time: self.timeout, memory: u64::from(self.memory_limit) << 20 };
+        Workers::new(Toolchain::find(self.clang.as_deref())?, jobs, limits, parent)
+    }
+}
+
+/// Reads `90s`, `10m` or `1h 30m`.
+pub fn duration(text: &str) -> Result<Duration> {
+    let duration = humantime::parse_duration(text)?;
+    ensure!(!duration.is_zero(), "it must be more than zero");
+    Ok(duration)
+}
