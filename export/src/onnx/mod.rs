@@ -1,9 +1,12 @@
 //! ONNX files.
 
 mod proto;
+mod read;
+mod wire;
 mod write;
 
-use prost::Message;
+pub use read::{read, read_file};
+pub use wire::MAX_FILE_SIZE;
 pub use write::write;
 
 /// The `producer_name` of the files that [`write`] makes.
@@ -11,5 +14,5 @@ const PRODUCER: &str = "rlopt";
 
 /// Whether [`write`] made this file.
 pub fn is_ours(file: &[u8]) -> bool {
-    proto::Model::decode(file).is_ok_and(|model| model.producer_name == PRODUCER)
+    wire::decode(file).is_ok_and(|model| model.producer_name == PRODUCER)
 }

@@ -71,7 +71,7 @@ fn value_info(graph: &Graph, port: &Port) -> Result<proto::ValueInfo> {
     let dim = graph
         .shape(port.value)
         .iter()
-        .map(|&size| proto::Dimension { dim_value: Some(size as i64) });
+        .map(|&size| proto::Dimension { dim_value: Some(size as i64), ..Default::default() });
     let tensor = proto::TensorType {
         elem_type: code(port.element_type)?,
         shape: Some(proto::Shape { dim: dim.collect() }),
@@ -117,6 +117,7 @@ impl Writer<'_> {
             name,
             op_type: op_type.into(),
             attribute,
+            domain: String::new(),
         });
         output
     }
@@ -129,6 +130,7 @@ impl Writer<'_> {
             data_type,
             name: name.clone(),
             raw_data: raw.to_vec(),
+            ..Default::default()
         });
         name
     }

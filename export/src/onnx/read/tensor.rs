@@ -1,0 +1,193 @@
+//! ONNX's values, which have what a graph's lack: element types, exact integers and empty shapes.
+
+use std::fmt;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use rlopt::ElementType;
+use rlopt::format::MAX_RANK;
+
+use super::quantiles::Comparison;
+use crate::graph::{Value, element_count};
+use crate::onnx::proto::data_type;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Type {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl Type {
+    pub fn from_code(code: i64) -> Result<Self> {
+        Ok(match i32::try_from(code) {
+            Ok(data_type::BOOL) => Self::Bool,
+            Ok(data_type::INT8) => Self::I8,
+            Ok(data_type::INT16) => Self::I16,
+            Ok(data_type::INT32) => Self::I32,
+            Ok(data_type::INT64) => Self::I64,
+            Ok(data_type::UINT8) => Self::U8,
+            Ok(data_type::UINT16) => Self::U16,
+            Ok(data_type::UINT32) => Self::U32,
+            Ok(data_type::UINT64) => Self::U64,
+            Ok(data_type::FLOAT16) => Self::F16,
+            Ok(data_type::BFLOAT16) => Self::Bf16,
+            Ok(data_type::FLOAT) => Self::F32,
+            Ok(data_type::DOUBLE) => Self::F64,
+            Ok(data_type::STRING) => bail!("strings are not supported"),
+            _ => bail!("the element type {code} is not supported"),
+        })
+    }
+
+    /// The type that the caller sees in an input or an output.
+    pub fn of_port(self) -> Result<ElementType> {
+        Ok(match self {
+            Self::F32 => ElementType::F32,
+            Self::F64 => ElementType::F64,
+            Self::I32 => ElementType::I32,
+            Self::I64 => ElementType::I64,
+            Self::U8 | Self::Bool => ElementType::U8,
+            _ => bail!("an input or output cannot be {self}: use f32, f64, i32, i64, u8 or bool"),
+        })
+    }
+
+    /// The bytes of one element.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    /// Whether small numbers can overflow it, which arithmetic in `f32` would not imitate.
+    pub fn wraps(self) -> bool {
+        !self.is_float() && !matches!(self, Self::I32 | Self::I64)
+    }
+
+    /// An integer converted to this integer type.
+    pub fn wrap(self, x: i64) -> Result<i64> {
+        Ok(match self {
+            Self::Bool => (x != 0).into(),
+            Self::I8 => (x as i8).into(),
+            Self::I16 => (x as i16).into(),
+            Self::I32 => (x as i32).into(),
+            Self::U8 => (x as u8).into(),
+            Self::U16 => (x as u16).into(),
+            Self::U32 => (x as u32).into(),
+            Self::U64 if x < 0 => bail!("{} is too large", x as u64),
+            _ => x,
+        })
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Data {
+    Node(Value),
+    /// Every integer or boolean constant, and an empty tensor of any type.
+    Exact(Rc<[i64]>),
+}
+
+#[derive(Clone)]
+pub(super) struct Tensor {
+    pub ty: Type,
+    /// Has passed [`count`].
+    pub shape: Vec<usize>,
+    pub data: Data,
+    /// Whether the elements are known to be integers, whatever the type.
+    pub whole: bool,
+    /// Set if the elements say which boundaries a value has reached.
+    pub comparison: Option<Comparison>,
+}
+
+impl Tensor {
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn exact(&self) -> Option<&[i64]> {
+        match &self.data {
+            Data::Exact(values) => Some(values),
+            Data::Node(_) => None,
+        }
+    }
+
+    /// An axis, which may count from the end.
+    pub fn axis(&self, axis: i64) -> Result<usize> {
+        position(axis, self.rank())
+            .with_context(|| format!("the shape {:?} has no axis {axis}", self.shape))
+    }
+}
+
+/// The one type of all the tensors.
+pub(super) fn common_type(tensors: &[&Tensor]) -> Result<Type> {
+    let ty = tensors.first().context("it has no inputs")?.ty;
+    match tensors.iter().find(|tensor| tensor.ty != ty) {
+        Some(other) => bail!("it mixes the types {ty} and {}", other.ty),
+        None => Ok(ty),
+    }
+}
+
+/// An index below `size`; a negative one counts from the end.
+pub(super) fn position(index: i64, size: usize) -> Option<usize> {
+    let index = if index < 0 { index + size as i64 } else { index };
+    usize::try_from(index).ok().filter(|&index| index < size)
+}
+
+/// Distinct axes below `rank`, in the given order.
+pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    let mut found = Vec::new();
+    for &given in axes {
+        let axis = position(given, rank);
+        let axis = axis.with_context(|| format!("{rank} dimensions have no axis {given}"))?;
+        ensure!(!found.contains(&axis), "axis {given} is given twice");
+        found.push(axis);
+    }
+    Ok(found)
+}
+
+pub(super) fn check_rank(rank: usize) -> Result<()> {
+    ensure!(rank <= 2 * MAX_RANK, "a value has more than {} dimensions", 2 * MAX_RANK);
+    Ok(())
+}
+
+/// The number of elements in a shape, which may be none. The limit holds for the other dimensions
+/// even then, so that no product of some of them overflows.
+pub(super) fn count(shape: &[usize]) -> Result<usize> {
+    let filled = element_count(&shape.iter().map(|&size| size.max(1)).collect::<Vec<_>>())?;
+    Ok(if shape.contains(&0) { 0 } else { filled })
+}
+
+/// A shape from a file.
+pub(super) fn to_shape(sizes: &[i64]) -> Result<Vec<usize>> {
+    check_rank(sizes.len())?;
+    let shape: Option<Vec<usize>> = sizes.iter().map(|&size| size.try_into().ok()).collect();
+    let shape = shape.with_context(|| format!("the shape {sizes:?} has a negative size"))?;
+    count(&shape)?;
+    Ok(shape)
+}
