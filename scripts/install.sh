@@ -35,7 +35,8 @@ put lib/pkgconfig "$filled/rlopt.pc"
 put lib/cmake/rlopt "$filled"/*.cmake
 
 # A libtorch of the user's own stays where it is: the trainer was linked against that place.
-if [ -z "${LIBTORCH:-}" ]; then
-  put lib/rlopt/libtorch "$("$RLOPT_ROOT/scripts/setup-libtorch.sh")"/lib/*
+libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")
+if [[ $libtorch == "$RLOPT_CACHE"/* ]]; then
+  put lib/rlopt/libtorch "$libtorch"/lib/*
 fi
 say "Installed rlopt $version under $prefix"

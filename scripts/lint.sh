@@ -8,8 +8,10 @@ cd "$RLOPT_ROOT"
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 cargo fmt --all --check
+cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --locked --release --workspace --all-targets -- -D warnings
 cargo clippy --locked --profile runtime -p rlopt-ffi --features freestanding -- -D warnings
+cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings
 files '*.c' '*.cpp' '*.h' '*.hpp' ':!ffi/include/rlopt.h' |
   xargs -0 "clang-format-$LLVM_MAJOR" --dry-run -Werror
 files '*.sh' .ci/run | xargs -0 shellcheck

@@ -33,13 +33,12 @@ fn main() -> Result<()> {
         let slower_sets = Isa::supported().take(Isa::supported().count() - 1);
         contenders
             .extend(slower_sets.map(|isa| contender::rlopt(network, Precision::Int8, Some(isa))));
-        let timings = contenders
-            .into_iter()
-            .map(|contender| stopwatch.time(network.name, contender?.checked(network)?));
+        let contenders = contenders.into_iter().map(|contender| contender?.checked(network));
+        let timings = stopwatch.time_all(network.name, contenders.collect::<Result<_>>()?)?;
         results.push(Results {
             network: network.name,
             multiply_adds: network.multiply_adds(),
-            timings: timings.collect::<Result<_>>()?,
+            timings,
         });
     }
 

@@ -11,6 +11,7 @@ use rlopt_compile::files;
 use crate::contender::Contender;
 use crate::fixed_c;
 
+const ROUNDS: usize = 7;
 /// More than any last-level cache that one core can fill.
 const EVICTING_BYTES: usize = 128 << 20;
 
@@ -44,9 +45,10 @@ impl Stopwatch {
     pub fn new(folder: &Path) -> Self {
         let criterion = Criterion::default()
             .output_directory(folder)
-            .warm_up_time(Duration::from_millis(200))
-            .measurement_time(Duration::from_secs(1))
-            .nresamples(2000);
+            .warm_up_time(Duration::from_millis(30))
+            .measurement_time(Duration::from_millis(150))
+            .sample_size(20)
+            .nresamples(1001);
         let overhead = percentile((0..10_000).map(|_| once(&mut || 0.0)).collect(), 0.5);
         Self {
             criterion,
@@ -57,21 +59,41 @@ impl Stopwatch {
         }
     }
 
-    /// Times one contender on the network with this name.
-    pub fn time(&mut self, network: &str, contender: Contender) -> Result<Timing> {
-        let Contender { name, mut infer, load } = contender;
+    /// Times the contenders in turn, several times over, and keeps each one's lowest figures.
+    /// Whatever else the machine does only ever adds time, and rarely to every round.
+    pub fn time_all(
+        &mut self,
+        network: &str,
+        mut contenders: Vec<Contender>,
+    ) -> Result<Vec<Timing>> {
+        let mut best: Vec<Timing> = contenders
+            .iter_mut()
+            .map(|contender| self.time(network, contender))
+            .collect::<Result<_>>()?;
+        for _ in 1..ROUNDS {
+            for (best, contender) in best.iter_mut().zip(&mut contenders) {
+                let Timing { median, p99, cold, .. } = self.time(network, contender)?;
+                (best.median, best.p99, best.cold) =
+                    (best.median.min(median), best.p99.min(p99), best.cold.min(cold));
+            }
+        }
+        Ok(best)
+    }
+
+    fn time(&mut self, network: &str, contender: &mut Contender) -> Result<Timing> {
+        let Contender { name, infer, load } = contender;
         // criterion rewrites other characters in the names of its folders.
-        let id = format!("{:02} {network} {name}", self.count)
+        let id = format!("{:03} {network} {name}", self.count)
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         self.count += 1;
-        self.criterion.bench_function(&id, |bencher| bencher.iter(&mut infer));
+        self.criterion.bench_function(&id, |bencher| bencher.iter(&mut *infer));
         let estimates: serde_json::Value =
             files::read_json(&self.folder.join(&id).join("new/estimates.json"))?;
         let median =
             estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")?;
 
-        let calls = (2e8 / median).clamp(1e3, 1e5) as usize;
-        let p99 = percentile((0..calls).map(|_| once(&mut infer)).collect(), 0.99) - self.overhead;
+        let calls = (5e7 / median).clamp(1e3, 1e5) as usize;
+        let p99 = percentile((0..calls).map(|_| once(infer)).collect(), 0.99) - self.overhead;
         let mut cold = |_| {
             self.evicting
                 .iter_mut()
@@ -79,10 +101,16 @@ impl Stopwatch {
                 .for_each(|byte| *byte = black_box(*byte).wrapping_add(1));
             // The clock should not be cold too.
             once(&mut || 0.0);
-            once(&mut infer)
+            once(infer)
         };
-        let cold = percentile((0..21).map(&mut cold).collect(), 0.5) - self.overhead;
-        Ok(Timing { name, median, p99, cold, load: load.map(|load| load.as_nanos() as f64) })
+        let cold = percentile((0..7).map(&mut cold).collect(), 0.5) - self.overhead;
+        Ok(Timing {
+            name: name.clone(),
+            median,
+            p99,
+            cold,
+            load: load.map(|load| load.as_nanos() as f64),
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `rlopt` command: for machines that use policies but do not train them.
 
 mod bench;
+mod embed;
 mod flags;
 mod inspect;
 mod model_file;
@@ -29,6 +30,8 @@ enum Command {
     Bench(bench::Args),
     /// Describe a model
     Inspect(inspect::Args),
+    /// Write a model as a C header, to compile it into a program
+    Embed(embed::Args),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args, out),
         Command::Bench(args) => bench::run(args, out),
         Command::Inspect(args) => inspect::run(args, out),
+        Command::Embed(args) => embed::run(args, out),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // The reader has all that it wants, as with `head`.

@@ -5,8 +5,8 @@ use rlopt::{ElementType, Model};
 
 use crate::{Row, Session};
 
-/// The share of decisions that a quantized model must keep to be called faithful.
-pub const FAITHFUL: f64 = 0.995;
+const FAITHFUL_SHARE: f64 = 0.995;
+const FAITHFUL_ERROR: f64 = 0.01;
 
 /// The outputs for each row.
 pub type Answers = Vec<Vec<Vec<f32>>>;
@@ -23,6 +23,16 @@ pub struct Agreement {
 }
 
 impl Agreement {
+    /// Whether 99.5% of decisions are kept or, if there are none, outputs are within 1%.
+    pub fn is_faithful(&self) -> bool {
+        self.share().map_or(self.error <= FAITHFUL_ERROR, |share| share >= FAITHFUL_SHARE)
+    }
+
+    /// Whether it is faithful, and no decision changed.
+    pub fn is_exact_enough(&self) -> bool {
+        self.is_faithful() && self.same == self.decisions
+    }
+
     /// The share of decisions that were the same.
     pub fn share(&self) -> Option<f64> {
         (self.decisions > 0).then(|| self.same as f64 / self.decisions as f64)

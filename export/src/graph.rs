@@ -140,6 +140,11 @@ impl Graph {
         self.node(value).elements()
     }
 
+    /// The number of elements in all values and weights.
+    pub fn total_elements(&self) -> usize {
+        self.elements
+    }
+
     /// The elements of a value that depends on no input.
     pub fn as_constant(&self, value: Value) -> Option<&[f32]> {
         match &self.node(value).operation {

@@ -13,21 +13,20 @@ use crate::graph::{
 pub(crate) fn optimize(graph: &Graph) -> Result<Graph> {
     let mut graph = graph.clone();
     let uses = graph.uses();
-    // Each folded node holds tables of its own, so a long chain could multiply their memory.
-    let mut table_room = MAX_TOTAL_ELEMENTS;
+    // Each fold copies a table or a layer, so a long chain of them is only folded so far.
+    let mut room = 2 * MAX_TOTAL_ELEMENTS;
     for index in (0..uses.len()).filter(|&index| uses[index] > 0) {
         let node = &graph.nodes[index];
+        let copied: usize = node.args.iter().map(|&arg| stored_values(graph.node(arg))).sum();
         let rewritten = if let Operation::Bucketize(boundaries) = &node.operation {
             let steps = boundaries.iter().enumerate().map(|(column, all)| counts(column, all));
             Some((node.args[0], Operation::Lookup(steps.collect::<Result<_>>()?)))
-        } else if let Some((x, steps)) =
-            (table_room > 0).then(|| into_lookup(&graph, node)).flatten()
-        {
-            table_room =
-                table_room.saturating_sub(steps.iter().map(|steps| steps.table.len()).sum());
-            Some((x, Operation::Lookup(steps)))
+        } else if let Some(rest) = room.checked_sub(copied) {
+            room = rest;
+            let lookup = into_lookup(&graph, node).map(|(x, steps)| (x, Operation::Lookup(steps)));
+            lookup.or_else(|| into_dense(&mut graph, index, &uses))
         } else {
-            into_dense(&mut graph, index, &uses)
+            None
         };
         if let Some((x, operation)) = rewritten {
             graph.nodes[index].operation = operation;
@@ -35,6 +34,15 @@ pub(crate) fn optimize(graph: &Graph) -> Result<Graph> {
         }
     }
     Ok(graph)
+}
+
+fn stored_values(node: &Node) -> usize {
+    match &node.operation {
+        // A step function's own bookkeeping weighs about as much as 16 values.
+        Operation::Lookup(steps) => steps.iter().map(|steps| steps.table.len() + 16).sum(),
+        Operation::Dense(dense) => dense.weights.len(),
+        _ => 0,
+    }
 }
 
 /// The count of boundaries ≤ a value, as a function over the distinct ones.
@@ -100,11 +108,7 @@ fn into_lookup(graph: &Graph, node: &Node) -> Option<(Value, Vec<Steps>)> {
             let x = lookup(parts[0])?.0;
             let parts: Option<Vec<_>> =
                 parts.iter().map(|&part| lookup(part).filter(|found| found.0 == x)).collect();
-            let parts = parts?;
-            let size: usize =
-                parts.iter().flat_map(|part| part.1).map(|steps| steps.table.len()).sum();
-            (size <= MAX_TOTAL_ELEMENTS)
-                .then(|| (x, parts.iter().flat_map(|part| part.1).cloned().collect()))
+            Some((x, parts?.iter().flat_map(|part| part.1).cloned().collect()))
         }
         _ => None,
     }

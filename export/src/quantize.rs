@@ -52,7 +52,7 @@ pub(crate) fn quantize(
     let largest = match scaling {
         Scaling::Bounded(bounds) => Some(&bounds[..]),
         Scaling::Observed(seen) => Some(*seen),
-        Scaling::PerRow => statistics.map(|statistics| &statistics.largest[..]),
+        Scaling::PerRow => None,
     };
     let factors = balance(dense, largest);
     let covariance =

@@ -18,7 +18,7 @@
 // The result of a call: RLOPT_OK or an RLOPT_ERROR_ code. Later versions may add codes.
 typedef int32_t rlopt_status;
 
-// A loaded model, in memory that the caller provides. Its contents are private.
+// A loaded model, in memory that the caller provides. Its contents are private, and may be moved.
 typedef struct rlopt_model {
   uint64_t opaque[32];
 } rlopt_model;

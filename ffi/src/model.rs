@@ -7,7 +7,7 @@ use rlopt::{Error, Model};
 use crate::status::*;
 use crate::{c_str, deliver};
 
-/// A loaded model, in memory that the caller provides. Its contents are private.
+/// A loaded model, in memory that the caller provides. Its contents are private, and may be moved.
 #[repr(C)]
 pub struct rlopt_model {
     opaque: [u64; 32],

@@ -132,7 +132,7 @@ macro_rules! codes {
 codes! {
     /// The operations. Values are `f32`, and `rows` × `cols` of them, unless stated.
     Kind {
-        /// Converts `args[0]`, whose element type is `variant`.
+        /// Converts one row at `args[0]`, whose element type is `variant`, in whole tiles.
         Import = 1,
         /// Converts `args[0]` to the element type `variant`. Every NaN gets the same bits.
         Export = 2,
@@ -225,6 +225,10 @@ pub mod flags {
     pub const ROW_SCALES: u32 = 1;
     /// `DenseI8`: clamps the results to `params`, and rounds them to `i16`.
     pub const REQUANTIZE: u32 = 2;
+    /// `Quantize`: the factors alone give the levels, which are clamped; there are no row scales.
+    pub const FIXED_SCALE: u32 = 1;
+    /// `DenseF32`, `DenseF16`: many inputs are zero, and are worth skipping.
+    pub const SPARSE: u32 = 1;
     /// `Binary`: the operand has a value for each column. Shifted left by 2 for the second one.
     pub const PER_COLUMN: u32 = 1;
     /// `Binary`: the operand has a value for each row. Shifted likewise.

@@ -14,7 +14,7 @@ pub enum Isa {
     Scalar,
     /// 128-bit vectors: SSE2 on x86-64, NEON on AArch64.
     Portable,
-    /// AVX2 with F16C.
+    /// AVX2, with F16C and BMI.
     Avx2,
     /// AVX-512 (F, BW, DQ, VL) with VNNI.
     Avx512,
@@ -94,7 +94,8 @@ fn detect() -> u8 {
     // SAFETY: OSXSAVE says that the instruction is enabled.
     let saved_by_os = unsafe { _xgetbv(0) } as u32;
     let leaf = __cpuid_count(7, 0);
-    if has(saved_by_os, &[1, 2]) && has(leaf.ebx, &[5]) {
+    // BMI1, AVX2, BMI2.
+    if has(saved_by_os, &[1, 2]) && has(leaf.ebx, &[3, 5, 8]) {
         found |= Isa::Avx2.bit();
         // F, DQ, BW, VL; VNNI.
         if has(saved_by_os, &[5, 6, 7]) && has(leaf.ebx, &[16, 17, 30, 31]) && has(leaf.ecx, &[11])
@@ -136,10 +137,17 @@ mod tests {
     #[cfg(target_arch = "x86_64")]
     fn detection_agrees_with_the_standard_library() {
         use std::is_x86_feature_detected as has;
-        assert_eq!(Isa::Avx2.is_supported(), has!("avx2") && has!("f16c") && has!("fma"));
+        assert_eq!(Isa::Avx2.is_supported(), has!("avx2") && has!("f16c") && has!("bmi2"));
         let avx512 = has!("avx512bw") && has!("avx512dq") && has!("avx512vl") && has!("avx512vnni");
         assert_eq!(Isa::Avx512.is_supported(), avx512);
         assert!(!Isa::Dotprod.is_supported());
+    }
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn detection_agrees_with_the_standard_library() {
+        let dotprod = std::arch::is_aarch64_feature_detected!("dotprod");
+        assert_eq!(Isa::best(), if dotprod { Isa::Dotprod } else { Isa::Portable });
     }
 
     #[test]

@@ -170,12 +170,17 @@ fn spans(kind: Kind, op: &Op) -> Option<[Span; 6]> {
     let (all, tile) = (rows * cols, TILE as u64);
     let tiled = cols.next_multiple_of(tile);
     let floats = |address, elements| Span::read(address, elements, 4);
+    let constant = |address, elements, size| {
+        (address & IN_FILE != 0).then(|| Span::read(address, elements, size))
+    };
     let out = |elements| Span::write(op.out, elements, 4);
     let none = floats(0, 0);
     let list = |used: &[Span]| Some(core::array::from_fn(|i| used.get(i).copied().unwrap_or(none)));
 
     let known_flags = match kind {
         Kind::DenseI8 => flags::ROW_SCALES | flags::REQUANTIZE,
+        Kind::Quantize => flags::FIXED_SCALE,
+        Kind::DenseF32 | Kind::DenseF16 => flags::SPARSE,
         Kind::Binary => 0b1111,
         _ => 0,
     };
@@ -183,7 +188,10 @@ fn spans(kind: Kind, op: &Op) -> Option<[Span; 6]> {
 
     match kind {
         Kind::Import => {
-            list(&[out(all), Span::read(a, all, ElementType::from_code(op.variant)?.size())])
+            let from =
+                ElementType::from_code(op.variant).filter(|&from| from != ElementType::F32)?;
+            require(rows == 1)?;
+            list(&[out(tiled), Span::read(a, tiled, from.size())])
         }
         Kind::Export => {
             let size = ElementType::from_code(op.variant)?.size();
@@ -196,13 +204,24 @@ fn spans(kind: Kind, op: &Op) -> Option<[Span; 6]> {
         }
         Kind::Quantize => {
             require((1.0..=MAX_LEVEL).contains(&op.params[0]))?;
-            let levels = Span::write(op.out, all + tile, 2);
-            list(&[levels, floats(a, all + tile), floats(b, tiled), Span::write(c, rows, 4)])
+            let scales =
+                if op.flags & flags::FIXED_SCALE == 0 { Span::write(c, rows, 4) } else { none };
+            list(&[
+                Span::write(op.out, all + tile, 2),
+                floats(a, all + tile),
+                constant(b, tiled, 4)?,
+                scales,
+            ])
         }
         Kind::DenseF32 | Kind::DenseF16 => {
             let size = if kind == Kind::DenseF32 { 4 } else { 2 };
-            let weights = Span::read(b, depth.checked_mul(tiled)?, size);
-            list(&[out(all + tile), floats(a, rows * depth), weights, floats(c, tiled)])
+            let weights = constant(b, depth.checked_mul(tiled)?, size)?;
+            list(&[
+                out(all + tile),
+                floats(a, rows * depth + tile),
+                weights,
+                constant(c, tiled, 4)?,
+            ])
         }
         Kind::DenseI8 => {
             let requantize = op.flags & flags::REQUANTIZE != 0;
@@ -211,9 +230,9 @@ fn spans(kind: Kind, op: &Op) -> Option<[Span; 6]> {
             list(&[
                 Span::write(op.out, all + tile, if requantize { 2 } else { 4 }),
                 Span::read(a, rows * depth + quad, 2),
-                Span::read(b, depth.next_multiple_of(quad).checked_mul(tiled)?, 1),
-                floats(c, tiled),
-                floats(d, tiled),
+                constant(b, depth.next_multiple_of(quad).checked_mul(tiled)?, 1)?,
+                constant(c, tiled, 4)?,
+                constant(d, tiled, 4)?,
                 if op.flags & flags::ROW_SCALES == 0 { none } else { floats(e, rows) },
             ])
         }

@@ -116,6 +116,7 @@ impl Config {
         within("cloning.exploration", self.cloning.exploration, 0.0..=0.5)?;
         within("replay.capacity", self.replay.capacity as f64, 0.0..=1e6)?;
         within("replay.steps", self.replay.steps as f64, 0.0..=1e4)?;
+        within("replay.sharpness", self.replay.sharpness, 0.1..=100.0)?;
         within("ppo.learning_rate", self.ppo.learning_rate, 0.0..=1.0)?;
         within("ppo.half_life", self.ppo.half_life, 1.0..=1e9)?;
         within("ppo.epochs", self.ppo.epochs as f64, 1.0..=100.0)?;

@@ -4,14 +4,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use rlopt::Model;
 use rlopt_compile::files;
-use rlopt_export::compare::compare;
 use rlopt_export::tract::Tract;
 use rlopt_export::{Precision, compile, onnx};
 
+use crate::fidelity::Check;
 use crate::options::DEFAULT_RUN;
 use crate::progress::note;
+use crate::quantize;
 use crate::run::{Policy, RunFolder};
 
 #[derive(clap::Args)]
@@ -35,6 +35,18 @@ pub fn run(args: Args) -> Result<()> {
         "{}: name the ONNX file; the .rlopt file goes beside it",
         args.onnx.display()
     );
+    if args.run.is_none() && !run.0.exists() && args.onnx.exists() {
+        note(format!(
+            "note: there is no run {DEFAULT_RUN}, so {} is converted as it is",
+            args.onnx.display()
+        ));
+        return quantize::run(quantize::Args {
+            onnx: args.onnx,
+            output: None,
+            precision: args.precision,
+            calibration: None,
+        });
+    }
     ensure!(
         run.best().exists(),
         "{} holds no trained policy; `trainer train` makes one",
@@ -50,14 +62,19 @@ pub fn run(args: Args) -> Result<()> {
     let expected = Tract::load(&onnx)
         .and_then(|tract| tract.answers(&policy.held_out))
         .context("tract cannot run the ONNX file")?;
-    let agreement = compare(Model::load(&model)?, &policy.held_out, &expected)?;
     files::write(&args.onnx, &onnx)?;
     files::write(&target, &model)?;
 
     let mut out = std::io::stdout().lock();
     writeln!(out, "{}: {} bytes", args.onnx.display(), onnx.len())?;
     writeln!(out, "{}: {} bytes, {}", target.display(), model.len(), args.precision)?;
-    writeln!(out, "{:?}", agreement)?;
+    let reference = "the ONNX file in tract, on held-out features".into();
+    let (calibration, rows) = (&policy.calibration, &policy.held_out);
+    Check { graph: &graph, calibration, rows, expected, reference }.report(
+        &model,
+        args.precision,
+        &mut out,
+    )?;
     if policy.validation >= 0.0 {
         note("warning: this policy did not beat the compiler's heuristic in validation");
     }

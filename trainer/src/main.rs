@@ -4,8 +4,10 @@ mod config;
 mod evaluate;
 mod export;
 mod extract;
+mod fidelity;
 mod options;
 mod progress;
+mod quantize;
 mod run;
 mod train;
 
@@ -33,6 +35,8 @@ enum Command {
     Train(train::Args),
     /// Write a run's best policy as ONNX, and as a .rlopt file for the compiler
     Export(export::Args),
+    /// Convert another tool's ONNX file to a .rlopt file
+    Quantize(quantize::Args),
     /// Compare a policy's linked size with that of plain -Oz
     Evaluate(evaluate::Args),
 }
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
         Command::Corpus(CorpusCommand::Extract(args)) => extract::run(args),
         Command::Train(args) => train::run(args),
         Command::Export(args) => export::run(args),
+        Command::Quantize(args) => quantize::run(args),
         Command::Evaluate(args) => evaluate::run(args),
     };
     result.map_or_else(

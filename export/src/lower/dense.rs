@@ -8,8 +8,11 @@ use rlopt::format::{Kind, Op, QUAD, TILE, flags};
 
 use super::{Lowering, Precision, op};
 use crate::calibrate::Statistics;
-use crate::graph::{Dense, Graph, Node, Operation, Value};
+use crate::graph::{Dense, Graph, Node, Operation};
 use crate::quantize::{Int8Layer, Scaling, quantize};
+
+/// With fewer inputs, finding the zeros costs as much as skipping them saves.
+const SPARSE_DEPTH: usize = 32;
 
 /// The node that computes a layer's input, if nothing else uses it.
 fn private_input<'a>(graph: &'a Graph, uses: &[usize], layer: &Node) -> Option<&'a Node> {
@@ -32,9 +35,7 @@ pub(super) fn quantize_all(
                     let bound = |table: &[f32]| table.iter().fold(0.0, |most, y| y.abs().max(most));
                     Scaling::Bounded(steps.iter().map(|steps| bound(&steps.table)).collect())
                 }
-                (Some(Operation::Dense(_)), Some(statistics)) => {
-                    Scaling::Observed(&statistics.largest)
-                }
+                (_, Some(statistics)) => Scaling::Observed(&statistics.largest),
                 _ => Scaling::PerRow,
             };
         layers.insert(index, quantize(dense, &scaling, statistics)?);
@@ -100,8 +101,11 @@ impl Lowering<'_> {
             (Kind::DenseF32, self.file.constant(&weights)?)
         };
         let args = [input, weights, self.file.constant(&tiled(dense.bias.iter().copied()))?];
+        let after_relu = matches!(&self.graph.node(node.args[0]).operation, Operation::Dense(before) if before.relu);
+        let flags = if after_relu && dense.depth() >= SPARSE_DEPTH { flags::SPARSE } else { 0 };
         let floor = if dense.relu { 0.0 } else { f32::NEG_INFINITY };
-        let layer = Op { params: [floor, 0.0], ..op(kind, node.rows(), node.cols(), slots.len()) };
+        let layer =
+            Op { flags, params: [floor, 0.0], ..op(kind, node.rows(), node.cols(), slots.len()) };
         self.emit(layer, &args, 4 * node.elements())
     }
 
@@ -114,33 +118,32 @@ impl Lowering<'_> {
     ) -> Result<u32> {
         let (rows, depth) = (node.rows(), dense.depth());
         let mut row_scales = None;
-        let (input, slots) = match self.graph.node(node.args[0]) {
-            lookup @ Node { operation: Operation::Lookup(steps), .. } if layer.fixed => {
+        let (input, slots) = match private_input(self.graph, self.uses, node) {
+            Some(lookup @ Node { operation: Operation::Lookup(steps), .. }) => {
                 let level = |k: usize, y: f32| {
                     (y * layer.factors[k]).round().clamp(-layer.limit, layer.limit) as i16
                 };
                 self.grouped_lookup(lookup, steps, level)?
             }
-            _ if layer.fixed => (self.address(node.args[0])?, in_order(depth)),
+            Some(Node { operation: Operation::Dense(_), .. }) if layer.fixed => {
+                (self.address(node.args[0])?, in_order(depth))
+            }
             _ => {
                 let factors = self.file.constant(&tiled(layer.factors.iter().copied()))?;
-                let args = [
-                    self.address(node.args[0])?,
-                    factors,
-                    *row_scales.insert(self.file.buffer(4 * rows)?),
-                ];
+                row_scales = (!layer.fixed).then(|| self.file.buffer(4 * rows)).transpose()?;
+                let args = [self.address(node.args[0])?, factors, row_scales.unwrap_or(0)];
+                let flags = if layer.fixed { flags::FIXED_SCALE } else { 0 };
                 let quantize =
-                    Op { params: [layer.limit, 0.0], ..op(Kind::Quantize, rows, depth, 1) };
+                    Op { flags, params: [layer.limit, 0.0], ..op(Kind::Quantize, rows, depth, 1) };
                 (self.emit(quantize, &args, 2 * rows * depth)?, in_order(depth))
             }
         };
 
-        // If the next layer has a fixed scale, this one writes its levels.
-        let next = self
-            .int8
-            .iter()
-            .find(|(next, layer)| layer.fixed && self.graph.nodes[**next].args[0] == Value(index));
-        let next = next.map(|(_, layer)| layer);
+        // If the only use is a layer with a fixed scale, this one writes that layer's levels.
+        let next = self.last_use[index]
+            .filter(|_| self.uses[index] == 1)
+            .and_then(|next| self.int8.get(&next));
+        let next = next.filter(|next| next.fixed);
         let for_next = |values: &[f32]| {
             tiled(
                 values.iter().enumerate().map(|(j, x)| next.map_or(*x, |next| x * next.factors[j])),

@@ -9,7 +9,7 @@ use rlopt::{AlignedBytes, ElementType};
 
 const CACHE_LINE: usize = 64;
 /// Room after every buffer, for kernels that move whole vectors.
-const SPARE: usize = format::TILE * size_of::<f32>();
+const SPARE: usize = format::TILE * size_of::<f64>();
 
 /// A file being written. Constants follow the room that is kept for the tables.
 pub(super) struct File {

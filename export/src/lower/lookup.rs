@@ -1,5 +1,6 @@
 //! Look-up trees and their tables.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -42,7 +43,8 @@ impl Lowering<'_> {
             }
         }
         // In order of depth, the kernel's branches are easy to predict even when they are cold.
-        groups.sort_by_key(|group| level_strides(steps[group[0]].keys.len()).count());
+        // The deepest go first, so that the others hide their latency.
+        groups.sort_by_key(|group| Reverse(level_strides(steps[group[0]].keys.len()).count()));
         let width = groups.iter().map(Vec::len).max().unwrap_or(1);
         let slots = groups
             .iter()

@@ -68,11 +68,23 @@ pub fn compile(graph: &Graph, precision: Precision, calibration: &[Row]) -> Resu
         Precision::Int8 => dense::quantize_all(graph, &uses, &calibrate(graph, calibration)?)?,
         _ => HashMap::new(),
     };
+    let mut last_use = vec![None; uses.len()];
+    for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| uses[*index] > 0) {
+        node.args.iter().for_each(|arg| last_use[arg.0] = Some(index));
+    }
     // Constants are placed after the table of operations, so a first pass measures that.
     let lower = |ops| {
         let file = File::new(graph.inputs().len() + graph.outputs().len(), ops);
-        Lowering { graph, uses: &uses, precision, int8: &int8, file, addresses: HashMap::new() }
-            .run()
+        Lowering {
+            graph,
+            uses: &uses,
+            last_use: &last_use,
+            precision,
+            int8: &int8,
+            file,
+            addresses: HashMap::new(),
+        }
+        .run()
     };
     let file = lower(lower(0)?.ops.len())?;
 
@@ -86,6 +98,8 @@ pub fn compile(graph: &Graph, precision: Precision, calibration: &[Row]) -> Resu
 struct Lowering<'a> {
     graph: &'a Graph,
     uses: &'a [usize],
+    /// For each node, the last node that uses it.
+    last_use: &'a [Option<usize>],
     precision: Precision,
     /// By the index of the layer's node.
     int8: &'a HashMap<usize, Int8Layer>,

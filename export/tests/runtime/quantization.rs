@@ -1,7 +1,7 @@
 //! What the smaller precisions cost.
 
 use rlopt::Model;
-use rlopt_export::compare::{Agreement, FAITHFUL, answers, compare};
+use rlopt_export::compare::{Agreement, answers, compare};
 use rlopt_export::graph::Dense;
 use rlopt_export::{Graph, Precision, Row, compile};
 
@@ -32,7 +32,7 @@ fn int8_keeps_decisions_and_calibration_helps() {
 
     let (calibrated, blind) =
         (agreement(&graph, calibration, held_out), agreement(&graph, &[], held_out));
-    assert!(calibrated.share().unwrap() >= FAITHFUL, "{calibrated:?}");
+    assert!(calibrated.share().unwrap() >= 0.995, "{calibrated:?}");
     assert!(calibrated.error < 0.7 * blind.error, "{calibrated:?} against {blind:?}");
 }
 

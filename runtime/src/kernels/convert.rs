@@ -1,8 +1,8 @@
 //! Between the caller's element types and the `f32` that models compute in.
 
-use super::{Memory, Simd, extents};
+use super::{Kernel, Memory, Simd, extents};
 use crate::ElementType;
-use crate::format::Op;
+use crate::format::{Op, TILE};
 
 /// Writes `function` of each element of the first argument.
 #[inline(always)]
@@ -23,18 +23,38 @@ fn each<A: Copy, B>(source: &[A], target: &mut [B], function: impl Fn(A) -> B) {
     }
 }
 
-#[inline(always)]
-pub(super) unsafe fn import<S: Simd>(_: S, op: &Op, memory: Memory) {
-    // SAFETY: the source's span has the size of this element type.
-    unsafe {
-        match ElementType::from_code(op.variant) {
-            Some(ElementType::I64) => map(op, memory, |x: i64| x as f32),
-            Some(ElementType::I32) => map(op, memory, |x: i32| x as f32),
-            Some(ElementType::F64) => map(op, memory, |x: f64| x as f32),
-            Some(ElementType::U8) => map(op, memory, |x: u8| f32::from(x)),
-            Some(ElementType::F32) => map(op, memory, |x: f32| x),
-            None => {}
+pub(super) struct Import;
+
+impl Kernel for Import {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(_: S, op: &Op, memory: Memory, _: usize, _: usize) {
+        // SAFETY: the source's span has the size of this element type.
+        unsafe {
+            match ElementType::from_code(op.variant) {
+                Some(ElementType::I64) => tiles(op, memory, |x: i64| x as f32),
+                Some(ElementType::I32) => tiles(op, memory, |x: i32| x as f32),
+                Some(ElementType::F64) => tiles(op, memory, |x: f64| x as f32),
+                Some(ElementType::U8) => tiles(op, memory, |x: u8| f32::from(x)),
+                Some(ElementType::F32) | None => {}
+            }
         }
+    }
+}
+
+/// Converts whole tiles, for which both spans have room: a scalar tail would take longer than
+/// all the rest.
+#[inline(always)]
+unsafe fn tiles<A: Copy>(op: &Op, memory: Memory, convert: impl Fn(A) -> f32) {
+    let (source, target) =
+        (memory.source::<[A; TILE]>(op.args[0]), memory.target::<[f32; TILE]>(op.out));
+    for tile in 0..(op.cols as usize).div_ceil(TILE) {
+        // SAFETY: the spans are whole tiles.
+        unsafe {
+            let values = *source.add(tile);
+            *target.add(tile) = core::array::from_fn(|lane| convert(values[lane]));
+        }
+        // Or the compiler vectorises across tiles too, with gathers, into ten times the code.
+        core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);
     }
 }
 

@@ -1,21 +1,43 @@
 //! Dense layers, with their bias, activation and requantization fused.
 //!
 //! Weights are stored input by input (quad by quad for int8), the outputs side by side. A kernel
-//! keeps a block of `R` rows × `T` tiles of sums in registers, and walks the inputs once.
+//! keeps a block of `R` rows × `T` tiles of sums in registers, and walks the inputs once. It stores
+//! whole tiles, row by row in rising order.
 
-use super::{Memory, Simd, extents};
+use core::marker::PhantomData;
+
+use super::{Kernel, Memory, Simd, extents};
 use crate::format::{Op, QUAD, TILE, flags};
 use crate::simd::{Blocking, Floats, Tile};
 
 /// Rows that share each load of the weights.
 const BLOCK_ROWS: usize = 4;
 
-/// A layer that can compute any block of its result.
-trait Layer {
+/// `for index in 0..count`, for a constant count of at most 8. If the compiler left one such loop
+/// rolled, the sums that it indexes would live in memory.
+macro_rules! unrolled {
+    ($index:ident < $count:expr, $body:block) => {
+        unrolled!(@ $index, $count, $body, 0 1 2 3 4 5 6 7)
+    };
+    (@ $index:ident, $count:expr, $body:block, $($value:literal)*) => {
+        $(if const { $value < $count } {
+            let $index: usize = const { $value % $count };
+            $body
+        })*
+    };
+}
+
+/// A kind of layer, with a kernel for each size of block.
+trait Layer<S: Simd> {
     const BLOCKING: Blocking;
 
-    /// Stores whole tiles, row by row in rising order.
-    unsafe fn block<const R: usize, const T: usize>(&self, row: usize, tile: usize);
+    unsafe fn block<const R: usize, const T: usize>(
+        simd: S,
+        op: &Op,
+        memory: Memory,
+        row: usize,
+        tile: usize,
+    );
 }
 
 /// Covers a result with blocks.
@@ -23,10 +45,12 @@ trait Layer {
 /// Rows are packed, so a row's last tile spills over the start of the next. Going through the
 /// tiles from last to first lets the right values land on top.
 #[inline(always)]
-unsafe fn cover<L: Layer>(layer: &L, rows: usize, tiles: usize) {
+unsafe fn cover<S: Simd, L: Layer<S>>(simd: S, op: &Op, memory: Memory) {
+    // SAFETY: the caller's promise.
+    let (rows, cols, _) = unsafe { extents(op) };
     macro_rules! sweep {
         ($row:expr, $height:expr, $widest:expr, $($width:literal)*) => {{
-            let mut rest = tiles;
+            let mut rest = cols.div_ceil(TILE);
             while rest > 0 {
                 // Two middling blocks hide more latency than a wide one and a narrow one.
                 let width = match rest {
@@ -36,8 +60,10 @@ unsafe fn cover<L: Layer>(layer: &L, rows: usize, tiles: usize) {
                 };
                 rest -= width;
                 match width {
-                    // SAFETY: the block lies within the rows and the tiles.
-                    $($width if $width <= $widest => unsafe { layer.block::<$height, $width>($row, rest) },)*
+                    $($width if const { $width <= $widest } => {
+                        // SAFETY: the block lies within the rows and the tiles.
+                        unsafe { L::block::<$height, $width>(simd, op, memory, $row, rest) }
+                    })*
                     _ => {}
                 }
             }
@@ -74,170 +100,182 @@ impl Weight for u16 {
     }
 }
 
-struct Float<S, W> {
-    simd: S,
-    cols: usize,
-    depth: usize,
-    input: *const f32,
-    weights: *const [W; TILE],
-    bias: *const [f32; TILE],
-    floor: f32,
-    out: *mut f32,
-}
-
 #[inline(always)]
 pub(super) unsafe fn float<S: Simd, W: Weight>(simd: S, op: &Op, memory: Memory) {
     // SAFETY: the caller's promise.
-    unsafe {
-        let (rows, cols, depth) = extents(op);
-        let layer = Float::<S, W> {
-            simd,
-            cols,
-            depth,
-            input: memory.source(op.args[0]),
-            weights: memory.source(op.args[1]),
-            bias: memory.source(op.args[2]),
-            floor: op.params[0],
-            out: memory.target(op.out),
-        };
-        cover(&layer, rows, cols.div_ceil(TILE));
-    }
+    unsafe { cover::<S, Float<W>>(simd, op, memory) }
 }
 
-impl<S: Simd, W: Weight> Layer for Float<S, W> {
+struct Float<W, const R: usize = 0, const T: usize = 0>(PhantomData<W>);
+
+impl<S: Simd, W: Weight> Layer<S> for Float<W> {
     const BLOCKING: Blocking = S::FLOAT_BLOCKING;
 
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "the indices also address memory")]
-    unsafe fn block<const R: usize, const T: usize>(&self, row: usize, tile: usize) {
-        let f = self.simd.floats();
-        // SAFETY: the weights and the bias are padded to whole tiles, and the result has one spare.
+    unsafe fn block<const R: usize, const T: usize>(
+        simd: S,
+        op: &Op,
+        memory: Memory,
+        row: usize,
+        tile: usize,
+    ) {
+        // SAFETY: the caller's promise.
         unsafe {
-            let input = self.input.add(row * self.depth);
-            let mut weights = self.weights.add(tile);
-            let mut sums = [[f.splat(0.0); T]; R];
-            for t in 0..T {
-                for r in 0..R {
-                    sums[r][t] = f.load(&*self.bias.add(tile + t));
-                }
-            }
-            for k in 0..self.depth {
-                for t in 0..T {
-                    let weight = W::load(f, &*weights.add(t));
-                    for r in 0..R {
-                        let value = f.splat(*input.add(r * self.depth + k));
-                        sums[r][t] = f.add(sums[r][t], f.mul(value, weight));
-                    }
-                }
-                weights = weights.wrapping_add(self.cols.div_ceil(TILE));
-            }
-            for r in 0..R {
-                let out = self.out.add((row + r) * self.cols + tile * TILE);
-                for t in 0..T {
-                    *out.add(t * TILE).cast() = f.to_array(f.max(f.splat(self.floor), sums[r][t]));
-                }
+            // One row gains nothing from more registers, so sets share that code.
+            if R == 1 {
+                simd.floats().call::<Float<W, R, T>>(op, memory, row, tile);
+            } else {
+                simd.call::<Float<W, R, T>>(op, memory, row, tile);
             }
         }
     }
 }
 
-struct Int8<'a, S> {
-    simd: S,
-    op: &'a Op,
-    cols: usize,
-    depth: usize,
-    input: *const i16,
-    weights: *const [i8; TILE * QUAD],
-    bias: *const [f32; TILE],
-    scales: *const [f32; TILE],
-    memory: Memory,
+impl<W: Weight, const R: usize, const T: usize> Kernel for Float<W, R, T> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, row: usize, tile: usize) {
+        let f = simd.floats();
+        // SAFETY: the weights and the bias are padded to whole tiles, and the input and the
+        // result have one to spare.
+        unsafe {
+            let (rows, cols, depth) = extents(op);
+            let input = memory.source::<f32>(op.args[0]).add(row * depth);
+            let weights = memory.weights::<[W; TILE]>(op.args[1]).add(tile);
+            let bias = memory.weights::<[f32; TILE]>(op.args[2]).add(tile);
+            let mut sums = [[f.splat(0.0); T]; R];
+            unrolled!(r < R, {
+                unrolled!(t < T, { sums[r][t] = f.load(&*bias.add(t)) });
+            });
+
+            macro_rules! add_input {
+                ($k:expr) => {
+                    unrolled!(t < T, {
+                        let weight = W::load(f, &*weights.add($k * cols.div_ceil(TILE) + t));
+                        unrolled!(r < R, {
+                            let value = f.splat(*input.add(r * depth + $k));
+                            sums[r][t] = f.add(sums[r][t], f.mul(value, weight));
+                        });
+                    })
+                };
+            }
+            // Skipping can turn a sum of −0 into +0, so every kernel set must skip alike: only in
+            // layers of one row, where none of them uses taller blocks.
+            if R == 1 && rows == 1 && op.flags & flags::SPARSE != 0 {
+                for start in (0..depth).step_by(u64::BITS as usize) {
+                    let mut pending =
+                        nonzero(f, input.add(start), (depth - start).min(u64::BITS as usize));
+                    while pending != 0 {
+                        let k = start + pending.trailing_zeros() as usize;
+                        add_input!(k);
+                        pending &= pending - 1;
+                    }
+                }
+            } else {
+                for k in 0..depth {
+                    add_input!(k);
+                }
+            }
+
+            let (out, floor) =
+                (memory.target::<f32>(op.out).add(row * cols + tile * TILE), f.splat(op.params[0]));
+            unrolled!(r < R, {
+                unrolled!(t < T, {
+                    *out.add(r * cols + t * TILE).cast() = f.to_array(f.max(floor, sums[r][t]))
+                });
+            });
+        }
+    }
+}
+
+/// A bit for each of 1 to 64 values that is not zero. Reads whole tiles.
+#[inline(always)]
+unsafe fn nonzero<F: Floats>(f: F, values: *const f32, count: usize) -> u64 {
+    let mut bits = 0;
+    for at in (0..count).step_by(TILE) {
+        // SAFETY: the caller's values have a tile to spare.
+        bits |= u64::from(f.nonzero(f.load(unsafe { &*values.add(at).cast() }))) << at;
+    }
+    bits & (u64::MAX >> (u64::BITS as usize - count))
 }
 
 #[inline(always)]
 pub(super) unsafe fn int8<S: Simd>(simd: S, op: &Op, memory: Memory) {
     // SAFETY: the caller's promise.
-    unsafe {
-        let (rows, cols, depth) = extents(op);
-        let layer = Int8 {
-            simd,
-            op,
-            cols,
-            depth,
-            input: memory.source(op.args[0]),
-            weights: memory.source(op.args[1]),
-            bias: memory.source(op.args[2]),
-            scales: memory.source(op.args[3]),
-            memory,
-        };
-        cover(&layer, rows, cols.div_ceil(TILE));
-    }
+    unsafe { cover::<S, Int8>(simd, op, memory) }
 }
 
-impl<S: Simd> Layer for Int8<'_, S> {
+struct Int8<const R: usize = 0, const T: usize = 0>;
+
+impl<S: Simd> Layer<S> for Int8 {
     const BLOCKING: Blocking = S::INT_BLOCKING;
 
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "the indices also address memory")]
-    unsafe fn block<const R: usize, const T: usize>(&self, row: usize, tile: usize) {
-        let simd = self.simd;
-        // SAFETY: as for floats. The input has a quad to spare, which meets weights of zero.
-        unsafe {
-            let input = self.input.add(row * self.depth);
-            let mut weights = self.weights.add(tile);
-            let mut sums = [[simd.zero(); T]; R];
-            for step in 0..self.depth.div_ceil(QUAD) {
-                for t in 0..T {
-                    let weight = simd.weights(&*weights.add(t));
-                    for r in 0..R {
-                        let quad = simd.quad(&*input.add(r * self.depth + step * QUAD).cast());
-                        sums[r][t] = simd.dot(sums[r][t], weight, quad);
-                    }
-                }
-                weights = weights.wrapping_add(self.cols.div_ceil(TILE));
-            }
-            for r in 0..R {
-                self.finish(&sums[r], row + r, tile);
-            }
-        }
+    unsafe fn block<const R: usize, const T: usize>(
+        simd: S,
+        op: &Op,
+        memory: Memory,
+        row: usize,
+        tile: usize,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { simd.call::<Int8<R, T>>(op, memory, row, tile) }
     }
 }
 
-impl<S: Simd> Int8<'_, S> {
-    /// Scales, biases, clamps and stores `T` tiles of one row.
+impl<const R: usize, const T: usize> Kernel for Int8<R, T> {
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "the index also addresses memory")]
-    unsafe fn finish<const T: usize>(&self, sums: &[S::Sums; T], row: usize, tile: usize) {
-        let (f, op) = (self.simd.floats(), self.op);
-        let [floor, ceiling] = op.params;
-        let at = row * self.cols + tile * TILE;
-        // SAFETY: the caller's block lies within the layer.
+    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, row: usize, tile: usize) {
+        let f = simd.floats();
+        // SAFETY: as for floats. The input has a quad to spare, which meets weights of zero.
         unsafe {
-            let mut values: [Tile<S>; T] = [f.splat(0.0); T];
-            for t in 0..T {
-                values[t] =
-                    f.mul(self.simd.to_floats(sums[t]), f.load(&*self.scales.add(tile + t)));
+            let (_, cols, depth) = extents(op);
+            let input = memory.source::<i16>(op.args[0]).add(row * depth);
+            let mut weights = memory.weights::<[i8; TILE * QUAD]>(op.args[1]).add(tile);
+            let mut sums = [[simd.zero(); T]; R];
+            for step in 0..depth.div_ceil(QUAD) {
+                unrolled!(t < T, {
+                    let weight = simd.weights(&*weights.add(t));
+                    unrolled!(r < R, {
+                        let quad = simd.quad(&*input.add(r * depth + step * QUAD).cast());
+                        sums[r][t] = simd.dot(sums[r][t], weight, quad);
+                    });
+                });
+                weights = weights.wrapping_add(cols.div_ceil(TILE));
             }
-            if op.flags & flags::ROW_SCALES != 0 {
-                let scale = f.splat(*self.memory.source::<f32>(op.args[4]).add(row));
-                for t in 0..T {
-                    values[t] = f.mul(values[t], scale);
+
+            // Read before the stores, which the compiler must assume could change it.
+            let Op {
+                flags,
+                out,
+                args: [_, _, bias, scales, row_scales],
+                params: [floor, ceiling],
+                ..
+            } = *op;
+            let [bias, scales] =
+                [bias, scales].map(|address| memory.weights::<[f32; TILE]>(address).add(tile));
+            unrolled!(r < R, {
+                let mut values: [Tile<S>; T] = [f.splat(0.0); T];
+                unrolled!(t < T, {
+                    values[t] = f.mul(simd.to_floats(sums[r][t]), f.load(&*scales.add(t)))
+                });
+                if flags & flags::ROW_SCALES != 0 {
+                    let scale = f.splat(*memory.source::<f32>(row_scales).add(row + r));
+                    unrolled!(t < T, { values[t] = f.mul(values[t], scale) });
                 }
-            }
-            for t in 0..T {
-                let biased = f.add(values[t], f.load(&*self.bias.add(tile + t)));
-                values[t] = f.max(biased, f.splat(floor));
-            }
-            if op.flags & flags::REQUANTIZE == 0 {
-                let out = self.memory.target::<f32>(op.out).add(at);
-                for t in 0..T {
-                    *out.add(t * TILE).cast() = f.to_array(values[t]);
+                unrolled!(t < T, {
+                    values[t] = f.max(f.add(values[t], f.load(&*bias.add(t))), f.splat(floor))
+                });
+                let at = (row + r) * cols + tile * TILE;
+                if flags & flags::REQUANTIZE == 0 {
+                    let out = memory.target::<f32>(out).add(at);
+                    unrolled!(t < T, { *out.add(t * TILE).cast() = f.to_array(values[t]) });
+                } else {
+                    let out = memory.target::<i16>(out).add(at);
+                    unrolled!(t < T, {
+                        *out.add(t * TILE).cast() = f.to_i16(f.min(values[t], f.splat(ceiling)))
+                    });
                 }
-            } else {
-                let out = self.memory.target::<i16>(op.out).add(at);
-                for t in 0..T {
-                    *out.add(t * TILE).cast() = f.to_i16(f.min(values[t], f.splat(ceiling)));
-                }
-            }
+            });
         }
     }
 }

@@ -28,31 +28,28 @@ pub(super) unsafe fn unary(op: &Op, memory: Memory) {
     }
 }
 
+/// A function of two slices, into a third.
+type Combine = fn(&[f32], &[f32], &mut [f32]);
+
 #[inline(never)]
 pub(super) unsafe fn binary(op: &Op, memory: Memory) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match Binary::from_code(op.variant) {
-            Some(Binary::Add) => broadcast(op, memory, |a, b| a + b),
-            Some(Binary::Sub) => broadcast(op, memory, |a, b| a - b),
-            Some(Binary::Mul) => broadcast(op, memory, |a, b| a * b),
-            Some(Binary::Div) => broadcast(op, memory, |a, b| a / b),
-            Some(Binary::Min) => {
-                broadcast(op, memory, |a, b| if b < a || b.is_nan() { b } else { a })
-            }
-            Some(Binary::Max) => {
-                broadcast(op, memory, |a, b| if b > a || b.is_nan() { b } else { a })
-            }
-            Some(Binary::Less) => broadcast(op, memory, |a, b| f32::from(a < b)),
-            Some(Binary::LessOrEqual) => broadcast(op, memory, |a, b| f32::from(a <= b)),
-            Some(Binary::Equal) => broadcast(op, memory, |a, b| f32::from(a == b)),
-            None => {}
-        }
+    macro_rules! each {
+        (|$a:ident, $b:ident| $result:expr) => {
+            |a, b, out| out.iter_mut().zip(a).zip(b).for_each(|((out, &$a), &$b)| *out = $result)
+        };
     }
-}
-
-#[inline(always)]
-unsafe fn broadcast(op: &Op, memory: Memory, function: impl Fn(f32, f32) -> f32) {
+    let function: Combine = match Binary::from_code(op.variant) {
+        Some(Binary::Add) => each!(|a, b| a + b),
+        Some(Binary::Sub) => each!(|a, b| a - b),
+        Some(Binary::Mul) => each!(|a, b| a * b),
+        Some(Binary::Div) => each!(|a, b| a / b),
+        Some(Binary::Min) => each!(|a, b| if b < a || b.is_nan() { b } else { a }),
+        Some(Binary::Max) => each!(|a, b| if b > a || b.is_nan() { b } else { a }),
+        Some(Binary::Less) => each!(|a, b| f32::from(a < b)),
+        Some(Binary::LessOrEqual) => each!(|a, b| f32::from(a <= b)),
+        Some(Binary::Equal) => each!(|a, b| f32::from(a == b)),
+        None => return,
+    };
     // SAFETY: each slice is a row of one of the operation's spans.
     unsafe {
         let (rows, cols, _) = extents(op);
@@ -63,18 +60,25 @@ unsafe fn broadcast(op: &Op, memory: Memory, function: impl Fn(f32, f32) -> f32)
                 memory.read(op.args[index as usize] + 4 * start as u32, width)
             };
             let out = memory.write(op.out + 4 * (row * cols) as u32, cols);
-            combine(operand(0), operand(1), out, &function);
+            broadcast(operand(0), operand(1), out, function);
         }
     }
 }
 
-#[inline(always)]
-fn combine(a: &[f32], b: &[f32], out: &mut [f32], function: impl Fn(f32, f32) -> f32) {
-    match (a, b) {
-        (&[a], &[b]) => out.fill(function(a, b)),
-        (&[a], b) => out.iter_mut().zip(b).for_each(|(out, &b)| *out = function(a, b)),
-        (a, &[b]) => out.iter_mut().zip(a).for_each(|(out, &a)| *out = function(a, b)),
-        (a, b) => out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = function(a, b)),
+/// An operand is as long as `out`, or one value. That value is repeated in a small buffer, so that
+/// each function needs one loop, not four.
+fn broadcast(a: &[f32], b: &[f32], out: &mut [f32], function: Combine) {
+    const PIECE: usize = 64;
+    if a.len() == out.len() && b.len() == out.len() {
+        return function(a, b, out);
+    }
+    let repeated = [a, b].map(|operand| [operand.first().copied().unwrap_or_default(); PIECE]);
+    for (index, out) in out.chunks_mut(PIECE).enumerate() {
+        let a =
+            if a.len() == 1 { &repeated[0] } else { a.get(index * PIECE..).unwrap_or_default() };
+        let b =
+            if b.len() == 1 { &repeated[1] } else { b.get(index * PIECE..).unwrap_or_default() };
+        function(a, b, out);
     }
 }
 

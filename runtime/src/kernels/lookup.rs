@@ -4,16 +4,20 @@
 //! whole cache line of keys at once, so it takes one to three steps and never branches on the
 //! value. What follows the quantile (its powers, its quantization) is already in the table.
 
-use super::{Memory, Simd, extents};
+use super::{Kernel, Memory, Simd, extents};
 use crate::format::{MAX_ENTRY, NODE, Op, Search, level_size};
 
-#[inline(always)]
-pub(super) unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory) {
-    // SAFETY: the caller's promise. No piece is larger than the `MAX_ENTRY` spare bytes.
-    unsafe {
-        match op.variant {
-            4 => entries::<S, 4>(simd, op, memory, 4),
-            size => entries::<S, MAX_ENTRY>(simd, op, memory, size as usize),
+pub(super) struct Lookup;
+
+impl Kernel for Lookup {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, _: usize, _: usize) {
+        // SAFETY: the caller's promise. No piece is larger than the `MAX_ENTRY` spare bytes.
+        unsafe {
+            match op.variant {
+                4 => entries::<S, 4>(simd, op, memory, 4),
+                size => entries::<S, MAX_ENTRY>(simd, op, memory, size as usize),
+            }
         }
     }
 }

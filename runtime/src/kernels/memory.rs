@@ -22,6 +22,12 @@ impl Memory {
         base.wrapping_add(address as usize).cast()
     }
 
+    /// For an address that must be in the file.
+    #[inline(always)]
+    pub(super) fn weights<T>(self, address: u32) -> *const T {
+        self.file.wrapping_add(address as usize).cast()
+    }
+
     /// What lies at an offset in the file.
     #[inline(always)]
     pub(super) fn constant<T>(self, offset: u32) -> *const T {

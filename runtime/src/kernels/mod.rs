@@ -18,71 +18,6 @@ use crate::Isa;
 use crate::format::{Kind, Op};
 use crate::simd::{self, Simd};
 
-/// Compiles the kernels for one set, each as a function of its own: inlined into one another,
-/// they would compete for registers.
-macro_rules! kernel_set {
-    ($name:ident, $simd:expr $(, $features:literal)?) => {
-        mod $name {
-            use super::*;
-
-            kernel_set!(@kernel import, convert::import, $simd $(, $features)?);
-            kernel_set!(@kernel lookup, lookup::run, $simd $(, $features)?);
-            kernel_set!(@kernel quantize, quantize::run, $simd $(, $features)?);
-            kernel_set!(@kernel dense_f32, dense::float::<_, f32>, $simd $(, $features)?);
-            kernel_set!(@kernel dense_f16, dense::float::<_, u16>, $simd $(, $features)?);
-            kernel_set!(@kernel dense_i8, dense::int8, $simd $(, $features)?);
-
-            pub(super) unsafe fn run(ops: &[Op], memory: Memory) {
-                for op in ops {
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        match Kind::from_code(op.kind) {
-                            Some(Kind::Import) => import(op, memory),
-                            Some(Kind::Lookup) => lookup(op, memory),
-                            Some(Kind::Quantize) => quantize(op, memory),
-                            Some(Kind::DenseF32) => dense_f32(op, memory),
-                            Some(Kind::DenseF16) => dense_f16(op, memory),
-                            Some(Kind::DenseI8) => dense_i8(op, memory),
-                            Some(Kind::Export) => convert::export(op, memory),
-                            Some(Kind::Unary) => elementwise::unary(op, memory),
-                            Some(Kind::Binary) => elementwise::binary(op, memory),
-                            Some(Kind::Where) => elementwise::choose(op, memory),
-                            Some(Kind::Row) => rows::run(op, memory),
-                            Some(Kind::MatMul) => rows::multiply(op, memory),
-                            Some(Kind::Copy) => rearrange::copy(op, memory),
-                            Some(Kind::Select) => rearrange::select(op, memory),
-                            Some(Kind::Gather) => rearrange::gather(op, memory),
-                            None => {}
-                        }
-                    }
-                }
-            }
-        }
-    };
-    (@kernel $name:ident, $kernel:expr, $simd:expr $(, $features:literal)?) => {
-        #[inline(never)]
-        $(#[target_feature(enable = $features)])?
-        unsafe fn $name(op: &Op, memory: Memory) {
-            // SAFETY: the caller's promise.
-            unsafe { $kernel($simd, op, memory) }
-        }
-    };
-}
-
-kernel_set!(scalar, simd::scalar::Scalar);
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-kernel_set!(portable, simd::portable::Portable);
-#[cfg(target_arch = "x86_64")]
-kernel_set!(avx2, simd::x86::Avx2::new(), "avx2,f16c,popcnt");
-#[cfg(target_arch = "x86_64")]
-kernel_set!(
-    avx512,
-    simd::x86::Avx512::new(),
-    "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,popcnt"
-);
-#[cfg(target_arch = "aarch64")]
-kernel_set!(dotprod, simd::dotprod::Dotprod::new(), "dotprod");
-
 /// # Safety
 ///
 /// `ops` were validated against `memory`, and this CPU supports `isa`.
@@ -92,16 +27,50 @@ pub(crate) unsafe fn run(isa: Isa, ops: &[Op], memory: Memory) {
     unsafe {
         match isa {
             #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-            Isa::Portable => portable::run(ops, memory),
+            Isa::Portable => run_on(simd::portable::Portable, ops, memory),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => avx2::run(ops, memory),
+            Isa::Avx2 => run_on(simd::x86::Avx2::new(), ops, memory),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => avx512::run(ops, memory),
+            Isa::Avx512 => run_on(simd::x86::Avx512::new(), ops, memory),
             #[cfg(target_arch = "aarch64")]
-            Isa::Dotprod => dotprod::run(ops, memory),
-            _ => scalar::run(ops, memory),
+            Isa::Dotprod => run_on(simd::dotprod::Dotprod::new(), ops, memory),
+            _ => run_on(simd::scalar::Scalar, ops, memory),
         }
     }
+}
+
+#[inline(never)]
+unsafe fn run_on<S: Simd>(simd: S, ops: &[Op], memory: Memory) {
+    for op in ops {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match Kind::from_code(op.kind) {
+                Some(Kind::Import) => simd.call::<convert::Import>(op, memory, 0, 0),
+                Some(Kind::Lookup) => simd.call::<lookup::Lookup>(op, memory, 0, 0),
+                Some(Kind::Quantize) => quantize::run(simd, op, memory),
+                Some(Kind::DenseF32) => dense::float::<S, f32>(simd, op, memory),
+                Some(Kind::DenseF16) => dense::float::<S, u16>(simd, op, memory),
+                Some(Kind::DenseI8) => dense::int8(simd, op, memory),
+                Some(Kind::Export) => convert::export(op, memory),
+                Some(Kind::Unary) => elementwise::unary(op, memory),
+                Some(Kind::Binary) => elementwise::binary(op, memory),
+                Some(Kind::Where) => elementwise::choose(op, memory),
+                Some(Kind::Row) => rows::run(op, memory),
+                Some(Kind::MatMul) => rows::multiply(op, memory),
+                Some(Kind::Copy) => rearrange::copy(op, memory),
+                Some(Kind::Select) => rearrange::select(op, memory),
+                Some(Kind::Gather) => rearrange::gather(op, memory),
+                None => {}
+            }
+        }
+    }
+}
+
+/// Code that is compiled once for each kernel set, and run through [`Simd::call`].
+pub(crate) trait Kernel {
+    /// Must be `#[inline(always)]`, to get the set's instructions. Only a dense layer's kernels
+    /// read `row` and `tile`: their block starts there.
+    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, row: usize, tile: usize);
 }
 
 /// An operation's rows, columns and depth, none of which is zero.

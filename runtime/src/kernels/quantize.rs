@@ -1,51 +1,87 @@
-//! From floats to the 16-bit activations of an int8 layer, with a scale for each row.
+//! From floats to the 16-bit activations of an int8 layer.
+//!
+//! The source, the factors and the target all have a tile to spare. Past a row's end the factors
+//! are zero, and what is stored there is overwritten by the next row.
 
-use super::{Memory, Simd, extents};
-use crate::format::{Op, TILE};
+use super::{Kernel, Memory, Simd, extents};
+use crate::format::{Op, TILE, flags};
 use crate::simd::{Floats, Tile};
 
-/// Magnitudes outside this range are clamped, which keeps a scale and its inverse normal.
+/// A row's magnitude is clamped to this range, which keeps its scale and the inverse normal.
 const RANGE: [f32; 2] = [1e-30, 1e30];
 
 #[inline(always)]
 pub(super) unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory) {
-    let f = simd.floats();
-    let limit = op.params[0];
-    // SAFETY: the source, the factors and the target all have a tile to spare. Past a row's end
-    // the factors are zero, and what is stored there is overwritten by the next row.
+    // SAFETY: the caller's promise.
     unsafe {
-        let (rows, cols, _) = extents(op);
-        let factors = memory.source::<f32>(op.args[1]);
-        for row in 0..rows {
-            let source = memory.source::<f32>(op.args[0]).add(row * cols);
-            let target = memory.target::<i16>(op.out).add(row * cols);
+        if op.flags & flags::FIXED_SCALE == 0 {
+            simd.call::<Quantize<true>>(op, memory, 0, 0);
+        } else {
+            simd.call::<Quantize<false>>(op, memory, 0, 0);
+        }
+    }
+}
 
-            let (mut high, mut low) = (f.splat(RANGE[0]), f.splat(0.0));
-            for at in (0..cols).step_by(TILE) {
-                let values = scaled(simd, source.add(at), factors.add(at));
-                // A NaN is passed over as the first operand.
-                (high, low) = (f.max(values, high), f.min(values, low));
-            }
-            let magnitudes = f.min(f.max(f.mul(low, f.splat(-1.0)), high), f.splat(RANGE[1]));
-            // Positive floats order as their bits do, and integers reduce in fewer steps.
-            let largest =
-                f.to_array(magnitudes).iter().fold(0, |most, x| most.max(x.to_bits() as i32));
-            let largest = f32::from_bits(largest as u32);
+struct Quantize<const PER_ROW: bool>;
 
-            *memory.target::<f32>(op.args[2]).add(row) = largest / limit;
-            let inverse = f.splat(limit / largest);
-            for at in (0..cols).step_by(TILE) {
-                let values = f.nan_to_zero(scaled(simd, source.add(at), factors.add(at)));
-                let levels = f.min(f.max(f.mul(values, inverse), f.splat(-limit)), f.splat(limit));
-                *target.add(at).cast() = f.to_i16(levels);
+impl<const PER_ROW: bool> Kernel for Quantize<PER_ROW> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, _: usize, _: usize) {
+        let (f, limit) = (simd.floats(), op.params[0]);
+        // SAFETY: each tile starts within a row.
+        unsafe {
+            let (rows, cols, _) = extents(op);
+            let (source, target) = (memory.source::<f32>(op.args[0]), memory.target::<i16>(op.out));
+            let (factors, scales) = (memory.weights(op.args[1]), memory.target::<f32>(op.args[2]));
+            for row in 0..rows {
+                let (source, target) = (source.add(row * cols), target.add(row * cols));
+                let mut inverse = f.splat(1.0);
+                if PER_ROW {
+                    let largest = magnitude(simd, source, factors, cols);
+                    *scales.add(row) = largest / limit;
+                    inverse = f.splat(limit / largest);
+                }
+                for tile in 0..cols.div_ceil(TILE) {
+                    let values = f.nan_to_zero(scaled(simd, source, factors, tile));
+                    let levels = if PER_ROW { f.mul(values, inverse) } else { values };
+                    let levels = f.min(f.max(levels, f.splat(-limit)), f.splat(limit));
+                    *target.add(tile * TILE).cast() = f.to_i16(levels);
+                }
             }
         }
     }
 }
 
+/// The largest magnitude in a row, once it is multiplied by the factors.
 #[inline(always)]
-unsafe fn scaled<S: Simd>(simd: S, values: *const f32, factors: *const f32) -> Tile<S> {
+unsafe fn magnitude<S: Simd>(
+    simd: S,
+    row: *const f32,
+    factors: *const [f32; TILE],
+    cols: usize,
+) -> f32 {
     let f = simd.floats();
-    // SAFETY: the caller passes a tile of each.
-    unsafe { f.mul(f.load(&*values.cast()), f.load(&*factors.cast())) }
+    let (mut high, mut low) = (f.splat(RANGE[0]), f.splat(0.0));
+    for tile in 0..cols.div_ceil(TILE) {
+        // SAFETY: the tile starts within the row.
+        let values = unsafe { scaled(simd, row, factors, tile) };
+        // A NaN is passed over as the first operand.
+        (high, low) = (f.max(values, high), f.min(values, low));
+    }
+    let magnitudes = f.min(f.max(f.mul(low, f.splat(-1.0)), high), f.splat(RANGE[1]));
+    // Positive floats order as their bits do, and integers reduce in fewer steps.
+    let largest = f.to_array(magnitudes).iter().fold(0, |most, x| most.max(x.to_bits() as i32));
+    f32::from_bits(largest as u32)
+}
+
+#[inline(always)]
+unsafe fn scaled<S: Simd>(
+    simd: S,
+    row: *const f32,
+    factors: *const [f32; TILE],
+    tile: usize,
+) -> Tile<S> {
+    let f = simd.floats();
+    // SAFETY: the caller's tile starts within the row.
+    unsafe { f.mul(f.load(&*row.add(tile * TILE).cast()), f.load(&*factors.add(tile))) }
 }

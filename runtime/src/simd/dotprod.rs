@@ -15,9 +15,10 @@ use crate::format::{NODE, QUAD, TILE};
 pub(crate) struct Dotprod(());
 
 impl Dotprod {
-    /// Callable only where the feature is enabled, which makes the result a proof of it.
-    #[target_feature(enable = "dotprod")]
-    pub(crate) fn new() -> Self {
+    /// # Safety
+    ///
+    /// The CPU supports [`crate::Isa::Dotprod`].
+    pub(crate) unsafe fn new() -> Self {
         Self(())
     }
 }
@@ -47,6 +48,8 @@ impl Simd for Dotprod {
 
     const FLOAT_BLOCKING: Blocking = Blocking { row_tiles: 8, block_tiles: 2 };
     const INT_BLOCKING: Blocking = Blocking { row_tiles: 5, block_tiles: 1 };
+
+    call_with!("dotprod");
 
     #[inline(always)]
     fn floats(self) -> Portable {

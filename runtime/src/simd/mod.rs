@@ -16,6 +16,18 @@ macro_rules! intrinsics {
     };
 }
 
+/// Defines [`Simd::call`] for a set that needs these CPU features.
+macro_rules! call_with {
+    ($($features:literal)?) => {
+        #[inline(never)]
+        $(#[target_feature(enable = $features)])?
+        unsafe fn call<K: $crate::kernels::Kernel>(self, op: &$crate::format::Op, memory: $crate::kernels::Memory, row: usize, tile: usize) {
+            // SAFETY: the caller's promise.
+            unsafe { K::run(self, op, memory, row, tile) }
+        }
+    };
+}
+
 #[cfg(target_arch = "aarch64")]
 pub(crate) mod dotprod;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -24,7 +36,8 @@ pub(crate) mod scalar;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 
-use crate::format::{NODE, QUAD, TILE};
+use crate::format::{NODE, Op, QUAD, TILE};
+use crate::kernels::{Kernel, Memory};
 
 /// Arithmetic on a tile of floats. A value of the implementing type proves that the CPU has the
 /// instructions.
@@ -44,6 +57,8 @@ pub(crate) trait Floats: Copy {
     /// `if a < b { a } else { b }`, so `b` if either is NaN.
     fn min(self, a: Self::Tile, b: Self::Tile) -> Self::Tile;
     fn nan_to_zero(self, tile: Self::Tile) -> Self::Tile;
+    /// A bit for each lane that is not zero. NaN is not.
+    fn nonzero(self, tile: Self::Tile) -> u8;
 }
 
 /// The tile of a kernel set.
@@ -59,7 +74,8 @@ pub(crate) struct Blocking {
 
 /// A kernel set. A value of the implementing type proves that the CPU has the instructions.
 pub(crate) trait Simd: Copy {
-    type Floats: Floats;
+    /// The set whose float arithmetic this one uses, which may be itself.
+    type Floats: Floats + Simd;
     /// The running integer sums of a tile of outputs.
     type Sums: Copy;
     /// A quad of weights for each output of a tile.
@@ -69,6 +85,14 @@ pub(crate) trait Simd: Copy {
 
     const FLOAT_BLOCKING: Blocking;
     const INT_BLOCKING: Blocking;
+
+    /// Runs a kernel as a function of its own, with this set's instructions. Inlined into one
+    /// another, kernels would compete for registers and pay for each other's set-up.
+    ///
+    /// # Safety
+    ///
+    /// As for the kernel.
+    unsafe fn call<K: Kernel>(self, op: &Op, memory: Memory, row: usize, tile: usize);
 
     fn floats(self) -> Self::Floats;
     fn zero(self) -> Self::Sums;

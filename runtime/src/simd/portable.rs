@@ -51,6 +51,10 @@ impl Floats for Portable {
         a.simd_lt(b).select(a, b)
     }
     #[inline(always)]
+    fn nonzero(self, tile: f32x8) -> u8 {
+        !tile.simd_eq(f32x8::ZERO).to_bitmask() as u8
+    }
+    #[inline(always)]
     fn nan_to_zero(self, tile: f32x8) -> f32x8 {
         tile & tile.simd_eq(tile)
     }
@@ -65,6 +69,8 @@ impl Simd for Portable {
 
     const FLOAT_BLOCKING: Blocking = Blocking { row_tiles: 5, block_tiles: 1 };
     const INT_BLOCKING: Blocking = Blocking { row_tiles: 2, block_tiles: 1 };
+
+    call_with!();
 
     #[inline(always)]
     fn floats(self) -> Self {

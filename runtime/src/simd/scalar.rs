@@ -49,6 +49,10 @@ impl Floats for Scalar {
         from_fn(|i| if a[i] < b[i] { a[i] } else { b[i] })
     }
     #[inline(always)]
+    fn nonzero(self, tile: Self::Tile) -> u8 {
+        (0..TILE).fold(0, |bits, i| bits | u8::from(tile[i] != 0.0) << i)
+    }
+    #[inline(always)]
     fn nan_to_zero(self, tile: Self::Tile) -> Self::Tile {
         from_fn(|i| if tile[i].is_nan() { 0.0 } else { tile[i] })
     }
@@ -71,6 +75,8 @@ impl Simd for Scalar {
 
     const FLOAT_BLOCKING: Blocking = Blocking { row_tiles: 1, block_tiles: 0 };
     const INT_BLOCKING: Blocking = Blocking { row_tiles: 1, block_tiles: 0 };
+
+    call_with!();
 
     #[inline(always)]
     fn floats(self) -> Self {

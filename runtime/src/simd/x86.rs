@@ -14,9 +14,10 @@ use crate::format::{NODE, QUAD, TILE};
 pub(crate) struct Avx2(());
 
 impl Avx2 {
-    /// Callable only where the features are enabled, which makes the result a proof of them.
-    #[target_feature(enable = "avx2,f16c,popcnt")]
-    pub(crate) fn new() -> Self {
+    /// # Safety
+    ///
+    /// The CPU supports [`crate::Isa::Avx2`].
+    pub(crate) unsafe fn new() -> Self {
         Self(())
     }
 }
@@ -25,10 +26,11 @@ impl Avx2 {
 pub(crate) struct Avx512(Avx2);
 
 impl Avx512 {
-    /// Callable only where the features are enabled, which makes the result a proof of them.
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,popcnt")]
-    pub(crate) fn new() -> Self {
-        Self(Avx2::new())
+    /// # Safety
+    ///
+    /// The CPU supports [`crate::Isa::Avx512`], which includes AVX2.
+    pub(crate) unsafe fn new() -> Self {
+        Self(Avx2(()))
     }
 }
 
@@ -48,6 +50,9 @@ impl Floats for Avx2 {
         fn mul(self, a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
         fn max(self, a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
         fn min(self, a: __m256, b: __m256) -> __m256 { _mm256_min_ps(a, b) }
+        fn nonzero(self, tile: __m256) -> u8 {
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_NEQ_UQ>(tile, _mm256_setzero_ps())) as u8
+        }
         fn nan_to_zero(self, tile: __m256) -> __m256 {
             _mm256_and_ps(tile, _mm256_cmp_ps::<_CMP_ORD_Q>(tile, tile))
         }
@@ -63,6 +68,8 @@ impl Simd for Avx2 {
 
     const FLOAT_BLOCKING: Blocking = Blocking { row_tiles: 8, block_tiles: 2 };
     const INT_BLOCKING: Blocking = Blocking { row_tiles: 5, block_tiles: 1 };
+
+    call_with!("avx2,f16c,popcnt,bmi1,bmi2");
 
     #[inline(always)]
     fn floats(self) -> Self {
@@ -105,6 +112,8 @@ impl Simd for Avx512 {
 
     const FLOAT_BLOCKING: Blocking = Blocking { row_tiles: 8, block_tiles: 5 };
     const INT_BLOCKING: Blocking = Blocking { row_tiles: 8, block_tiles: 5 };
+
+    call_with!("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,popcnt,bmi1,bmi2");
 
     #[inline(always)]
     fn floats(self) -> Avx2 {

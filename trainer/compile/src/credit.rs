@@ -12,8 +12,8 @@ use crate::episode::{Decision, SymbolId};
 /// The bytes that each decision of two rollouts saved against the other rollout.
 ///
 /// `cost(side, function)` is a function's cost in the first (0) or second (1) rollout's object.
-/// A decision that both rollouts made gets nothing. Where `n` decisions share a component, each is
-/// a noisier witness, and its credit is divided by `√n`.
+/// A decision that both rollouts made gets nothing. Those in one component share its
+/// difference equally.
 pub fn by_component(
     rollouts: [&[Decision]; 2],
     cost: impl Fn(usize, SymbolId) -> f64,
@@ -57,9 +57,7 @@ pub fn by_component(
     [(0, -1.0), (1, 1.0)].map(|(side, sign)| {
         let mut credit = |caller| {
             let (growth, choices) = totals[&changed.root(caller)];
-            (sign * growth
-                / choices.max(1.0).powf(std::env::var("X_POW").map_or(0.5, |x| x.parse().unwrap())))
-                as f32
+            (sign * growth / choices.max(1.0)) as f32
         };
         decisions(side)
             .map(|(decision, differs)| if differs { credit(decision.caller) } else { 0.0 })
@@ -154,6 +152,6 @@ mod tests {
     fn choices_in_one_component_share_its_result() {
         let sites = |action| [1, 2, 3, 4].map(|caller| (caller, 7, action));
         let found = credit([&sites(1), &sites(0)], [&[], &[(7, 80.0)]]);
-        assert_eq!(found, [vec![40.0; 4], vec![-40.0; 4]]);
+        assert_eq!(found, [vec![20.0; 4], vec![-20.0; 4]]);
     }
 }

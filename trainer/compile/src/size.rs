@@ -161,11 +161,13 @@ impl Sharing {
     }
 
     /// One module's share of a function.
+    ///
+    /// How many modules will keep a copy depends on the policy. It will lie between the two
+    /// counts, so this takes their geometric mean.
     pub fn cost(&self, id: SymbolId, function: &Function) -> f64 {
         let [users, keepers] =
             self.modules.get(&id).filter(|_| function.shared).unwrap_or(&[1, 1]).map(f64::from);
-        let e: f64 = std::env::var("X_SHARE").map_or(0.5, |x| x.parse().unwrap());
-        function.bytes as f64 / (users.powf(e) * keepers.max(1.0).powf(1.0 - e))
+        function.bytes as f64 / (users * keepers.max(1.0)).sqrt()
     }
 
     /// One module's share of the linked program.

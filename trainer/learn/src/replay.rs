@@ -1,9 +1,12 @@
 //! Self-imitation (Oh et al., 2018): a network learns again from past decisions that paid off.
 //!
 //! A compilation costs far more than a gradient step, and PPO uses each one once. Here the loss is
-//! cross-entropy weighted by what each decision saved. At its minimum, an action's probability is
-//! its share of the savings in like cases: the likeliest action is the best one on average, and
-//! the policy goes on exploring just where that is in doubt.
+//! cross-entropy weighted by what each decision saved. At its minimum, the odds of an action
+//! follow its share of the savings in like cases: the likeliest action is the best one on average,
+//! and the policy goes on exploring just where that is in doubt.
+//!
+//! Noise credits every action alike, so the plain shares would explore more, which makes more
+//! noise, until the policy is a coin. Raising the odds to a power breaks that circle.
 
 use anyhow::{Context, Result, ensure};
 use rand::RngExt;
@@ -22,11 +25,13 @@ pub struct Config {
     pub capacity: usize,
     /// Steps of the optimizer after each of PPO's updates.
     pub steps: usize,
+    /// How many times more decided than the shares of savings the policy is made, in log-odds.
+    pub sharpness: f64,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { capacity: 60_000, steps: 64 }
+        Self { capacity: 60_000, steps: 64, sharpness: 3.0 }
     }
 }
 
@@ -81,7 +86,8 @@ impl Replay {
                 drawn.extend(&self.rows[index * self.width..][..self.width]);
             }
             let drawn = Tensor::from_slice(&drawn).reshape([-1, self.width as i64]);
-            let log_p = network.forward(&drawn.narrow(1, 0, inputs)).log_softmax(1, Kind::Float);
+            let log_p = (network.forward(&drawn.narrow(1, 0, inputs)) / config.sharpness)
+                .log_softmax(1, Kind::Float);
             let taken = log_p.gather(1, &drawn.narrow(1, inputs, 1).to_kind(Kind::Int64), false);
             adam.step(network, &-taken.mean(Kind::Float), rate);
         }

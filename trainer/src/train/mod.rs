@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<()> {
         Some((state, arrays)) => {
             let difference = state.identity.difference(&identity);
             ensure!(
-                difference.is_none() || std::env::var("X_ANY").is_ok(),
+                difference.is_none(),
                 "the run {} was started with {}; to start anew, pass another --run",
                 args.run.display(),
                 difference.unwrap_or_default()

@@ -54,12 +54,16 @@ impl Identity {
         })
     }
 
-    /// What this has that `other` has not. The number of iterations may differ.
+    /// What this has that `other` has not. The number of iterations and clang's minor version may
+    /// differ.
     pub fn difference(&self, other: &Self) -> Option<String> {
         let differences = [
             (self.problem != other.problem, format!("the problem {}", self.problem)),
             (self.corpora != other.corpora, "other corpora".into()),
-            (self.clang != other.clang, format!("clang {}", self.clang)),
+            (
+                self.clang.split('.').next() != other.clang.split('.').next(),
+                format!("clang {}", self.clang),
+            ),
             (self.seed != other.seed, format!("the seed {}", self.seed)),
             (
                 self.config

@@ -1,0 +1,48 @@
+//! `rlopt embed`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use rlopt_compile::files;
+
+use crate::model_file::ModelFile;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelFile,
+    /// The array's name
+    #[arg(long, default_value = "model")]
+    name: String,
+    /// The header to write [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
+    let name = &args.name;
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    ensure!(
+        is_word && name.starts_with(|c: char| !c.is_ascii_digit()),
+        "--name {name:?} is not a C identifier"
+    );
+    let header = args.model.with(|model, file| {
+        let line =
+            |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte},")).collect::<String>() + "\n";
+        Ok(format!(
+            "// A .rlopt model, written by `rlopt embed`. Load it with rlopt_model_load.\n\
+             #pragma once\n\
+             #include <stdalign.h>\n\n\
+             enum {{ {name}_scratch_size = {} }};\n\
+             alignas(64) static const unsigned char {name}[{}] = {{\n{}}};\n",
+            model.scratch_size(),
+            file.len(),
+            file.chunks(24).map(line).collect::<String>()
+        ))
+    })?;
+    match args.output {
+        Some(path) => files::write(&path, header.as_bytes()),
+        None => Ok(out.write_all(header.as_bytes())?),
+    }
+}

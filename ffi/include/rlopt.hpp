@@ -1,0 +1,132 @@
+// A C++17 wrapper for rlopt.h. It throws nothing and allocates nothing, so it also suits code that
+// is built with -fno-exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef RLOPT_HPP
+#define RLOPT_HPP
+
+#include "rlopt.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace rlopt {
+
+// The result of a call.
+class [[nodiscard]] Status {
+public:
+  constexpr Status(rlopt_status Code) : Code(Code) {}
+  constexpr bool ok() const { return Code == RLOPT_OK; }
+  constexpr rlopt_status code() const { return Code; }
+  const char *message() const { return rlopt_status_message(Code); }
+
+private:
+  rlopt_status Code;
+};
+
+// The elements of an input or output, in scratch memory. False if there is no such tensor.
+template <typename T> class Tensor {
+public:
+  constexpr Tensor() = default;
+  constexpr Tensor(T *Data, std::size_t Size) : Data(Data), Size(Size) {}
+
+  constexpr explicit operator bool() const { return Data != nullptr; }
+  constexpr T *data() const { return Data; }
+  constexpr std::size_t size() const { return Size; }
+  constexpr T *begin() const { return Data; }
+  constexpr T *end() const { return Data + Size; }
+  constexpr T &operator[](std::size_t Index) const { return Data[Index]; }
+
+private:
+  T *Data = nullptr;
+  std::size_t Size = 0;
+};
+
+// A model, which is closed when it goes out of scope. Threads may share a const one.
+class Model {
+public:
+  Model() = default;
+  Model(Model &&Other) noexcept : Handle(Other.Handle) { Other.Handle = {}; }
+  Model &operator=(Model &&Other) noexcept {
+    if (this != &Other) {
+      rlopt_model_close(&Handle);
+      Handle = Other.Handle;
+      Other.Handle = {};
+    }
+    return *this;
+  }
+  ~Model() { rlopt_model_close(&Handle); }
+
+  // If these fail, the model stays as it was.
+  Status load(const void *Bytes, std::size_t Size) {
+    Model Loaded;
+    return adopt(Loaded, rlopt_model_load(&Loaded.Handle, Bytes, Size));
+  }
+  Status open(const char *Path) {
+    Model Loaded;
+    return adopt(Loaded, rlopt_model_open(&Loaded.Handle, Path));
+  }
+
+  std::size_t scratchSize() const { return rlopt_model_scratch_size(&Handle); }
+  const char *metadata(const char *Key) const { return rlopt_model_metadata(&Handle, Key); }
+
+  // For the rest of the C API.
+  rlopt_model *get() { return &Handle; }
+  const rlopt_model *get() const { return &Handle; }
+
+private:
+  Status adopt(Model &Loaded, Status Result) {
+    if (Result.ok())
+      *this = static_cast<Model &&>(Loaded);
+    return Result;
+  }
+
+  rlopt_model Handle{};
+};
+
+// One thread's use of a model. The model and the scratch memory must outlive it.
+class Session {
+public:
+  Session(const Model &Network, void *Scratch, std::size_t Size)
+      : Network(Network.get()), Scratch(Scratch), Size(Size) {}
+
+  // False unless the tensor exists, has elements of type T, and fits the scratch memory.
+  // Look a tensor up once, and keep it.
+  template <typename T> Tensor<T> input(const char *Name) const {
+    return find<T>(rlopt_model_input, Name);
+  }
+  template <typename T> Tensor<const T> output(const char *Name) const {
+    return find<const T>(rlopt_model_output, Name);
+  }
+
+  Status run() const { return rlopt_model_run(Network, Scratch, Size); }
+
+private:
+  template <typename T> static constexpr rlopt_type typeOf() {
+    constexpr rlopt_type Type = std::is_same_v<T, float>          ? RLOPT_TYPE_F32
+                                : std::is_same_v<T, double>       ? RLOPT_TYPE_F64
+                                : std::is_same_v<T, std::int32_t> ? RLOPT_TYPE_I32
+                                : std::is_same_v<T, std::int64_t> ? RLOPT_TYPE_I64
+                                : std::is_same_v<T, std::uint8_t> ? RLOPT_TYPE_U8
+                                                                  : 0;
+    static_assert(Type != 0, "a tensor holds float, double, int32_t, int64_t or uint8_t");
+    return Type;
+  }
+
+  template <typename T, typename Lookup> Tensor<T> find(Lookup Find, const char *Name) const {
+    rlopt_tensor Found;
+    if (!Scratch || Size < rlopt_model_scratch_size(Network) ||
+        Find(Network, Name, &Found) != RLOPT_OK || Found.type != typeOf<std::remove_const_t<T>>())
+      return {};
+    return {reinterpret_cast<T *>(static_cast<char *>(Scratch) + Found.offset), Found.elements};
+  }
+
+  const rlopt_model *Network;
+  void *Scratch;
+  std::size_t Size;
+};
+
+} // namespace rlopt
+
+#endif

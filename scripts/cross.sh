@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Usage: cross.sh aarch64|thumb
+# Builds the runtime for Arm, and checks under qemu that it gives the bits that x86-64 gives.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+. "$(dirname "$0")/env.sh"
+cd "$RLOPT_ROOT"
+
+# use_target TARGET CRATES: sets `target_flags`. Without rustup, builds those standard crates.
+use_target() {
+  target_flags=(--locked --target "$1")
+  [ ! -d "$(rustc --print sysroot)/lib/rustlib/$1" ] || return 0
+  local version sources
+  version=$(rustc --version | cut -d' ' -f2)
+  sources=$RLOPT_CACHE/rust-src-$version
+  if [ ! -d "$sources/lib" ]; then
+    say "Installing Rust's standard library for $1 with rustup"
+    ! rustup target add "$1" || return 0
+    have micromamba || die "rustup could not add $1, and there is no micromamba to fetch rust-src"
+    say "Installing rust-src $version from conda-forge into $sources instead"
+    micromamba create --quiet --yes --no-deps -p "$sources" -c conda-forge "rust-src=$version"
+  fi
+  export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$sources/lib/rustlib/src/rust/library
+  target_flags+=("-Zbuild-std=$2")
+}
+
+aarch64() {
+  use_target aarch64-unknown-linux-gnu std
+  local usr=/usr link
+  [ -d $usr/lib/gcc-cross/aarch64-linux-gnu ] || usr=$RLOPT_CACHE/debian/usr
+  local flags=(-Ctarget-feature=+crt-static "-Clinker=clang-$LLVM_MAJOR" -Dwarnings)
+  for link in --target=aarch64-linux-gnu -fuse-ld=lld "--gcc-toolchain=$usr"; do
+    flags+=("-Clink-arg=$link")
+  done
+  # The first CPU has the dot product instructions, and the second has not.
+  for cpu in neoverse-n1 cortex-a53; do
+    CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -cpu $cpu" \
+      cargo test --release "${target_flags[@]}" -p rlopt -p rlopt-export --lib --tests
+  done
+}
+
+thumb() {
+  local target=thumbv7em-none-eabihf
+  use_target $target core
+  cargo rustc --profile runtime "${target_flags[@]}" -p rlopt-ffi --features freestanding \
+    --crate-type staticlib
+  local out=$CARGO_TARGET_DIR/$target/runtime model
+  for model in tests/fixtures/model-v1/*.rlopt; do
+    "$RLOPT_BIN/rlopt" embed "$model" -o "$out/model.h"
+    # There is no C library at all, so the link fails if anything asks for an allocator.
+    "clang-$LLVM_MAJOR" --target=$target -mcpu=cortex-m4 -Os -ffreestanding -nostdlib -fuse-ld=lld \
+      -Wall -Wextra -Werror -Wl,--gc-sections -Iffi/include -I"$out" tests/c/bare.c \
+      "$out/librlopt_runtime.a" -o "$out/bare"
+    cc -Iffi/include -I"$out" tests/c/bare.c "$RLOPT_BIN/librlopt_runtime.a" -o "$out/host"
+    "$out/host" >"$out/expected"
+    # User-mode qemu needs an application core, which runs the same instructions.
+    qemu-arm -cpu cortex-a15 "$out/bare" | cmp - "$out/expected"
+    echo "${model##*/}: the same $(wc -c <"$out/expected") bytes of output as on this machine"
+  done
+  echo "The library is $out/librlopt_runtime.a"
+  "llvm-size-$LLVM_MAJOR" "$out/bare"
+}
+
+case ${1:-} in
+aarch64 | thumb) "$1" ;;
+*) die "usage: cross.sh aarch64|thumb" ;;
+esac

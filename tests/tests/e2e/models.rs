@@ -1,0 +1,96 @@
+//! `trainer quantize`, and the commands that take a model.
+
+use rlopt::{ElementType, MappedFile, Model};
+use rlopt_export::graph::Dense;
+use rlopt_export::{Graph, Session, onnx};
+use rlopt_tests::Sandbox;
+
+/// `model.onnx`, one layer from `x` to two `scores`.
+fn with_layer(weights: Vec<f32>) -> Sandbox {
+    let mut graph = Graph::default();
+    let x = graph.input("x", ElementType::F32, &[1, weights.len() / 2]).unwrap();
+    let scores = graph.dense(x, Dense { weights, bias: vec![0.5; 2], relu: false }).unwrap();
+    graph.output("scores", ElementType::F32, scores).unwrap();
+    let sandbox = Sandbox::default();
+    sandbox.write("model.onnx", onnx::write(&graph).unwrap());
+    sandbox
+}
+
+#[test]
+fn a_converted_model_runs_is_described_and_is_timed() {
+    let sandbox = with_layer(vec![1.0, 2.0, 3.0, -4.0]);
+    sandbox.ok("trainer export model.onnx --precision f32");
+    sandbox.write("rows", "\u{feff}{\"x\": [1, 2]}\r\n\r\n{\"x\": [NaN, 0]}\r\n");
+    assert_eq!(
+        sandbox.ok("rlopt run model.rlopt < rows"),
+        "{\"scores\":[7.5,-5.5]}\n{\"scores\":[\"NaN\",\"NaN\"]}\n"
+    );
+    assert_eq!(
+        sandbox.ok("(yes '{\"x\": [0, 0]}' || true) | rlopt run model.rlopt | head -n 1"),
+        "{\"scores\":[0.5,0.5]}\n"
+    );
+    sandbox.fails(
+        "echo '{\"x\": 1}' | rlopt run model.rlopt",
+        &["standard input: line 1: the input \"x\" has 1 values, not 2"],
+    );
+
+    assert!(
+        sandbox
+            .ok("rlopt inspect model.rlopt")
+            .contains("inputs:\n  x: f32[1, 2]\noutputs:\n  scores: f32[1, 2]\n")
+    );
+    assert_eq!(sandbox.json("rlopt inspect model.rlopt --json")["metadata"]["precision"], "f32");
+    let timing = sandbox.json("RLOPT_ISA=scalar rlopt bench model.rlopt --rows rows --json");
+    assert!(timing["isa"] == "scalar" && timing["ns_per_inference"].as_f64().unwrap() > 0.0);
+    sandbox
+        .fails("RLOPT_ISA=mmx rlopt bench model.rlopt", &["RLOPT_ISA=mmx (this CPU runs scalar"]);
+    sandbox.fails("rlopt inspect model.onnx", &["model.onnx: not a .rlopt model"]);
+    sandbox.fails("rlopt embed model.rlopt --name 'a;b'", &["not a C identifier"]);
+}
+
+#[test]
+fn quantize_names_the_precision_that_keeps_the_decisions() {
+    // The two scores differ by less than int8, or in the second case f16, can tell.
+    for (step, advice) in
+        [(1.0 / 1024.0, "--precision f16 does not"), (1e-4, "--precision f32 does not")]
+    {
+        let nudge = |k: usize| if k == 0 { 0.0 } else { step * (k % 3) as f32 - step };
+        let sandbox = with_layer((0..16).flat_map(|k| [1.0, 1.0 + nudge(k)]).collect());
+        let (out, log) = sandbox.outputs("trainer quantize model.onnx");
+        assert!(out.contains("int8 makes the same decision as f32 on 2000 random rows"), "{out}");
+        assert!(log.contains("warning: int8 changes") && log.contains(advice), "{log}");
+    }
+}
+
+#[test]
+fn calibration_rows_are_used_and_checked() {
+    let sandbox = with_layer(vec![1.0, 2.0, 3.0, -4.0]);
+    sandbox.write(
+        "rows.jsonl",
+        (0..100)
+            .map(|i| format!("{{\"x\": [{}, {}]}}\n", i % 7 - 3, i % 11 + 1))
+            .collect::<String>(),
+    );
+    let out = sandbox.ok("trainer quantize model.onnx --calibration rows.jsonl -o 'out/a b.rlopt'");
+    assert!(out.contains("on 25 held-out rows of rows.jsonl: 100.00%"), "{out}");
+    sandbox.fails(
+        "echo '{}' >> rows.jsonl; trainer quantize model.onnx --calibration rows.jsonl",
+        &["rows.jsonl: line 101"],
+    );
+    sandbox.fails("trainer quantize model.onnx -o ./model.onnx", &["will not overwrite the input"]);
+    sandbox.fails("trainer quantize rows.jsonl", &["rows.jsonl"]);
+}
+
+#[test]
+fn replacing_a_mapped_model_leaves_its_reader_alone() {
+    let sandbox = with_layer(vec![1.0, 2.0, 3.0, -4.0]);
+    sandbox.ok("trainer quantize model.onnx --precision f32");
+    // SAFETY: this is what the test shows: rlopt's writers never write into an existing file.
+    let file = unsafe { MappedFile::open(sandbox.path("model.rlopt")) }.unwrap();
+    let mut session = Session::new(Model::load(&file).unwrap());
+    sandbox.ok(
+        r#"trainer quantize "$CHECKOUT/export/tests/fixtures/onnx/keras_mlp.onnx" -o model.rlopt"#,
+    );
+    assert_ne!(sandbox.read("model.rlopt"), &*file);
+    assert_eq!(session.run(&[1.0, 2.0]).unwrap(), [[7.5, -5.5]]);
+}

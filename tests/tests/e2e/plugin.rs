@@ -1,0 +1,195 @@
+//! The plugin in real clang.
+
+use rlopt::ElementType;
+use rlopt_compile::episode::{Episode, symbol_id};
+use rlopt_export::graph::Dense;
+use rlopt_export::{Graph, Precision, compile};
+use rlopt_tests::Sandbox;
+
+const SOURCE: &str = "
+int use(int);
+int tiny(int x) { return x + 1; }
+int large(int x) { return use(use(x) * use(x + 1)) + use(x + 2) * use(x + 3); }
+__attribute__((noinline)) int never(int x) { return use(x); }
+__attribute__((always_inline)) int always(int x) { return use(x) * use(x + 5); }
+int caller(int x) { return tiny(x) + large(x) + never(x) + always(x); }
+";
+
+/// A policy whose logit for inlining is `slope × feature + offset`.
+fn linear(feature: &str, slope: f32, offset: f32) -> Graph {
+    let mut graph = Graph::default();
+    let x = graph.input(feature, ElementType::I64, &[1]).unwrap();
+    let logits =
+        graph.dense(x, Dense { weights: vec![0.0, slope], bias: vec![0.0, offset], relu: false });
+    graph.output("logits", ElementType::F32, logits.unwrap()).unwrap();
+    graph
+}
+
+fn with_model(graph: &Graph) -> Sandbox {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", SOURCE);
+    sandbox.write("my model.rlopt", &*compile(graph, Precision::Int8, &[]).unwrap());
+    sandbox
+}
+
+const PLUGIN: &str = r#""$CLANG" -fpass-plugin="$BUILT/rlopt-llvm22.so""#;
+
+#[test]
+fn the_model_decides_all_but_what_is_mandatory() {
+    for (slope, offset, calls) in [
+        (0.0, 1.0, "never"),
+        (0.0, -1.0, "tiny large never"),
+        (1.0, -5.0, "tiny never"),
+        (-1.0, 5.0, "large never"),
+    ] {
+        let sandbox = with_model(&linear("callee_instructions", slope, offset));
+        let code = sandbox.ok(r#"eval "set -- $(rlopt flags --model 'my model.rlopt')"; "$CLANG" -Oz "$@" -S -emit-llvm a.c -o -"#);
+        let is_called = |name: &&str| {
+            code.lines().any(|line| line.contains("call ") && line.contains(&format!("@{name}(")))
+        };
+        let found: Vec<&str> =
+            ["tiny", "large", "never", "always"].into_iter().filter(is_called).collect();
+        assert_eq!(found.join(" "), calls);
+    }
+}
+
+#[test]
+fn the_flags_suit_every_step_of_a_strict_build() {
+    let sandbox = with_model(&linear("callee_users", 0.0, 1.0));
+    sandbox.write(
+        "main.c",
+        "int caller(int); int use(int x) { return x; } int main(void) { return caller(1); }",
+    );
+    sandbox.write("empty.s", "");
+    let status = sandbox.ok(
+        r#"cache=$(mktemp -d); flags=$(RLOPT_CACHE=$cache rlopt flags --clang "$CLANG" --model 'my model.rlopt')
+        "$CLANG" -Werror -Oz $flags -c a.c main.c
+        "$CLANG" -Werror $flags -c empty.s
+        "$CLANG" -Werror $flags a.o main.o
+        rm -r "$cache"; ./a.out || echo $?"#,
+    );
+    assert_eq!(status, "23\n");
+}
+
+#[test]
+fn a_bad_model_is_a_compiler_error_that_names_the_cause() {
+    let good = linear("callee_users", 1.0, 0.0);
+    let sandbox = with_model(&good);
+    let bytes = sandbox.read("my model.rlopt");
+    let mut flipped = bytes.clone();
+    flipped[bytes.len() / 2] ^= 1;
+    let mut foreign = good.clone();
+    foreign.metadata.insert("problem".into(), "regalloc-evict".into());
+    let mut floats = Graph::default();
+    let x = floats.input("callee_users", ElementType::F32, &[2]).unwrap();
+    floats.output("logits", ElementType::F32, x).unwrap();
+    let mut mute = Graph::default();
+    let x = mute.input("callee_users", ElementType::I64, &[1]).unwrap();
+    mute.output("y", ElementType::F32, x).unwrap();
+    let file = |graph: &Graph| compile(graph, Precision::F32, &[]).unwrap().to_vec();
+
+    for (contents, cause) in [
+        (None, "No such file"),
+        (Some(Vec::new()), "truncated"),
+        (Some(bytes[..100].to_vec()), "truncated"),
+        (Some(flipped), "checksum"),
+        (Some(SOURCE.into()), "not a .rlopt model"),
+        (Some(file(&linear("moon_phase", 1.0, 0.0))), "needs the feature 'moon_phase'"),
+        (Some(file(&foreign)), "for the problem 'regalloc-evict'"),
+        (Some(file(&floats)), "'callee_users' is not a single int64"),
+        (Some(file(&mute)), "no output 'logits'"),
+    ] {
+        contents.inspect(|contents| sandbox.write("bad.rlopt", contents));
+        for level in ["-Oz", "-O0"] {
+            sandbox.fails(
+                &format!("{PLUGIN} -mllvm -rlopt-model=bad.rlopt {level} -c a.c"),
+                &["error: rlopt: 'bad.rlopt'", cause],
+            );
+            assert!(!sandbox.path("a.o").exists());
+        }
+        sandbox.fails("rlopt flags --model bad.rlopt", &["bad.rlopt", cause]);
+    }
+    sandbox.fails(
+        &format!("mkfifo pipe; {PLUGIN} -mllvm -rlopt-model=pipe -Oz -c a.c"),
+        &["not a .rlopt model"],
+    );
+    sandbox.fails(&format!("RLOPT_ISA=mmx {PLUGIN} -Oz -c a.c"), &["RLOPT_ISA=mmx"]);
+    sandbox.fails(
+        &format!("{PLUGIN} -mllvm -rlopt-record=no/where -Oz -c a.c"),
+        &["cannot record", "no/where"],
+    );
+}
+
+#[test]
+fn another_compiler_is_refused_by_name() {
+    let sandbox = Sandbox::default();
+    sandbox.script("old", "echo 'Debian clang version 14.0.6'");
+    sandbox.fails("rlopt flags --clang ./old", &["old is clang 14.0.6; rlopt needs clang 22"]);
+    sandbox.fails("rlopt flags --clang bash", &["bash is not clang"]);
+    sandbox.fails("rlopt flags --clang ./none", &["there is no compiler ./none"]);
+}
+
+#[test]
+fn recording_the_heuristic_changes_nothing() {
+    let sandbox = with_model(&linear("callee_users", 0.0, 0.0));
+    sandbox.ok(&format!(r#""$CLANG" -Oz -c a.c -o plain.o; {PLUGIN} -mllvm -rlopt-heuristic -mllvm -rlopt-record=log -Oz -c a.c"#));
+    assert_eq!(sandbox.read("a.o"), sandbox.read("plain.o"));
+
+    let episode = Episode::read(&sandbox.path("log")).unwrap();
+    let found: Vec<_> = episode
+        .decisions
+        .iter()
+        .map(|decision| (decision.caller, decision.callee, decision.action))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            (symbol_id(b"caller"), symbol_id(b"tiny"), 1),
+            (symbol_id(b"caller"), symbol_id(b"large"), 0)
+        ]
+    );
+    let feature = |name: &str| {
+        episode.row(1)[episode.features.iter().position(|other| other == name).unwrap()]
+    };
+    assert_eq!(
+        ["callee_calls", "callee_sites", "callee_users", "inlining_default"].map(feature),
+        [5.0, 1.0, 2.0, 0.0]
+    );
+
+    let manual = std::fs::read_to_string(rlopt_tests::checkout("docs/features.md")).unwrap();
+    let missing: Vec<_> =
+        episode.features.iter().filter(|name| !manual.contains(&format!("`{name}`"))).collect();
+    assert!(missing.is_empty(), "docs/features.md lacks {missing:?}");
+}
+
+#[test]
+fn a_seed_fixes_the_sampled_decisions() {
+    let sandbox = with_model(&linear("callee_users", 0.0, 0.0));
+    let calls: String =
+        (0..40).map(|i| format!("int site{i}(int x) {{ return large(x + {i}); }}\n")).collect();
+    sandbox.write("a.c", SOURCE.to_owned() + &calls);
+    let object = |seed: u32| {
+        sandbox.ok(&format!(
+            "{PLUGIN} -mllvm '-rlopt-model=my model.rlopt' -mllvm -rlopt-sample={seed} -Oz -c a.c"
+        ));
+        sandbox.read("a.o")
+    };
+    assert!(object(1) == object(1) && object(1) != object(2));
+}
+
+#[test]
+fn every_kernel_set_builds_the_same_object() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.cpp", "#include <map>\n#include <string>\nint f(std::map<std::string, int> m) { return m[\"a\"] + m.erase(\"b\"); }");
+    sandbox.ok(r#""$CLANG" -Oz -c a.cpp -o plain.o; "$CLANG" -Oz -emit-llvm -Xclang -disable-llvm-passes -c a.cpp"#);
+    let object = |isa| {
+        sandbox.ok(&format!(r#"eval "set -- $(rlopt flags --record episodes)"; RLOPT_ISA={isa} "$CLANG" -Oz "$@" -c a.bc"#));
+        sandbox.read("a.o")
+    };
+    let objects: Vec<_> = rlopt::Isa::supported().map(object).collect();
+    assert!(
+        objects.iter().all(|object| *object == objects[0])
+            && objects[0].len() < sandbox.read("plain.o").len()
+    );
+    assert!(sandbox.ok("ls episodes").starts_with("a.cpp."));
+}

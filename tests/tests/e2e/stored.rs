@@ -1,0 +1,33 @@
+//! A corpus, a run and an episode of each released version still open. The fixtures never change.
+//! Models have their own test, in the `export` crate.
+
+use rlopt_compile::episode::{Episode, symbol_id};
+use rlopt_tests::{Sandbox, checkout};
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_version_1_run_exports_and_resumes_on_its_version_1_corpus() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{run-v1,corpus-v1} ."#);
+    assert!(sandbox.ok("trainer export model.onnx --run run-v1").contains("100.00%"));
+    assert_eq!(
+        sandbox.json("rlopt inspect model.rlopt --json")["metadata"]["problem"],
+        "inline-size"
+    );
+    assert_eq!(
+        sandbox.json("trainer evaluate corpus-v1 --model model.rlopt --json")["modules"][1]["name"],
+        "b.c"
+    );
+    assert!(
+        sandbox
+            .ok("trainer train corpus-v1 --run run-v1 --set iterations=3")
+            .starts_with("3 iterations")
+    );
+}
+
+#[test]
+fn a_version_1_episode_opens() {
+    let episode = Episode::read(&checkout("tests/fixtures/episode-v1")).unwrap();
+    assert_eq!((episode.features.len(), episode.decisions.len()), (68, 4));
+    assert_eq!(episode.decisions[0].callee, symbol_id(b"tiny"));
+}

@@ -1,0 +1,141 @@
+//! `trainer train` and `trainer export`.
+
+use std::time::{Duration, Instant};
+
+use rlopt_tests::Sandbox;
+
+const TRAIN: &str =
+    "trainer train corpus --set modules=2 --set validation_interval=4 --set cloning.steps=200";
+
+fn linked_change(sandbox: &Sandbox) -> f64 {
+    let linked = &sandbox.json("trainer evaluate corpus --model model.rlopt --json")["linked"];
+    linked["policy"].as_f64().unwrap() / linked["baseline"].as_f64().unwrap() - 1.0
+}
+
+#[test]
+fn training_finds_the_known_best_policy_and_exports_it() {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(4);
+    let summary = sandbox.ok(&format!("{TRAIN} --set iterations=16"));
+    assert!(
+        summary.starts_with("16 iterations, 128 rollouts") && !summary.contains("does not beat"),
+        "{summary}"
+    );
+    let exported = sandbox.ok("trainer export model.onnx");
+    assert!(
+        exported.contains(
+            "int8 makes the same decision as the ONNX file in tract, on held-out features: 100.00%"
+        ),
+        "{exported}"
+    );
+
+    // Of 12 functions, the 8 that are called once are gone.
+    let kept = sandbox.ok(r#"eval "set -- $(rlopt flags --model model.rlopt)"; "$CLANG" -Oz "$@" -c src/m0.cpp; nm -C m0.o | grep ' W ' | cut -d' ' -f3"#);
+    assert_eq!(kept, "f0_0(int)\nf0_3(int)\nf0_6(int)\nf0_9(int)\n");
+    assert!(linked_change(&sandbox) < -0.05);
+
+    // The ONNX file alone holds the whole policy.
+    sandbox.ok("trainer export exact.onnx --precision f32; trainer quantize model.onnx --precision f32 -o again.rlopt");
+    assert_eq!(sandbox.read("again.rlopt"), sandbox.read("exact.rlopt"));
+    sandbox.write("theirs.onnx", "precious");
+    sandbox.fails("trainer export theirs.onnx", &["will not overwrite theirs.onnx"]);
+    assert_eq!(sandbox.read("theirs.onnx"), b"precious");
+}
+
+#[test]
+fn plain_ppo_learns_against_the_moving_baseline() {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(3);
+    sandbox.ok(&format!("{TRAIN} --set iterations=32 --set credit=module --set replay.steps=0 --set cloning.exploration=0.3; trainer export model.onnx"));
+    assert!(linked_change(&sandbox) < -0.05);
+}
+
+#[test]
+fn a_killed_run_resumes_to_the_same_model_whatever_the_workers() {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(4);
+    let train = format!("{TRAIN} --set iterations=8 --seed 3");
+    sandbox.ok(&format!("{train} --run whole -j 3; trainer export whole.onnx --run whole"));
+
+    // The compiler waits at a gate once the run is under way, so the kill lands in mid-iteration.
+    sandbox.script("clang", r#"while [ "$(cat "$RUN/metrics.csv" 2>/dev/null | wc -l)" -gt 3 ] && [ -d "$RUN" ] && [ ! -e "$RUN/open" ]; do touch "$RUN/waiting"; sleep 0.05; done; exec "$CLANG" "$@""#);
+    let mut first = sandbox
+        .command(&format!(r#"RUN=$PWD/rlopt-run exec {train} --clang ./clang -j 1 2>/dev/null"#))
+        .spawn()
+        .unwrap();
+    let started = Instant::now();
+    while !sandbox.path("rlopt-run/waiting").exists() {
+        assert!(
+            first.try_wait().unwrap().is_none() && started.elapsed() < Duration::from_secs(300)
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    sandbox.fails("trainer train corpus", &["another trainer is using the run rlopt-run"]);
+    first.kill().unwrap();
+    first.wait().unwrap();
+    sandbox.write("rlopt-run/open", "");
+
+    sandbox.fails("trainer train corpus --seed 4", &["was started with the seed 3"]);
+    sandbox.fails("trainer train corpus --set ppo.clip=0.1", &["was started with other settings"]);
+    let (_, log) = sandbox.outputs("trainer train corpus; trainer export resumed.onnx");
+    assert!(log.contains("Resuming rlopt-run after iteration 2."), "{log}");
+    assert_eq!(sandbox.read("resumed.rlopt"), sandbox.read("whole.rlopt"));
+    let metrics = |run| sandbox.ok(&format!("cut -d, -f1,3- {run}/metrics.csv"));
+    assert_eq!(metrics("rlopt-run"), metrics("whole"));
+
+    sandbox.fails(
+        "truncate -s 1000 whole/checkpoint.safetensors; trainer train corpus --run whole",
+        &["checkpoint.safetensors", "damaged"],
+    );
+}
+
+#[test]
+fn modules_that_crash_hang_or_exhaust_the_compiler_are_skipped() {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(8);
+    sandbox.write("corpus/m0.cpp.bc", b"BC\xc0\xde and then nonsense");
+    // m4 and m5 only fail once a policy is drawn from; at most one of them is held out.
+    sandbox.script(
+        "clang",
+        r#"case "$*" in
+        *m1.cpp.bc*) exec sleep 600 ;;
+        *m2.cpp.bc*) exec "$CLANG" -cc1 - <<<'#pragma clang __debug crash' ;;
+        *m3.cpp.bc*) until [ "$(ulimit -v)" != unlimited ]; do :; done; exec "$CLANG" -cc1 -E - </dev/zero ;;
+        *rlopt-sample*m[45].cpp.bc*) kill -SEGV $$ ;;
+        esac; exec "$CLANG" "$@""#,
+    );
+    let (summary, log) = sandbox.outputs(&format!(
+        "{TRAIN} --clang ./clang --timeout 8s --memory-limit 1000 --set iterations=4"
+    ));
+    for reason in [
+        "m0.cpp: exited with status 1",
+        "m1.cpp: timed out after 8s",
+        "m2.cpp: crashed with signal",
+        "m3.cpp: ran out of memory at the limit of 1000 MiB",
+        ".cpp: crashed with signal 11",
+    ] {
+        assert!(log.contains(reason), "{log}");
+    }
+    assert!(summary.starts_with("4 iterations"), "{summary}");
+    sandbox.ok("trainer export model.onnx");
+}
+
+#[test]
+fn a_run_that_gains_nothing_says_so() {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(1);
+    sandbox.fails("trainer export model.onnx", &["rlopt-run holds no trained policy"]);
+    assert!(
+        sandbox
+            .ok("trainer train corpus --budget 1ms")
+            .contains("does not beat the compiler's heuristic")
+    );
+    assert!(sandbox.outputs("trainer export model.onnx").1.contains("did not beat"));
+
+    sandbox.write("src/m0.cpp", "int f() { return 1; }");
+    sandbox.fails(
+        "trainer corpus extract build -o corpus; trainer train corpus",
+        &["was started with other corpora"],
+    );
+    sandbox.fails("trainer train corpus --run new", &["no decisions to make"]);
+}
