@@ -19,10 +19,14 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         file[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
     }
     let Ok(model) = Model::load(&file) else { return };
-    assert_eq!(model.inputs().chain(model.outputs()).count() as u32, header.inputs + header.outputs);
+    assert_eq!(
+        model.inputs().chain(model.outputs()).count() as u32,
+        header.inputs + header.outputs
+    );
     assert!(model.metadata().all(|(key, value)| key.to_str().is_ok() && value.to_str().is_ok()));
     if model.scratch_size() <= 1 << 16 {
-        let mut scratch: Vec<u8> = data.iter().rev().copied().cycle().take(model.scratch_size()).collect();
+        let mut scratch: Vec<u8> =
+            data.iter().rev().copied().cycle().take(model.scratch_size()).collect();
         for isa in Isa::supported() {
             let result = model.with_isa(isa).and_then(|model| model.run(&mut scratch));
             assert!(result.is_ok() || scratch.is_empty());

@@ -35,9 +35,9 @@ pub fn run(args: Args) -> Result<()> {
         "{}: name the ONNX file; the .rlopt file goes beside it",
         args.onnx.display()
     );
-    if args.run.is_none() && !run.0.exists() && args.onnx.exists() {
+    if args.run.is_none() && !run.best().exists() && args.onnx.exists() {
         note(format!(
-            "note: there is no run {DEFAULT_RUN}, so {} is converted as it is",
+            "note: {DEFAULT_RUN} holds no policy, so {} is converted as it is",
             args.onnx.display()
         ));
         return quantize::run(quantize::Args {

@@ -79,7 +79,8 @@ impl Simd for Dotprod {
             ]
         }
         fn to_floats(self, sums: Self::Sums) -> f32x8 {
-            cast(sums.map(|[low, high]| vcvtq_f32_s32(vaddq_s32(low, vshlq_n_s32::<8>(high)))))
+            let half = |[low, high]: [int32x4_t; 2]| vcvtq_f32_s32(vaddq_s32(low, vshlq_n_s32::<8>(high)));
+            core::mem::transmute::<[float32x4_t; 2], f32x8>([half(sums[0]), half(sums[1])])
         }
     }
 }

@@ -11,6 +11,9 @@ use serde::de::DeserializeOwned;
 /// The largest file that is read whole.
 pub const MAX_FILE_SIZE: u64 = 1 << 30;
 
+/// Starts the name of a file that is still being written, or whose writer was killed.
+pub const PARTIAL: &str = ".rlopt-partial";
+
 /// A regular file's bytes.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || {
@@ -63,7 +66,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         // The umask narrows these, as for any new file.
         let permissions = fs::Permissions::from_mode(0o666);
         let mut file = tempfile::Builder::new()
-            .prefix(".rlopt")
+            .prefix(PARTIAL)
             .permissions(permissions)
             .tempfile_in(folder_of(path))?;
         file.write_all(bytes)?;

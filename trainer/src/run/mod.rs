@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 pub use policy::Policy;
+use rlopt_compile::files;
 
 pub struct RunFolder(pub PathBuf);
 
@@ -35,7 +36,7 @@ impl RunFolder {
 
     /// Creates the folder and keeps other trainers out of it for as long as the result lives.
     pub fn claim(&self) -> Result<Claim> {
-        let work = self.0.join(".work");
+        let work = self.0.join(".rlopt-work");
         let lock = fs::create_dir_all(&self.0).and_then(|()| File::open(&self.0));
         let lock = lock.with_context(|| format!("cannot create the run {}", self.0.display()))?;
         // A file system without locks is no reason to refuse.
@@ -44,6 +45,11 @@ impl RunFolder {
         }
         // What a killed trainer left. Its compilers may still be writing there, so this can fail.
         let _ = fs::remove_dir_all(&work);
+        for entry in fs::read_dir(&self.0)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(files::PARTIAL) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
         fs::create_dir_all(&work).with_context(|| format!("cannot create {}", work.display()))?;
         Ok(Claim { work, _lock: lock })
     }

@@ -1,5 +1,6 @@
 //! The first pass over the corpora: what the compiler's own heuristic does with each module.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -19,6 +20,8 @@ use crate::progress::Progress;
 
 /// The heuristic's decisions that are kept for the quantiles and the warm start.
 const TRACE_ROWS: usize = 100_000;
+/// The survey goes on past its deadline until it has this many modules to learn from.
+const FEWEST_SUBJECTS: usize = 16;
 /// Modules whose episodes are in memory at once.
 pub const CHUNK: usize = 64;
 
@@ -75,19 +78,25 @@ impl Survey {
         let mut sharing = vec![Sharing::default(); corpora.len()];
         let (mut compiled, mut failures, mut unseen) = (Vec::new(), Vec::new(), 0);
         let (mut recorded, mut traces) = (Vec::new(), Reservoir::new(TRACE_ROWS));
+        let usable = AtomicUsize::new(0);
         for chunk in order.chunks(CHUNK) {
-            // The first chunk always runs, so that a short budget or a hanging module leaves enough.
-            if !compiled.is_empty() && Instant::now() > deadline {
-                unseen += chunk.len();
-                continue;
-            }
             let rollouts = workers.map(chunk, |&(corpus, module)| {
+                if Instant::now() > deadline && usable.load(Ordering::Relaxed) >= FEWEST_SUBJECTS {
+                    return None;
+                }
                 let rollout =
                     workers.rollout(problem, &corpora[corpus].modules[module], Advisor::Heuristic);
+                let has_decisions =
+                    rollout.as_ref().is_ok_and(|rollout| !rollout.episode.decisions.is_empty());
+                usable.fetch_add(has_decisions.into(), Ordering::Relaxed);
                 progress.step();
-                rollout
+                Some(rollout)
             });
             for (&(corpus, module), rollout) in chunk.iter().zip(rollouts) {
+                let Some(rollout) = rollout else {
+                    unseen += 1;
+                    continue;
+                };
                 let Rollout { episode, size } = match rollout {
                     Ok(rollout) => rollout,
                     Err(error) => {

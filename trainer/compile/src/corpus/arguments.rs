@@ -35,18 +35,11 @@ impl Unwanted {
 }
 
 /// Arguments that make the driver print the one job that a build's command stands for.
-/// Whatever would write into the build's folder or defer code generation is dropped.
+/// Whatever would write into the build's folder, or needs LTO, is dropped.
 pub(super) fn for_driver(command: &[String]) -> Vec<OsString> {
     const UNWANTED: Unwanted = Unwanted {
         with_value: &["-o", "-MF", "-MT", "-MQ", "-MJ"],
-        prefixes: &[
-            "-M",
-            "-Wp,-M",
-            "-flto",
-            "-save-temps",
-            "-gsplit-dwarf",
-            "-fwhole-program-vtables",
-        ],
+        prefixes: &["-M", "-Wp,-M", "-save-temps", "-gsplit-dwarf", "-fwhole-program-vtables"],
     };
     fn name(program: &str) -> &str {
         Path::new(program).file_name().and_then(|name| name.to_str()).unwrap_or(program)
@@ -61,7 +54,7 @@ pub(super) fn for_driver(command: &[String]) -> Vec<OsString> {
     };
     let mut args = vec![format!("--driver-mode={mode}").into(), "-###".into()];
     args.extend(UNWANTED.remove(&command.map(OsString::from).collect::<Vec<_>>()));
-    args.extend(["-c", "-w", "-Oz", "-o", "module.o"].map(OsString::from));
+    args.extend(["-c", "-w", "-Oz", "-fno-lto", "-o", "module.o"].map(OsString::from));
     args
 }
 
@@ -139,7 +132,7 @@ mod tests {
         );
         assert_eq!(
             line(for_driver(&command)),
-            "--driver-mode=g++ -### -O2 -mllvm -x86 -c a.cc -c -w -Oz -o module.o"
+            "--driver-mode=g++ -### -O2 -flto=thin -mllvm -x86 -c a.cc -c -w -Oz -fno-lto -o module.o"
         );
         assert!(!is_oz(&command) && is_oz(&words("cc -O2 -Oz a.c")));
     }
