@@ -2,16 +2,19 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install bench policy fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler real-builds policy fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
 	@echo 'make install       install under PREFIX (now $(PREFIX))'
+	@echo 'make dist          pack an installation as a tarball in dist/'
 	@echo 'make test          run the tests'
 	@echo 'make lint          check formatting and lints'
 	@echo 'make build         build the commands, the C library and the plugin'
 	@echo 'make bench         time the runtime against its peers'
-	@echo 'make policy        train the shipped policy again'
+	@echo 'make bench-compiler  time the plugin, and rollouts'
+	@echo 'make real-builds   build real projects with CMake, Make and cargo, and test them'
+	@echo 'make policy        train the shipped policies again'
 	@echo 'make fuzz          fuzz the model loader and the ONNX importer'
 	@echo 'make test-aarch64  run the runtime tests on AArch64, under qemu'
 	@echo 'make test-thumb    build the library for Cortex-M, and run it under qemu'
@@ -27,8 +30,9 @@ build: setup
 demo: build
 	@scripts/demo.sh
 
-test: build
+test:
 	@scripts/setup.sh test
+	@scripts/build.sh
 	@scripts/test.sh
 
 lint:
@@ -41,9 +45,23 @@ install: build
 bench: build
 	@scripts/bench.sh
 
+bench-compiler: build
+	@scripts/bench-compiler.sh
+
+real-builds:
+	@scripts/setup.sh test
+	@scripts/build.sh
+	@scripts/real-builds.sh
+
+dist:
+	@scripts/setup.sh dist
+	@scripts/build.sh
+	@scripts/dist.sh dist
+
 policy: build
 	@scripts/setup.sh policy
 	@models/inline-size.sh
+	@models/inline-size-rust.sh
 
 fuzz: setup
 	@scripts/fuzz.sh

@@ -15,7 +15,9 @@ cargo rustc --locked --profile runtime -p rlopt-ffi --features freestanding \
   --crate-type staticlib -- --emit "obj=$object"
 
 if [ "$(readlink "$RLOPT_BIN/src")" != "$RLOPT_ROOT" ]; then
-  rm -rf "$RLOPT_BIN/plugin"
+  rm -f "$RLOPT_BIN"/rlopt-llvm*.so
   ln -sfn "$RLOPT_ROOT" "$RLOPT_BIN/src"
 fi
-make --silent -C "$RLOPT_BIN" -f src/ffi/Makefile -j"$(nproc)" LLVM_MAJOR="$LLVM_MAJOR"
+majors=$LLVM_MAJOR
+! has_llvm "$OLDER_LLVM_MAJOR" || majors+=" $OLDER_LLVM_MAJOR"
+make --silent -C "$RLOPT_BIN" -f src/ffi/Makefile -j"$(nproc)" LLVM_MAJORS="$majors"

@@ -15,7 +15,7 @@ step "Fetching GEOS, ZeroMQ and Abseil, and extracting their corpora"
 extract_projects geos zeromq abseil
 
 step "Training"
-trainer train "$RLOPT_PROJECTS"/corpus/{geos,zeromq,abseil} --budget "${BUDGET:-5m}"
+trainer train "$RLOPT_PROJECTS"/corpus/{geos,zeromq,abseil} --from heuristic --budget "${BUDGET:-5m}"
 
 step "Exporting"
 trainer export model.onnx

@@ -7,7 +7,8 @@ CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$RLOPT_CACHE/target}
 RLOPT_BIN=$CARGO_TARGET_DIR/release
 RLOPT_PROJECTS=$RLOPT_CACHE/projects
 LLVM_MAJOR=22
-export RLOPT_ROOT RLOPT_CACHE CARGO_TARGET_DIR RLOPT_BIN RLOPT_PROJECTS LLVM_MAJOR
+OLDER_LLVM_MAJOR=19
+export RLOPT_ROOT RLOPT_CACHE CARGO_TARGET_DIR RLOPT_BIN RLOPT_PROJECTS LLVM_MAJOR OLDER_LLVM_MAJOR
 
 # What was unpacked without root comes last, so that the system's own programs win.
 export PATH="$PATH:$HOME/.cargo/bin:$RLOPT_CACHE/debian/bin"
@@ -18,6 +19,9 @@ die() {
   exit 1
 }
 have() { command -v "$1" >/dev/null 2>&1; }
+
+has_llvm_headers() { have "llvm-config-$1" && [ -f "$("llvm-config-$1" --includedir)/llvm/Pass.h" ]; }
+has_llvm() { have "clang++-$1" && has_llvm_headers "$1"; }
 
 # pip, also where Debian's Python came without it and set-up unpacked it.
 pip_tool() {
@@ -38,12 +42,23 @@ pypi_folder() {
   echo "$folder"
 }
 
+# build_crate NAME TARGET_FOLDER [ARGUMENT...]: builds a cargo project of projects.toml for size.
+build_crate() {
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=z CARGO_TARGET_DIR=$2 cargo build --quiet --locked --release \
+    --manifest-path "$RLOPT_PROJECTS/build/$1/source/Cargo.toml" "${@:3}"
+}
+
 # Fetches projects from projects.toml, and extracts each as $RLOPT_PROJECTS/corpus/NAME.
 extract_projects() {
-  local name
+  local name build
   "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" "$@"
   for name; do
-    [ -d "$RLOPT_PROJECTS/corpus/$name" ] ||
-      "$RLOPT_BIN/trainer" corpus extract "$RLOPT_PROJECTS/build/$name" -o "$RLOPT_PROJECTS/corpus/$name"
+    build=$RLOPT_PROJECTS/build/$name
+    [ ! -d "$RLOPT_PROJECTS/corpus/$name" ] || continue
+    # Small codegen units make quick rollouts.
+    [ -f "$build/compile_commands.json" ] ||
+      RUSTC_WRAPPER=$RLOPT_BIN/rlopt RLOPT_CAPTURE=$build CARGO_PROFILE_RELEASE_LTO=false \
+        CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 build_crate "$name" "$build/target"
+    "$RLOPT_BIN/trainer" corpus extract "$build" -o "$RLOPT_PROJECTS/corpus/$name"
   done
 }

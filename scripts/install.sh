@@ -22,7 +22,7 @@ put() {
 put bin "$RLOPT_BIN/rlopt" "$RLOPT_BIN/trainer"
 put lib "$RLOPT_BIN/librlopt_runtime.a" "$RLOPT_BIN/librlopt_runtime.so.1"
 ln -sf librlopt_runtime.so.1 "$prefix/lib/librlopt_runtime.so"
-put lib/rlopt "$RLOPT_BIN/rlopt-llvm$LLVM_MAJOR.so"
+put lib/rlopt "$RLOPT_BIN"/rlopt-llvm*.so
 put include "$RLOPT_ROOT"/ffi/include/*
 put share/rlopt "$RLOPT_ROOT"/models/*.rlopt "$RLOPT_ROOT/LICENSE"
 
@@ -33,6 +33,17 @@ for template in "$RLOPT_ROOT"/ffi/package/*; do
 done
 put lib/pkgconfig "$filled/rlopt.pc"
 put lib/cmake/rlopt "$filled"/*.cmake
+put share/doc/rlopt "$RLOPT_ROOT/README.md"
+put share/doc/rlopt/docs "$RLOPT_ROOT"/docs/*
+
+for command in rlopt trainer; do
+  "$RLOPT_BIN/$command" completions bash >"$filled/$command"
+  "$RLOPT_BIN/$command" completions zsh >"$filled/_$command"
+  "$RLOPT_BIN/$command" completions fish >"$filled/$command.fish"
+  put share/bash-completion/completions "$filled/$command"
+  put share/zsh/site-functions "$filled/_$command"
+  put share/fish/vendor_completions.d "$filled/$command.fish"
+done
 
 # A libtorch of the user's own stays where it is: the trainer was linked against that place.
 libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")

@@ -3,10 +3,11 @@
 
 Usage: projects.py FOLDER NAME...
 
-The build folder of each is FOLDER/build/NAME. Sources come through cargo, are checked against
-their pinned hash, and are unpacked under FOLDER/sources.
+The build folder of each is FOLDER/build/NAME, in which `source` leads to the project. Sources come
+through cargo, are checked against their pinned hash, and are unpacked under FOLDER/sources.
 """
 
+import contextlib
 import hashlib
 import json
 import os
@@ -25,9 +26,9 @@ from pathlib import Path
 class Project:
     crate: str
     sha256: str
-    root: str
-    sources: list[str]
-    flags: str
+    root: str = ""
+    sources: list[str] = field(default_factory=list)
+    flags: str = ""
     exclude: list[str] = field(default_factory=list)
     at_most: int = sys.maxsize
     configure: dict[str, str] = field(default_factory=dict)
@@ -77,11 +78,19 @@ def source_files(project: Project, root: Path) -> list[Path]:
 
 def write_build_folder(project: Project, root: Path, build: Path) -> None:
     build.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        (build / "source").symlink_to(root)
+    if not project.sources:
+        return
     for header, template in project.configure.items():
         text = (root / template).read_text() if template else ""
         (build / header).parent.mkdir(parents=True, exist_ok=True)
         (build / header).write_text(configure(text, project.values))
     flags = ["-Oz", "-w", f"-I{build}", *shlex.split(project.flags)]
+    # Without root, set-up unpacks the other target's headers into the cache folder.
+    unpacked = Path(os.environ.get("RLOPT_CACHE", ""), "debian")
+    if "--target=aarch64-linux-gnu" in flags and (unpacked / "usr/aarch64-linux-gnu").is_dir():
+        flags.append(f"--sysroot={unpacked}")
     commands = [
         {
             "directory": str(root),
@@ -103,7 +112,10 @@ def main() -> None:
     for name in sys.argv[2:]:
         if name not in manifest:
             sys.exit(f"error: no project '{name}'; projects.toml has {', '.join(manifest)}")
-        project = Project(**manifest[name])
+        settings = dict(manifest[name])
+        if base := manifest.get(settings.pop("like", None)):
+            settings = base | settings | {"flags": f"{base['flags']} {settings['flags']}"}
+        project = Project(**settings)
         root = fetch(project, folder / "sources") / project.root
         write_build_folder(project, root, folder / "build" / name)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: setup.sh [test] [lint] [policy] [cross]
+# Usage: setup.sh [test] [lint] [dist] [policy] [cross]
 # Brings whatever is missing to build rlopt, and to do the jobs named. Says what it installs.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
@@ -11,20 +11,26 @@ have c++ || [ "$(id -u)" = 0 ] || die "rlopt needs a C++ compiler: install build
 missing=()
 # need PACKAGE CHECK...: asks for the package unless the check succeeds.
 need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
-has_llvm_headers() { [ -f "$("llvm-config-$LLVM_MAJOR" --includedir)/llvm/Plugins/PassPlugin.h" ]; }
 has_libcxx() { echo '#include <vector>' | "clang++-$LLVM_MAJOR" -stdlib=libc++ -E -x c++ -; }
 has_file() { [ -e "$1" ] || [ -e "$RLOPT_CACHE/debian$1" ]; }
 
+need_llvm() {
+  need "clang-$1" have "clang-$1"
+  need "lld-$1" have "ld.lld-$1"
+  need "llvm-$1-dev" has_llvm_headers "$1"
+}
+
 need build-essential have c++
-need "clang-$LLVM_MAJOR" have "clang-$LLVM_MAJOR"
-need "lld-$LLVM_MAJOR" have "ld.lld-$LLVM_MAJOR"
-need "llvm-$LLVM_MAJOR-dev" has_llvm_headers
+need_llvm "$LLVM_MAJOR"
 need python3-pip pip_tool --version
 need unzip have unzip
 for job; do
   case $job in
   test)
+    need_llvm "$OLDER_LLVM_MAJOR"
+    need ccache have ccache
     need cmake have cmake
+    need ninja-build have ninja
     need pkgconf have pkgconf
     need valgrind have valgrind
     ;;
@@ -32,7 +38,11 @@ for job; do
     need "clang-format-$LLVM_MAJOR" have "clang-format-$LLVM_MAJOR"
     need shellcheck have shellcheck
     ;;
-  policy) need "libc++-$LLVM_MAJOR-dev" has_libcxx ;;
+  dist) need_llvm "$OLDER_LLVM_MAJOR" ;;
+  policy)
+    need "libc++-$LLVM_MAJOR-dev" has_libcxx
+    need libstdc++-12-dev-arm64-cross has_file /usr/aarch64-linux-gnu/include/c++
+    ;;
   cross)
     need qemu-user have qemu-aarch64
     need libc6-dev-arm64-cross has_file /usr/aarch64-linux-gnu/lib/libc.a

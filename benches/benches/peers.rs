@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rlopt::Isa;
+use rlopt_benches::contender::Setup;
 use rlopt_benches::measure::{Stopwatch, peaks};
 use rlopt_benches::networks::{self, FEATURES, ROTATION};
 use rlopt_benches::onnx_runtime::OnnxRuntime;
@@ -23,16 +24,17 @@ fn main() -> Result<()> {
 
     let mut results = Vec::new();
     for network in &networks {
-        let mut contenders =
-            Vec::from(Precision::ALL.map(|precision| contender::rlopt(network, precision, None)));
+        let mut contenders = Vec::from(
+            Precision::ALL.map(|precision| contender::rlopt(network, Setup::Usual(precision))),
+        );
         contenders.extend(
             ["gcc", &format!("clang-{LLVM_MAJOR}")]
                 .map(|compiler| fixed_c::contender(network, compiler)),
         );
         contenders.extend([contender::tract(network), onnx_runtime.contender(network)]);
+        contenders.push(contender::rlopt(network, Setup::Uncalibrated));
         let slower_sets = Isa::supported().take(Isa::supported().count() - 1);
-        contenders
-            .extend(slower_sets.map(|isa| contender::rlopt(network, Precision::Int8, Some(isa))));
+        contenders.extend(slower_sets.map(|isa| contender::rlopt(network, Setup::Forced(isa))));
         let contenders = contenders.into_iter().map(|contender| contender?.checked(network));
         let timings = stopwatch.time_all(network.name, contenders.collect::<Result<_>>()?)?;
         results.push(Results {

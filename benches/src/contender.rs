@@ -59,10 +59,25 @@ pub fn rotation(count: usize) -> impl FnMut() -> usize {
     }
 }
 
-/// rlopt's runtime, on the given kernel set or the one that it chooses.
-pub fn rlopt(network: &Network, precision: Precision, isa: Option<Isa>) -> Result<Contender> {
-    let file: &AlignedBytes =
-        Box::leak(Box::new(compile(&network.graph, precision, &network.inputs)?));
+/// How rlopt's runtime is used.
+#[derive(Clone, Copy)]
+pub enum Setup {
+    /// Calibrated on the network's inputs, with the kernel set that the runtime chooses.
+    Usual(Precision),
+    /// int8 without calibration.
+    Uncalibrated,
+    /// Calibrated int8 on this kernel set.
+    Forced(Isa),
+}
+
+/// rlopt's runtime.
+pub fn rlopt(network: &Network, setup: Setup) -> Result<Contender> {
+    let (precision, calibration, isa, suffix) = match setup {
+        Setup::Usual(precision) => (precision, &network.inputs[..], None, String::new()),
+        Setup::Uncalibrated => (Precision::Int8, &[][..], None, ", uncalibrated".into()),
+        Setup::Forced(isa) => (Precision::Int8, &network.inputs[..], Some(isa), format!(", {isa}")),
+    };
+    let file: &AlignedBytes = Box::leak(Box::new(compile(&network.graph, precision, calibration)?));
     let (model, load) = timed(|| Ok(Model::load(black_box(file))?))?;
     let model = model.with_isa(isa.unwrap_or(model.isa()))?;
     let mut feed = Feed::new(model, &network.inputs)?;
@@ -74,8 +89,7 @@ pub fn rlopt(network: &Network, precision: Precision, isa: Option<Isa>) -> Resul
             .and_then(|()| Ok(output.view::<f32>(scratch)?[0]))
             .expect("the scratch memory fits")
     };
-    let name =
-        format!("rlopt {precision}{}", isa.map(|isa| format!(", {isa}")).unwrap_or_default());
+    let name = format!("rlopt {precision}{suffix}");
     Ok(Contender { name, infer: Box::new(infer), load })
 }
 

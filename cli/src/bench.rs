@@ -19,6 +19,7 @@ const BATCH: Duration = Duration::from_millis(2);
 const TOTAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  rlopt bench model.rlopt --rows rows.jsonl")]
 pub struct Args {
     #[command(flatten)]
     model: ModelFile,

@@ -9,6 +9,7 @@ use rlopt_compile::files;
 use crate::model_file::ModelFile;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  rlopt embed model.rlopt --name policy -o policy.h")]
 pub struct Args {
     #[command(flatten)]
     model: ModelFile,

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::model_file::ModelFile;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  rlopt inspect model.rlopt --json")]
 pub struct Args {
     #[command(flatten)]
     model: ModelFile,

@@ -1,7 +1,11 @@
 #include "InlineAdvisor.h"
+#include "Batch.h"
+#include "Options.h"
+#include "Policy.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -10,28 +14,121 @@
 using namespace llvm;
 using namespace rlopt;
 
+namespace {
+
+// Reports in the words of LLVM's own inliner, where the base class would list every feature.
+class ReadableAdvice final : public MLInlineAdvice {
+public:
+  ReadableAdvice(MLInlineAdvisor *Advisor, CallBase &Site, OptimizationRemarkEmitter &ORE,
+                 bool Inline, const char *Source)
+      : MLInlineAdvice(Advisor, Site, ORE, Inline), Source(Source) {}
+
+private:
+  void recordInliningImpl() override { inlined(false); }
+  void recordInliningWithCalleeDeletedImpl() override { inlined(true); }
+
+  void inlined(bool CalleeDeleted) {
+    auto Reason = [&](OptimizationRemark &Remark) { Remark << " by " << ore::NV("By", Source); };
+    emitInlinedInto(ORE, DLoc, Block, *Callee, *Caller, /*IsMandatory=*/false, Reason, "inline");
+    static_cast<MLInlineAdvisor *>(Advisor)->onSuccessfulInlining(*this, CalleeDeleted);
+  }
+
+  void recordUnattemptedInliningImpl() override {
+    ORE.emit([&] {
+      return OptimizationRemarkMissed("inline", "NotInlined", DLoc, Block)
+             << "'" << ore::NV("Callee", Callee) << "' not inlined into '"
+             << ore::NV("Caller", Caller) << "' by " << ore::NV("By", Source);
+    });
+  }
+
+  const char *Source;
+};
+
+// What the base class takes for its runner.
+auto runnerArgument(std::unique_ptr<MLModelRunner> &Runner) {
+#if LLVM_VERSION_MAJOR >= 22
+  return [&](const std::vector<TensorSpec> &) { return std::move(Runner); };
+#else
+  return std::move(Runner);
+#endif
+}
+
+} // namespace
+
 PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, InlineParams Params,
-                             const AdvisorOptions &Options)
-    : MLInlineAdvisor(
-          M, MAM,
-          [&](const std::vector<TensorSpec> &) {
-            return std::make_unique<PolicyRunner>(M.getContext(), Options.Model, Options.Seed);
-          },
-          [this](CallBase &Site) { return heuristicInlines(Site); }),
-      Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)), HasPolicy(Options.Model) {
-  if (!Options.RecordPath.empty())
-    Episode.emplace(M, Options.RecordPath);
+                             std::unique_ptr<MLModelRunner> Runner)
+    : MLInlineAdvisor(M, MAM, runnerArgument(Runner),
+                      [this](CallBase &Site) { return heuristicInlines(Site); }),
+      Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
+      Growth(moduleInstructions(), options::Growth), RandomState(options::Sample) {
+  if (!options::Record.empty())
+    Episode.emplace(M, options::Record);
+}
+
+PolicyAdvisor::~PolicyAdvisor() {
+  Episode.reset();
+  batch::exitIfSeen(Trace);
+}
+
+int64_t PolicyAdvisor::moduleInstructions() const {
+  int64_t Total = 0;
+  for (Function &F : M)
+    Total += F.isDeclarationForLinker() ? 0 : getIRSize(F);
+  return Total;
 }
 
 std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getAdviceFromModel(CallBase &Site,
                                                                   OptimizationRemarkEmitter &ORE) {
-  const bool Default = heuristicInlines(Site);
-  Features.extract(Site, Default, getIRSize(*Site.getCaller()), *ModelRunner);
-  const bool Inline = HasPolicy ? ModelRunner->evaluate<int64_t>() : Default;
+  const SiteFeatures Values =
+      Features.extract(Site, heuristicInlines(Site), getIRSize(*Site.getCaller()));
+  Values.store(*ModelRunner);
+  const bool Obvious = !options::Unguarded && Guard::isObvious(Values);
+  const auto [Inline, Source] = Obvious ? Decision{true, "LLVM's heuristic"} : decide(Site, Values);
+  if (!Obvious)
+    Trace += Inline ? '1' : '0';
   Features.noteDecision(*Site.getCalledFunction(), Inline);
   if (Episode)
-    Episode->record(Site, *ModelRunner, Inline);
-  return std::make_unique<MLInlineAdvice>(this, Site, ORE, Inline);
+    Episode->record(Site, *ModelRunner, Obvious, Inline);
+  return std::make_unique<ReadableAdvice>(this, Site, ORE, Inline, Source);
+}
+
+std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getMandatoryAdviceImpl(CallBase &Site) {
+  return std::make_unique<ReadableAdvice>(this, Site, getCallerORE(Site), true, "always_inline");
+}
+
+PolicyAdvisor::Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Values) {
+  const bool Default = Values.inlining_default;
+  const bool Replayed = Trace.size() < options::Replay.size();
+  if (!Replayed && (options::Heuristic || (options::KeepHot && isHot(*Site.getCaller()))))
+    return {Default, "LLVM's heuristic"};
+  const bool Inline = Replayed ? options::Replay[Trace.size()] == '1' : policyInlines();
+  if (Inline && !Default && !options::Unguarded && !Growth.admit(Values))
+    return {false, "rlopt's guard"};
+  return {Inline, Replayed ? "rlopt's replay" : "rlopt's policy"};
+}
+
+bool PolicyAdvisor::policyInlines() {
+  const Logits Scores = ModelRunner->evaluate<Logits>();
+  size_t Choice = 0;
+  const rlopt_status Status =
+      options::Sample.getNumOccurrences()
+          ? rlopt_sample(Scores.data(), Scores.size(), &RandomState, &Choice)
+          : rlopt_argmax(Scores.data(), Scores.size(), &Choice);
+  if (Status != RLOPT_OK)
+    M.getContext().emitError(Twine("rlopt: the policy made no decision: ") +
+                             rlopt_status_message(Status));
+  return Choice;
+}
+
+// Hot by its entries, its calls or any of its blocks, as it was before anything was inlined.
+bool PolicyAdvisor::isHot(Function &Caller) {
+  if (!Profile.hasProfileSummary())
+    return false;
+  auto [Entry, IsNew] = HotCallers.try_emplace(Caller.getName());
+  if (IsNew)
+    Entry->second =
+        Profile.isFunctionHotInCallGraph(&Caller, FAM.getResult<BlockFrequencyAnalysis>(Caller));
+  return Entry->second;
 }
 
 // Asks the cost model, not DefaultInlineAdvisor, whose remarks would report decisions never taken.

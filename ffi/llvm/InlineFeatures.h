@@ -41,24 +41,39 @@
   M(site_in_cleanup)                                                                               \
   M(site_before_return)                                                                            \
   M(site_result_unused)                                                                            \
-  M(site_alloca_arguments)
+  M(site_alloca_arguments) \
+  M(callee_is_destructor) \
+  M(callee_global_references) \
+  M(callee_invoked_sites) \
+  M(caller_calls) \
+  M(caller_growth) \
+  M(caller_has_personality)
 
 namespace rlopt {
 
 // Every feature, in the order of the runner's tensors. Each is one int64.
 const std::vector<llvm::TensorSpec> &featureSpecs();
 
+struct SiteFeatures {
+#define RLOPT_DECLARE(Name) int64_t Name = 0;
+  RLOPT_INLINE_FEATURES(RLOPT_DECLARE)
+#undef RLOPT_DECLARE
+
+  void store(llvm::MLModelRunner &Runner) const;
+};
+
 // Computes the features above for one module.
 class FeatureExtractor {
 public:
-  void extract(const llvm::CallBase &Site, bool Default, int64_t CallerInstructions,
-               llvm::MLModelRunner &Runner);
+  SiteFeatures extract(const llvm::CallBase &Site, bool Default, int64_t CallerInstructions);
   void noteDecision(const llvm::Function &Callee, bool Inline);
 
 private:
   struct History {
     int64_t Inlined = 0;
     int64_t Refused = 0;
+    // At its first decision as a caller.
+    std::optional<int64_t> Instructions;
   };
   // By name: a deleted function's address may be reused, which would make builds differ.
   llvm::StringMap<History> Histories;

@@ -1,5 +1,6 @@
 #include "Recorder.h"
 #include "InlineFeatures.h"
+#include "SymbolId.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/InlineModelFeatureMaps.h"
@@ -15,22 +16,11 @@ namespace {
 // The log's one context, which is also its version.
 constexpr const char *EpisodeContext = "rlopt-episode-1";
 
-// FNV-1a. The trainer hashes an object's symbols in the same way.
-uint64_t hashName(StringRef Name) {
-  uint64_t Hash = 0xcbf29ce484222325;
-  for (unsigned char Byte : Name)
-    Hash = (Hash ^ Byte) * 0x100000001b3;
-  return Hash;
-}
-
-uint64_t symbolId(const Function &F) {
-  return hashName(GlobalValue::dropLLVMManglingEscape(F.getName()));
-}
-
 std::vector<TensorSpec> loggedSpecs() {
   std::vector<TensorSpec> Specs = featureSpecs();
   Specs.push_back(TensorSpec::createSpec<int64_t>("caller_id", {1}));
   Specs.push_back(TensorSpec::createSpec<int64_t>("callee_id", {1}));
+  Specs.push_back(TensorSpec::createSpec<int64_t>("forced", {1}));
   Specs.push_back(InlineDecisionSpec);
   return Specs;
 }
@@ -65,13 +55,13 @@ Recorder::~Recorder() {
     Context.emitError("rlopt: cannot record the episode: " + toString(std::move(Failure)));
 }
 
-void Recorder::record(const CallBase &Site, const MLModelRunner &Features, bool Inline) {
+void Recorder::record(const CallBase &Site, const MLModelRunner &Features, bool Forced, bool Inline) {
   Log.startObservation();
   size_t Index = 0;
   for (; Index < featureSpecs().size(); ++Index)
     Log.logTensorValue(Index, Features.getTensor<char>(Index));
   for (uint64_t Value :
-       {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()), uint64_t(Inline)})
+       {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()), uint64_t(Forced), uint64_t(Inline)})
     Log.logTensorValue(Index++, reinterpret_cast<const char *>(&Value));
   Log.endObservation();
 }

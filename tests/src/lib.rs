@@ -7,7 +7,10 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::{env, fs};
 
+use rlopt::ElementType;
 use rlopt_compile::toolchain::Toolchain;
+use rlopt_export::graph::{Dense, RowFunction};
+use rlopt_export::{Graph, Precision, compile};
 use tempfile::TempDir;
 
 /// A path in the checkout.
@@ -26,6 +29,19 @@ pub fn built(name: &str) -> PathBuf {
 pub fn clang() -> &'static Path {
     static CLANG: OnceLock<PathBuf> = OnceLock::new();
     CLANG.get_or_init(|| Toolchain::find(None).unwrap().clang)
+}
+
+/// A policy whose logit for inlining is `slope × feature + offset`.
+pub fn linear(feature: &str, slope: f32, offset: f32) -> Graph {
+    let mut graph = Graph::default();
+    let x = graph.input(feature, ElementType::I64, &[1]).unwrap();
+    let logits = graph
+        .dense(x, Dense { weights: vec![0.0, slope], bias: vec![0.0, offset], relu: false })
+        .unwrap();
+    graph.output("logits", ElementType::F32, logits).unwrap();
+    let decision = graph.row(RowFunction::ArgMax, 0.0, logits).unwrap();
+    graph.output("inlining_decision", ElementType::I64, decision).unwrap();
+    graph
 }
 
 /// A temporary folder, with a space in its name.
@@ -47,6 +63,18 @@ impl Sandbox {
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// A folder with the policies `always.rlopt` and `never.rlopt`.
+    pub fn with_policies() -> Self {
+        let sandbox = Self::default();
+        for (name, offset) in [("always.rlopt", 1.0), ("never.rlopt", -1.0)] {
+            sandbox.write(
+                name,
+                &*compile(&linear("callee_users", 0.0, offset), Precision::Int8, &[]).unwrap(),
+            );
+        }
+        sandbox
     }
 
     /// Reads a file.
@@ -74,7 +102,16 @@ impl Sandbox {
             .env("BUILT", folder)
             .env("CLANG", clang())
             .env("CHECKOUT", checkout(""));
-        command.env_remove("RLOPT_ISA").env_remove("LD_LIBRARY_PATH");
+        for name in [
+            "RLOPT_ISA",
+            "RLOPT_MODEL",
+            "RLOPT_CAPTURE",
+            "LD_LIBRARY_PATH",
+            "CARGO_TARGET_DIR",
+            "MAKEFLAGS",
+        ] {
+            command.env_remove(name);
+        }
         command
     }
 

@@ -1,13 +1,70 @@
 //! A run's settings, from a TOML file and `--set`. `docs/training.md` describes each.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use rlopt_compile::files;
-use rlopt_learn::{cloning, ppo, replay};
+use rlopt_learn::{Network, Random, Shape, bc_max, cloning, dqn, es, ppo, replay};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Algorithm {
+    /// Proximal policy optimization, with self-imitation
+    Ppo,
+    /// Behaviour cloning: only the warm start
+    Bc,
+    /// Clone the best trace that exploring has found for each module
+    BcMax,
+    /// Evolution strategies
+    Es,
+    /// Deep Q-learning
+    Dqn,
+}
+
+impl Algorithm {
+    /// Its settings, unless others are given.
+    pub fn defaults(self) -> Config {
+        let usual = Config::default();
+        match self {
+            Self::Bc => {
+                Config { cloning: cloning::Config { steps: 5000, ..usual.cloning }, ..usual }
+            }
+            Self::BcMax => Config { hidden: vec![100; 4], roots: true, ..usual },
+            Self::Es => Config { modules: 2, ..usual },
+            Self::Ppo | Self::Dqn => usual,
+        }
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// What a module's size is taken to be.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reward {
+    /// Its share of the linked program.
+    Linked,
+    /// Its whole object.
+    Objects,
+}
+
+/// The features that a policy may take.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Features {
+    All,
+    /// Those of LLVM's interactive channel, which is all that rustc gives.
+    Llvm,
+}
 
 /// What a rollout's decisions are measured against.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,36 +84,75 @@ pub struct Config {
     pub modules: usize,
     pub rollouts: usize,
     pub credit: Credit,
-    pub baseline_decay: f64,
+    pub reward: Reward,
+    pub features: Features,
+    pub overlap: bool,
+    pub survey: usize,
     pub hidden: Vec<usize>,
+    pub roots: bool,
+    pub averaging: f64,
     pub quantiles: usize,
     pub validation_share: f64,
+    pub validation_extra: usize,
     pub validation_interval: u64,
     pub cloning: cloning::Config,
     pub ppo: ppo::Config,
     pub replay: replay::Config,
+    pub dqn: dqn::Config,
+    pub es: es::Config,
+    pub bc_max: bc_max::Config,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
             iterations: 0,
-            modules: 6,
-            rollouts: 4,
+            modules: 4,
+            rollouts: 6,
             credit: Credit::Component,
-            baseline_decay: 0.5,
+            reward: Reward::Linked,
+            features: Features::All,
+            overlap: true,
+            survey: 4096,
+            roots: false,
+            averaging: 20.0,
             hidden: vec![64, 32],
             quantiles: 254,
             validation_share: 0.1,
-            validation_interval: 10,
+            validation_extra: 32,
+            validation_interval: 20,
             cloning: cloning::Config::default(),
             ppo: ppo::Config::default(),
             replay: replay::Config::default(),
+            dqn: dqn::Config::default(),
+            es: es::Config::default(),
+            bc_max: bc_max::Config::default(),
         }
     }
 }
 
 impl Config {
+    pub fn shape(&self, features: usize, outputs: usize) -> Shape {
+        Shape { features, roots: self.roots, hidden: self.hidden.clone(), outputs }
+    }
+
+    /// What goes on after the warm start, if anything does.
+    pub fn create(
+        &self,
+        algorithm: Algorithm,
+        network: &Network,
+        random: &mut Random,
+    ) -> Option<Box<dyn rlopt_learn::Algorithm>> {
+        let Self { ppo, replay, dqn, es, bc_max, .. } = self.clone();
+        Some(match algorithm {
+            Algorithm::Bc => return None,
+            Algorithm::Ppo => Box::new(ppo::Ppo::new(network, ppo, replay, random)),
+            Algorithm::BcMax => Box::new(bc_max::BcMax::new(network, bc_max)),
+            Algorithm::Es => Box::new(es::Es::new(network, es)),
+            Algorithm::Dqn => Box::new(dqn::Dqn::new(network, dqn)),
+        })
+    }
+
     /// These settings, changed first by the file and then by each `key=value`.
     pub fn with(mut self, file: Option<&Path>, settings: &[String]) -> Result<Self> {
         if let Some(file) = file {
@@ -104,7 +200,8 @@ impl Config {
         let fewest_rollouts = if self.credit == Credit::Component { 2.0 } else { 1.0 };
         within("modules", self.modules as f64, 1.0..=4096.0)?;
         within("rollouts", self.rollouts as f64, fewest_rollouts..=64.0)?;
-        within("baseline_decay", self.baseline_decay, 0.0..=1.0)?;
+        within("survey", self.survey as f64, 1.0..=1e7)?;
+        within("averaging", self.averaging, 1.0..=1e6)?;
         within("the length of hidden", self.hidden.len() as f64, 0.0..=8.0)?;
         self.hidden
             .iter()
@@ -122,7 +219,32 @@ impl Config {
         within("ppo.epochs", self.ppo.epochs as f64, 1.0..=100.0)?;
         within("ppo.minibatches", self.ppo.minibatches as f64, 1.0..=1024.0)?;
         within("ppo.clip", self.ppo.clip, 0.0..=1.0)?;
-        within("ppo.entropy", self.ppo.entropy, 0.0..=10.0)
+        within("ppo.entropy", self.ppo.entropy, 0.0..=10.0)?;
+        within("ppo.kl_target", self.ppo.kl_target, 0.0..=10.0)?;
+        within("ppo.baseline_decay", self.ppo.baseline_decay, 0.0..=1.0)?;
+        within("ppo.gamma", self.ppo.gamma, 0.0..=1.0)?;
+        within("ppo.lambda", self.ppo.lambda, 0.0..=1.0)?;
+        within("ppo.curiosity", self.ppo.curiosity, 0.0..=100.0)?;
+        within("ppo.curiosity_decay", self.ppo.curiosity_decay, 0.0..=1.0)?;
+        within("dqn.learning_rate", self.dqn.learning_rate, 0.0..=1.0)?;
+        within("dqn.gamma", self.dqn.gamma, 0.0..=1.0)?;
+        within("dqn.temperature", self.dqn.temperature, 1e-3..=100.0)?;
+        within("dqn.capacity", self.dqn.capacity as f64, 1.0..=1e6)?;
+        within("dqn.steps", self.dqn.steps as f64, 0.0..=1e4)?;
+        within("es.pairs", self.es.pairs as f64, 1.0..=256.0)?;
+        within("es.sigma", self.es.sigma, 0.0..=10.0)?;
+        within("es.learning_rate", self.es.learning_rate, 0.0..=1.0)?;
+        within("bc_max.explorations", self.bc_max.explorations as f64, 0.0..=256.0)?;
+        within("bc_max.per_module", self.bc_max.per_module as f64, 1.0..=1e6)?;
+        within("bc_max.capacity", self.bc_max.capacity as f64, 1.0..=1e6)?;
+        within("bc_max.steps", self.bc_max.steps as f64, 0.0..=1e4)?;
+        within("bc_max.learning_rate", self.bc_max.learning_rate, 0.0..=1.0)?;
+        let edges = &self.bc_max.edges;
+        ensure!(
+            edges.iter().all(|edge| edge.is_finite()) && edges.is_sorted_by(|a, b| a < b),
+            "bc_max.edges must rise"
+        );
+        Ok(())
     }
 }
 

@@ -15,6 +15,7 @@ use crate::quantize;
 use crate::run::{Policy, RunFolder};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  trainer export model.onnx --run rlopt-run")]
 pub struct Args {
     /// The ONNX file to write; the .rlopt file goes beside it
     #[arg(value_name = "model.onnx")]
@@ -75,8 +76,10 @@ pub fn run(args: Args) -> Result<()> {
         args.precision,
         &mut out,
     )?;
-    if policy.validation >= 0.0 {
-        note("warning: this policy did not beat the compiler's heuristic in validation");
+    if let Some(better) =
+        policy.validation.and_then(|change| policy.starting_point.unbeaten(change))
+    {
+        note(format!("warning: in validation, this policy did not beat {better}"));
     }
     Ok(())
 }

@@ -10,8 +10,9 @@ use crate::options::CompilerOptions;
 use crate::progress::{Progress, note};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  trainer corpus extract build -o corpus")]
 pub struct Args {
-    /// A folder with compile_commands.json, or that file
+    /// A folder with compile_commands.json, that file, or a folder of `rlopt wrap --capture`
     build_dir: PathBuf,
     /// The corpus folder to write
     #[arg(long, short, value_name = "CORPUS")]

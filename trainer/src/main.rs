@@ -5,15 +5,18 @@ mod evaluate;
 mod export;
 mod extract;
 mod fidelity;
+mod mlgo;
 mod options;
 mod progress;
 mod quantize;
+mod reservoir;
 mod run;
 mod train;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Learns a compiler's heuristics from your code
 #[derive(Parser)]
@@ -39,12 +42,24 @@ enum Command {
     Quantize(quantize::Args),
     /// Compare a policy's linked size with that of plain -Oz
     Evaluate(evaluate::Args),
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Example:\n  source <(trainer completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
 enum CorpusCommand {
-    /// Make a corpus from a build's compile_commands.json
+    /// Make a corpus from a build's compile_commands.json, or from a capture
     Extract(extract::Args),
+}
+
+/// The policy that `rlopt` uses by default: for Rust, or for C and C++.
+fn shipped(is_rust: bool) -> &'static [u8] {
+    if is_rust {
+        include_bytes!("../../models/inline-size-rust.rlopt")
+    } else {
+        include_bytes!("../../models/inline-size.rlopt")
+    }
 }
 
 fn main() -> ExitCode {
@@ -54,6 +69,11 @@ fn main() -> ExitCode {
         Command::Export(args) => export::run(args),
         Command::Quantize(args) => quantize::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "trainer", &mut script);
+            std::io::stdout().write_all(&script).map_err(Into::into)
+        }
     };
     result.map_or_else(
         |error| {

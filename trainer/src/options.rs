@@ -34,7 +34,8 @@ impl CompilerOptions {
     pub fn workers(&self, parent: &Path) -> Result<Workers> {
         let jobs = self.jobs.map(usize::from);
         ensure!(jobs.is_none_or(|jobs| jobs <= 4096), "--jobs is limited to 4096");
-        let limits = Limits { time: self.timeout, memory: u64::from(self.memory_limit) << 20 };
+        let limits =
+            Limits { memory: u64::from(self.memory_limit) << 20, ..Limits::of_time(self.timeout) };
         Workers::new(Toolchain::find(self.clang.as_deref())?, jobs, limits, parent)
     }
 }

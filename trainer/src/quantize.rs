@@ -21,6 +21,7 @@ const HOLD_OUT_EVERY: usize = 4;
 const FEWEST_ROWS: usize = 32;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  trainer quantize model.onnx --calibration rows.jsonl")]
 pub struct Args {
     /// A network from PyTorch, scikit-learn, Keras or `trainer export`
     #[arg(value_name = "model.onnx")]

@@ -1,4 +1,4 @@
-//! What `make install` leaves, used as its documents say.
+//! What `make dist` and `cargo install` leave, used as its documents say.
 
 use rlopt_tests::Sandbox;
 
@@ -6,15 +6,16 @@ use rlopt_tests::Sandbox;
 fn an_installation_works_wherever_it_is_moved() {
     let sandbox = Sandbox::default();
     sandbox.small_corpus(1);
-    sandbox.ok(r#""$CHECKOUT/scripts/install.sh" "$PWD/first"; mv first prefix"#);
+    sandbox.ok(r#"tar xf "$("$CHECKOUT/scripts/dist.sh" dist)"; mv rlopt-*-linux prefix"#);
 
+    // With a space in the cache's path too, the flags are quoted.
     let flags = sandbox.ok(r#"RLOPT_CACHE="$PWD/cache" prefix/bin/rlopt flags --clang "$CLANG""#);
-    assert_eq!(
-        flags,
-        format!(
-            "'-fpass-plugin={}'\n",
-            sandbox.path("prefix/lib/rlopt/rlopt-llvm22.so").canonicalize().unwrap().display()
-        )
+    let plugin = sandbox.path("prefix/lib/rlopt/rlopt-llvm22.so").canonicalize().unwrap();
+    assert!(flags.starts_with(&format!("'-fpass-plugin={}' ", plugin.display())), "{flags}");
+    assert!(
+        sandbox
+            .ok("bash -c '. prefix/share/bash-completion/completions/rlopt; complete -p rlopt'")
+            .contains("-F _rlopt")
     );
     assert!(
         sandbox
@@ -41,5 +42,23 @@ fn an_installation_works_wherever_it_is_moved() {
     assert!(
         by_cmake == by_pkg_config && by_cmake.contains(" against "),
         "{by_cmake}{by_pkg_config}"
+    );
+}
+
+#[test]
+fn a_lone_rlopt_builds_the_plugin_once() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "int f(int x) { return x + 1; }");
+    let (out, log) = sandbox.outputs(
+        r#"mkdir bin; cp "$BUILT/rlopt" bin; export RLOPT_CACHE=$PWD/cache
+        bin/rlopt wrap "$CLANG" -Oz -c a.c -o a.o & bin/rlopt wrap "$CLANG" -Oz -c a.c -o b.o; wait $!
+        bin/rlopt doctor --clang "$CLANG"; bin/rlopt plugin --clang "$CLANG"; ldd bin/rlopt"#,
+    );
+    assert_eq!(log.matches("building the plugin").count(), 1, "{log}");
+    assert!(
+        out.contains("the policy made 2 decisions in clang 22")
+            && out.contains("/cache/plugins/")
+            && !out.contains("torch"),
+        "{out}"
     );
 }

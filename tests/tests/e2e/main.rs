@@ -1,11 +1,15 @@
 //! rlopt as its users meet it: the built commands, the C library, and real compilers.
 
+mod builds;
 mod c_library;
+mod compilers;
 mod corpus;
 mod header;
 mod install;
+mod mlgo;
 mod models;
 mod plugin;
+mod rustc;
 mod shipped;
 mod stored;
 mod training;

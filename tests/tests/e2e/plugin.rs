@@ -2,28 +2,18 @@
 
 use rlopt::ElementType;
 use rlopt_compile::episode::{Episode, symbol_id};
-use rlopt_export::graph::Dense;
 use rlopt_export::{Graph, Precision, compile};
-use rlopt_tests::Sandbox;
+use rlopt_tests::{Sandbox, linear};
 
 const SOURCE: &str = "
 int use(int);
-int tiny(int x) { return x + 1; }
+int tiny(int x) { return (x * x + 1) * x ^ x >> 3; }
+int obvious(int x) { return x + 1; }
 int large(int x) { return use(use(x) * use(x + 1)) + use(x + 2) * use(x + 3); }
 __attribute__((noinline)) int never(int x) { return use(x); }
 __attribute__((always_inline)) int always(int x) { return use(x) * use(x + 5); }
-int caller(int x) { return tiny(x) + large(x) + never(x) + always(x); }
+int caller(int x) { return tiny(x) + large(x) + never(x) + always(x) + obvious(x); }
 ";
-
-/// A policy whose logit for inlining is `slope × feature + offset`.
-fn linear(feature: &str, slope: f32, offset: f32) -> Graph {
-    let mut graph = Graph::default();
-    let x = graph.input(feature, ElementType::I64, &[1]).unwrap();
-    let logits =
-        graph.dense(x, Dense { weights: vec![0.0, slope], bias: vec![0.0, offset], relu: false });
-    graph.output("logits", ElementType::F32, logits.unwrap()).unwrap();
-    graph
-}
 
 fn with_model(graph: &Graph) -> Sandbox {
     let sandbox = Sandbox::default();
@@ -35,12 +25,12 @@ fn with_model(graph: &Graph) -> Sandbox {
 const PLUGIN: &str = r#""$CLANG" -fpass-plugin="$BUILT/rlopt-llvm22.so""#;
 
 #[test]
-fn the_model_decides_all_but_what_is_mandatory() {
+fn the_model_decides_all_but_what_is_mandatory_or_obvious() {
     for (slope, offset, calls) in [
         (0.0, 1.0, "never"),
         (0.0, -1.0, "tiny large never"),
-        (1.0, -5.0, "tiny never"),
-        (-1.0, 5.0, "large never"),
+        (1.0, -8.0, "tiny never"),
+        (-1.0, 8.0, "large never"),
     ] {
         let sandbox = with_model(&linear("callee_instructions", slope, offset));
         let code = sandbox.ok(r#"eval "set -- $(rlopt flags --model 'my model.rlopt')"; "$CLANG" -Oz "$@" -S -emit-llvm a.c -o -"#);
@@ -48,7 +38,7 @@ fn the_model_decides_all_but_what_is_mandatory() {
             code.lines().any(|line| line.contains("call ") && line.contains(&format!("@{name}(")))
         };
         let found: Vec<&str> =
-            ["tiny", "large", "never", "always"].into_iter().filter(is_called).collect();
+            ["tiny", "large", "never", "always", "obvious"].into_iter().filter(is_called).collect();
         assert_eq!(found.join(" "), calls);
     }
 }
@@ -68,7 +58,7 @@ fn the_flags_suit_every_step_of_a_strict_build() {
         "$CLANG" -Werror $flags a.o main.o
         rm -r "$cache"; ./a.out || echo $?"#,
     );
-    assert_eq!(status, "23\n");
+    assert_eq!(status, "25\n");
 }
 
 #[test]
@@ -124,7 +114,10 @@ fn a_bad_model_is_a_compiler_error_that_names_the_cause() {
 fn another_compiler_is_refused_by_name() {
     let sandbox = Sandbox::default();
     sandbox.script("old", "echo 'Debian clang version 14.0.6'");
-    sandbox.fails("rlopt flags --clang ./old", &["old is clang 14.0.6; rlopt needs clang 22"]);
+    sandbox
+        .fails("rlopt flags --clang ./old", &["old is clang 14.0.6; rlopt needs clang 19 or 22"]);
+    sandbox.fails("rlopt wrap gcc -c a.c", &["gcc is not clang"]);
+    sandbox.fails("rlopt doctor --clang ./old >&2", &["problem", "is clang 14.0.6"]);
     sandbox.fails("rlopt flags --clang bash", &["bash is not clang"]);
     sandbox.fails("rlopt flags --clang ./none", &["there is no compiler ./none"]);
 }
@@ -145,9 +138,11 @@ fn recording_the_heuristic_changes_nothing() {
         found,
         [
             (symbol_id(b"caller"), symbol_id(b"tiny"), 1),
-            (symbol_id(b"caller"), symbol_id(b"large"), 0)
+            (symbol_id(b"caller"), symbol_id(b"large"), 0),
+            (symbol_id(b"caller"), symbol_id(b"obvious"), 1)
         ]
     );
+    assert_eq!(episode.choices().collect::<Vec<_>>(), [0, 1]);
     let feature = |name: &str| {
         episode.row(1)[episode.features.iter().position(|other| other == name).unwrap()]
     };
@@ -170,11 +165,36 @@ fn a_seed_fixes_the_sampled_decisions() {
     sandbox.write("a.c", SOURCE.to_owned() + &calls);
     let object = |seed: u32| {
         sandbox.ok(&format!(
-            "{PLUGIN} -mllvm '-rlopt-model=my model.rlopt' -mllvm -rlopt-sample={seed} -Oz -c a.c"
+            "{PLUGIN} -mllvm '-rlopt-model=my model.rlopt' -mllvm -rlopt-unguarded -mllvm -rlopt-sample={seed} -Oz -c a.c"
         ));
         sandbox.read("a.o")
     };
     assert!(object(1) == object(1) && object(1) != object(2));
+}
+
+#[test]
+fn the_guard_stops_runaway_growth_and_a_replay_repeats_a_trace() {
+    let sandbox = Sandbox::with_policies();
+    let calls: String =
+        (0..40).map(|i| format!("int site{i}(int x) {{ return large(x + {i}); }}\n")).collect();
+    sandbox.write("a.c", SOURCE.to_owned() + &calls);
+    let copies = |options: &str| {
+        let remarks = sandbox
+            .outputs(&format!(
+                "{PLUGIN} -mllvm -ml-inliner-model-selector={options} -Rpass=inline -Oz -c a.c"
+            ))
+            .1;
+        remarks.matches("'large' inlined into").count()
+    };
+    let guarded = copies("rlopt-model=always.rlopt");
+    assert!((1..5).contains(&guarded), "{guarded}");
+    assert!(copies("rlopt-model=always.rlopt+rlopt-growth=50") > guarded + 3);
+    assert!(copies("rlopt-model=always.rlopt+rlopt-unguarded") > guarded + 3);
+    assert_eq!(copies("rlopt-model=never.rlopt+rlopt-replay=0010"), 1);
+    sandbox.fails(
+        &format!("{PLUGIN} -mllvm -ml-inliner-model-selector=rlopt-moon -Oz -c a.c"),
+        &["'rlopt-moon' is not a valid option"],
+    );
 }
 
 #[test]

@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use rlopt_tests::Sandbox;
 
-const TRAIN: &str =
-    "trainer train corpus --set modules=2 --set validation_interval=4 --set cloning.steps=200";
+const TRAIN: &str = "trainer train corpus --from heuristic --set modules=2 --set rollouts=4 --set validation_interval=4 --set cloning.steps=200";
 
 fn linked_change(sandbox: &Sandbox) -> f64 {
     let linked = &sandbox.json("trainer evaluate corpus --model model.rlopt --json")["linked"];
@@ -34,6 +33,24 @@ fn training_finds_the_known_best_policy_and_exports_it() {
     assert_eq!(kept, "f0_0(int)\nf0_3(int)\nf0_6(int)\nf0_9(int)\n");
     assert!(linked_change(&sandbox) < -0.05);
 
+    // A new run takes over all that this one has learned.
+    let again = sandbox.outputs("trainer train corpus --from rlopt-run --run again --budget 1ms --set cloning.steps=100").1;
+    assert!(again.contains("repeats 100.0% of the decisions of rlopt-run"), "{again}");
+
+    sandbox.ok("mv corpus '<b>corpus'; trainer evaluate '<b>corpus' --model model.rlopt --html page.html --run rlopt-run");
+    let page = String::from_utf8(sandbox.read("page.html")).unwrap();
+    for part in [
+        "<h1>&lt;b&gt;corpus</h1>",
+        "m0.cpp",
+        "f0_7(int)",
+        "Compile time",
+        "<td>callee_",
+        "<polyline",
+    ] {
+        assert!(page.contains(part), "{part}: {page}");
+    }
+    assert!(!page.contains("<script") && !page.contains("http"));
+
     // The ONNX file alone holds the whole policy.
     sandbox.ok("trainer export exact.onnx --precision f32; trainer quantize model.onnx --precision f32 -o again.rlopt");
     assert_eq!(sandbox.read("again.rlopt"), sandbox.read("exact.rlopt"));
@@ -48,6 +65,25 @@ fn plain_ppo_learns_against_the_moving_baseline() {
     sandbox.small_corpus(3);
     sandbox.ok(&format!("{TRAIN} --set iterations=32 --set credit=module --set replay.steps=0 --set cloning.exploration=0.3; trainer export model.onnx"));
     assert!(linked_change(&sandbox) < -0.05);
+}
+
+#[test]
+fn every_other_algorithm_trains_in_the_compiler_and_exports() {
+    for (options, gain) in [
+        ("--algo bc-max --set iterations=16 --set bc_max.explorations=6", -0.03),
+        ("--algo dqn --set iterations=8 --set dqn.temperature=1", -0.03),
+        ("--algo es --set iterations=4 --set es.sigma=0.2", 0.0),
+        ("--algo bc", 0.0),
+    ] {
+        let sandbox = Sandbox::default();
+        sandbox.small_corpus(3);
+        sandbox.ok(&format!("{TRAIN} {options}; trainer export model.onnx"));
+        let algorithm = &sandbox.json("rlopt inspect model.rlopt --json")["metadata"]["algorithm"];
+        assert!(
+            options.split(' ').nth(1) == algorithm.as_str() && linked_change(&sandbox) <= gain,
+            "{options}"
+        );
+    }
 }
 
 #[test]
@@ -79,7 +115,7 @@ fn a_killed_run_resumes_to_the_same_model_whatever_the_workers() {
     sandbox.fails("trainer train corpus --set ppo.clip=0.1", &["was started with other settings"]);
     let (_, log) = sandbox.outputs("trainer train corpus; trainer export resumed.onnx");
     assert!(log.contains("Resuming rlopt-run after iteration 2."), "{log}");
-    assert_eq!(sandbox.read("resumed.rlopt"), sandbox.read("whole.rlopt"));
+    assert!(sandbox.read("resumed.rlopt") == sandbox.read("whole.rlopt"));
     let metrics = |run| sandbox.ok(&format!("cut -d, -f1,3- {run}/metrics.csv"));
     assert_eq!(metrics("rlopt-run"), metrics("whole"));
 
@@ -94,18 +130,18 @@ fn modules_that_crash_hang_or_exhaust_the_compiler_are_skipped() {
     let sandbox = Sandbox::default();
     sandbox.small_corpus(8);
     sandbox.write("corpus/m0.cpp.bc", b"BC\xc0\xde and then nonsense");
-    // m4 and m5 only fail once a policy is drawn from; at most one of them is held out.
+    // m4 and m5 only fail once training is under way.
     sandbox.script(
         "clang",
         r#"case "$*" in
         *m1.cpp.bc*) exec sleep 600 ;;
         *m2.cpp.bc*) exec "$CLANG" -cc1 - <<<'#pragma clang __debug crash' ;;
         *m3.cpp.bc*) until [ "$(ulimit -v)" != unlimited ]; do :; done; exec "$CLANG" -cc1 -E - </dev/zero ;;
-        *rlopt-sample*m[45].cpp.bc*) kill -SEGV $$ ;;
+        *m[45].cpp.bc*) [ ! -e "$CHECKPOINT" ] || kill -SEGV $$ ;;
         esac; exec "$CLANG" "$@""#,
     );
     let (summary, log) = sandbox.outputs(&format!(
-        "{TRAIN} --clang ./clang --timeout 8s --memory-limit 1000 --set iterations=4"
+        "CHECKPOINT=$PWD/rlopt-run/checkpoint.safetensors {TRAIN} --clang ./clang --timeout 8s --memory-limit 1000 --set iterations=4"
     ));
     for reason in [
         "m0.cpp: exited with status 1",
@@ -127,10 +163,19 @@ fn a_run_that_gains_nothing_says_so() {
     sandbox.fails("trainer export model.onnx", &["rlopt-run holds no trained policy"]);
     assert!(
         sandbox
-            .ok("trainer train corpus --budget 1ms")
+            .ok("trainer train corpus --from heuristic --budget 1ms")
             .contains("does not beat the compiler's heuristic")
     );
     assert!(sandbox.outputs("trainer export model.onnx").1.contains("did not beat"));
+
+    let summary = sandbox.ok("trainer train corpus --from model.rlopt --run again --budget 1ms");
+    assert!(summary.contains("does not beat its starting point, model.rlopt"), "{summary}");
+    assert!(
+        sandbox
+            .outputs("trainer export again.onnx --run again")
+            .1
+            .contains("did not beat its starting point")
+    );
 
     sandbox.write("src/m0.cpp", "int f() { return 1; }");
     sandbox.fails(

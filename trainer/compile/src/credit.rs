@@ -50,7 +50,7 @@ pub fn by_component(
     for function in changed.members() {
         totals.entry(changed.root(function)).or_default().0 += change(function);
     }
-    for (decision, _) in both().filter(|(_, differs)| *differs) {
+    for (decision, _) in both().filter(|(decision, differs)| *differs && !decision.forced) {
         // The two sides of one choice count as one.
         totals.entry(changed.root(decision.caller)).or_default().1 += 0.5;
     }
@@ -120,8 +120,12 @@ mod tests {
 
     /// Rollouts as `(caller, callee, action)` and as `(function, size)`.
     fn credit(decisions: [&[(u64, u64, u32)]; 2], sizes: [&[(u64, f64)]; 2]) -> [Vec<f32>; 2] {
-        let decision =
-            |&(caller, callee, action): &(u64, u64, u32)| Decision { caller, callee, action };
+        let decision = |&(caller, callee, action): &(u64, u64, u32)| Decision {
+            caller,
+            callee,
+            action,
+            forced: false,
+        };
         let [a, b] = decisions.map(|list| list.iter().map(decision).collect::<Vec<_>>());
         by_component([&a, &b], |side, id| {
             sizes[side].iter().find(|size| size.0 == id).map_or(0.0, |size| size.1)

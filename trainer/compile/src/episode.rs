@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 
 use crate::files;
+use crate::log::{Column, Reader, Record};
 
 /// A function's identity: the FNV-1a hash of its symbol.
 pub type SymbolId = u64;
@@ -26,6 +26,8 @@ pub struct Decision {
     pub callee: SymbolId,
     /// The answer: 1 to inline.
     pub action: u32,
+    /// Whether it was so obvious that no policy is asked.
+    pub forced: bool,
 }
 
 /// All decisions in one compilation, in order.
@@ -39,79 +41,89 @@ pub struct Episode {
     pub decisions: Vec<Decision>,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    features: Vec<Spec>,
-}
-
-#[derive(Deserialize)]
-struct Spec {
-    name: String,
-    r#type: String,
-    shape: Vec<i64>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Record {
-    Context(String),
-    Observation(usize),
-}
-
 impl Episode {
-    /// Reads a recording.
+    /// Reads the plugin's recording.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&files::read(path)?)
+        let read = |bytes: &[u8]| {
+            let (episode, context) = Self::parse(bytes, "inlining_decision")?;
+            ensure!(
+                context == "rlopt-episode-1",
+                "it was not recorded by this version of the plugin"
+            );
+            Ok(episode)
+        };
+        read(&files::read(path)?)
             .with_context(|| format!("{} is not a valid episode", path.display()))
     }
 
-    fn parse(mut log: &[u8]) -> Result<Self> {
-        let header: Header = line(&mut log)?;
-        match line(&mut log)? {
-            Record::Context(context) if context == "rlopt-episode-1" => {}
-            _ => bail!("it was not recorded by this version of the plugin"),
-        }
-        for spec in &header.features {
-            ensure!(
-                spec.r#type == "int64_t" && spec.shape == [1],
-                "the feature {} is not one int64",
-                spec.name
-            );
-        }
-        let mut features: Vec<String> = header.features.into_iter().map(|spec| spec.name).collect();
-        let columns = features.len();
-        // The action comes last.
-        let extra = features.split_off(columns.saturating_sub(3));
-        ensure!(
-            matches!(&extra[..], [a, b, _] if a == "caller_id" && b == "callee_id"),
-            "it names no functions"
-        );
+    /// Reads any LLVM training log, in which `action` names the decision, and returns its last
+    /// context too. Only tensors of one 64-bit integer are features.
+    pub fn parse(log: &[u8], action: &str) -> Result<(Self, String)> {
+        let mut reader = Reader::new(log);
+        let Some(Record::Header(header)) = reader.record()? else { bail!("it is empty") };
+        let action_column = header
+            .column(action)
+            .with_context(|| format!("it has no tensor {action} of one int64"))?;
+        let ids = ["caller_id", "callee_id", "forced"];
+        let [caller, callee, forced] = ids.map(|name| header.column(name));
+        let is_feature = |(name, _): &(&str, _)| *name != action && !ids.contains(name);
+        let (features, columns): (Vec<_>, Vec<_>) = header
+            .integers()
+            .filter(is_feature)
+            .map(|(name, column)| (name.to_owned(), column))
+            .unzip();
 
-        let mut episode = Self { features, ..Self::default() };
-        while !log.is_empty() {
-            let index = episode.decisions.len();
-            ensure!(
-                matches!(line(&mut log)?, Record::Observation(found) if found == index),
-                "decision {index} is missing"
-            );
-            let record = log
-                .split_off(..8 * columns + 1)
-                .with_context(|| format!("decision {index} is cut short"))?;
-            let (values, ids) = record.as_chunks().0.split_at(columns - 3);
-            episode.values.extend(values.iter().map(|&bytes| i64::from_le_bytes(bytes) as f32));
-            let [caller, callee, action] = [0, 1, 2].map(|i| u64::from_le_bytes(ids[i]));
-            episode.decisions.push(Decision { caller, callee, action: action.try_into()? });
+        let (mut episode, mut context) = (Self { features, ..Self::default() }, String::new());
+        while let Some(record) = reader
+            .record()
+            .with_context(|| format!("after decision {}", episode.decisions.len()))?
+        {
+            match record {
+                Record::Header(_) => bail!("it has two headers"),
+                Record::Context(name) => context = name,
+                Record::Observation(bytes) => {
+                    episode.values.extend(columns.iter().map(|column| column.get(bytes) as f32));
+                    let id = |column: Option<Column>| {
+                        column.map_or(0, |column| column.get(bytes) as u64)
+                    };
+                    let action =
+                        action_column.get(bytes).try_into().context("an action is out of range")?;
+                    episode.decisions.push(Decision {
+                        caller: id(caller),
+                        callee: id(callee),
+                        action,
+                        forced: id(forced) != 0,
+                    });
+                }
+            }
         }
-        Ok(episode)
+        Ok((episode, context))
+    }
+
+    /// The indices of the decisions that were not forced.
+    pub fn choices(&self) -> impl Iterator<Item = usize> {
+        (0..self.decisions.len()).filter(|&step| !self.decisions[step].forced)
+    }
+
+    /// Where each of these features is in a row.
+    pub fn columns(&self, names: &[String]) -> Result<Vec<usize>> {
+        let column = |name| {
+            self.features
+                .iter()
+                .position(|other| other == name)
+                .with_context(|| format!("the feature {name} was not recorded"))
+        };
+        names.iter().map(column).collect()
+    }
+
+    /// Some features of one decision.
+    pub fn pick(&self, decision: usize, columns: &[usize]) -> impl Iterator<Item = f32> {
+        let row = self.row(decision);
+        columns.iter().map(|&column| row[column])
     }
 
     /// The features of one decision.
     pub fn row(&self, decision: usize) -> &[f32] {
         &self.values[decision * self.features.len()..][..self.features.len()]
     }
-}
-
-fn line<T: serde::de::DeserializeOwned>(log: &mut &[u8]) -> Result<T> {
-    let end = log.iter().position(|&byte| byte == b'\n').context("it is cut short")?;
-    Ok(serde_json::from_slice(log.split_off(..=end).unwrap_or_default())?)
 }

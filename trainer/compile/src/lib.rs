@@ -2,10 +2,14 @@
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
+pub mod command;
 pub mod corpus;
 pub mod credit;
 pub mod episode;
 pub mod files;
+pub mod link;
+pub mod log;
+pub mod options;
 pub mod problem;
 pub mod process;
 pub mod size;

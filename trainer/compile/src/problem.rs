@@ -1,13 +1,12 @@
 //! The heuristics that rlopt can learn.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use crate::credit;
+use crate::options::Options;
 use crate::size::Sharing;
-use crate::toolchain::joined;
 use crate::workers::Rollout;
 
 /// Who makes the decisions in a compilation.
@@ -19,6 +18,8 @@ pub enum Advisor<'a> {
     Greedy(Option<&'a Path>),
     /// Actions drawn from a model with a seed.
     Sampling(&'a Path, u64),
+    /// These actions, and then the likeliest of a model.
+    Replay(&'a Path, &'a [u8]),
 }
 
 /// One heuristic: how to take it over, what a policy sees and does, and what is to be minimised.
@@ -35,8 +36,12 @@ pub trait Problem: Sync {
     /// Whether a policy may take a recorded feature as input.
     fn admits(&self, feature: &str) -> bool;
 
-    /// The options for LLVM that hand the decisions to `advisor`, and record them if asked.
-    fn llvm_options(&self, advisor: Advisor, record: Option<&Path>) -> Vec<OsString>;
+    /// The feature that holds the compiler's own decision. Those after it come from the plugin,
+    /// and are not on LLVM's interactive channel.
+    fn default_decision(&self) -> &'static str;
+
+    /// The plugin's options that hand the decisions to `advisor`, and record them if asked.
+    fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options;
 
     /// What one module's result costs the linked program.
     fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64;
@@ -46,7 +51,10 @@ pub trait Problem: Sync {
 }
 
 /// Inlining, for the size of the linked program.
-pub struct InlineSize;
+pub struct InlineSize {
+    /// Whether the plugin's guard is on. rustc has none, so its policies must do without.
+    pub guarded: bool,
+}
 
 impl Problem for InlineSize {
     fn name(&self) -> &'static str {
@@ -67,17 +75,25 @@ impl Problem for InlineSize {
         !["node_count", "edge_count"].contains(&feature)
     }
 
-    fn llvm_options(&self, advisor: Advisor, record: Option<&Path>) -> Vec<OsString> {
-        let model = |path| joined("-rlopt-model=", path);
-        let mut options = match advisor {
-            Advisor::Heuristic => vec!["-rlopt-heuristic".into()],
-            Advisor::Greedy(path) => path.map(model).into_iter().collect(),
-            Advisor::Sampling(path, seed) => {
-                vec![model(path), format!("-rlopt-sample={seed}").into()]
+    fn default_decision(&self) -> &'static str {
+        "inlining_default"
+    }
+
+    fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options {
+        let options = Options::default().with("record", record);
+        let options = if self.guarded { options } else { options.flag("unguarded") };
+        match advisor {
+            Advisor::Heuristic => options.flag("heuristic"),
+            Advisor::Greedy(model) => options.with("model", model),
+            Advisor::Sampling(model, seed) => {
+                options.with("model", Some(model)).with("sample", Some(seed.to_string()))
             }
-        };
-        options.extend(record.map(|path| joined("-rlopt-record=", path)));
-        options
+            Advisor::Replay(model, actions) => {
+                let digits: String =
+                    actions.iter().map(|&action| char::from(b'0' + action)).collect();
+                options.with("model", Some(model)).with("replay", Some(digits))
+            }
+        }
     }
 
     fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64 {
@@ -92,11 +108,11 @@ impl Problem for InlineSize {
     }
 }
 
-/// The problem with this name.
-pub fn by_name(name: &str) -> Result<&'static dyn Problem> {
-    const ALL: [&dyn Problem; 1] = [&InlineSize];
-    let known = || ALL.map(|problem| problem.name()).join(", ");
-    ALL.into_iter()
+/// The problem with this name, as it stands in clang or in rustc.
+pub fn by_name(name: &str, in_rustc: bool) -> Result<Box<dyn Problem>> {
+    let all: [Box<dyn Problem>; 1] = [Box::new(InlineSize { guarded: !in_rustc })];
+    let known = all.each_ref().map(|problem| problem.name()).join(", ");
+    all.into_iter()
         .find(|problem| problem.name() == name)
-        .with_context(|| format!("unknown problem '{name}'; rlopt has {}", known()))
+        .with_context(|| format!("unknown problem '{name}'; rlopt has {known}"))
 }

@@ -18,17 +18,31 @@ pub struct Limits {
     pub time: Duration,
     /// Address space, in bytes.
     pub memory: u64,
+    /// How many forks of it run one after another, each with that time.
+    pub processes: u32,
+}
+
+impl Limits {
+    /// The default limits, but for the time.
+    pub fn of_time(time: Duration) -> Self {
+        Self { time, memory: 8 << 30, processes: 1 }
+    }
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(120), memory: 8 << 30 }
+        Self::of_time(Duration::from_secs(120))
     }
 }
 
 /// Runs a command to its end, and returns what it wrote to standard output and error.
 /// The error says in one line how it failed.
-pub fn run(mut command: Command, limits: Limits) -> Result<String> {
+pub fn run(command: Command, limits: Limits) -> Result<String> {
+    Ok(timed(command, limits)?.0)
+}
+
+/// The same, with the CPU time that it took.
+pub fn timed(mut command: Command, limits: Limits) -> Result<(String, Duration)> {
     let (mut reader, writer) = io::pipe()?;
     // A group of its own, so that whatever it starts can be killed with it.
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
@@ -40,13 +54,13 @@ pub fn run(mut command: Command, limits: Limits) -> Result<String> {
     restrict(&child, limits);
 
     let started = Instant::now();
-    let left = || limits.time.checked_sub(started.elapsed());
+    let left = || limits.time.saturating_mul(limits.processes).checked_sub(started.elapsed());
     let mut output = Vec::new();
-    let status = drain(&mut reader, &mut output, left).and_then(|()| wait(&mut child, left));
+    let status = drain(&mut reader, &mut output, left).and_then(|()| wait(&child, left));
     let output = String::from_utf8_lossy(&output);
     match status {
-        Ok(Some(status)) if status.success() => Ok(output.into_owned()),
-        Ok(Some(status)) => bail!(describe(status, &output, limits)),
+        Ok(Some((status, time))) if status.success() => Ok((output.into_owned(), time)),
+        Ok(Some((status, _))) => bail!(describe(status, &output, limits)),
         unfinished => {
             // SAFETY: the child has not been waited for, so its group's number is still its own.
             unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
@@ -64,7 +78,9 @@ fn restrict(child: &Child, limits: Limits) {
     for (resource, value) in
         [(libc::RLIMIT_AS, limits.memory), (libc::RLIMIT_CPU, cpu_seconds), (libc::RLIMIT_CORE, 0)]
     {
-        let limit = libc::rlimit { rlim_cur: value, rlim_max: value };
+        // Below its hard limit, the one on CPU time sends a signal that tells the cause.
+        let slack = if resource == libc::RLIMIT_CPU { 2 } else { 0 };
+        let limit = libc::rlimit { rlim_cur: value, rlim_max: value.saturating_add(slack) };
         // SAFETY: the pointers are valid. It fails only if the child has ended or has a lower limit.
         unsafe { libc::prlimit(child.id() as libc::pid_t, resource, &limit, std::ptr::null_mut()) };
     }
@@ -91,11 +107,26 @@ fn drain(
 }
 
 /// A process that has closed its output has nearly always ended.
-fn wait(child: &mut Child, left: impl Fn() -> Option<Duration>) -> io::Result<Option<ExitStatus>> {
+fn wait(
+    child: &Child,
+    left: impl Fn() -> Option<Duration>,
+) -> io::Result<Option<(ExitStatus, Duration)>> {
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32);
+    // SAFETY: it holds only integers.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     loop {
-        match child.try_wait()? {
-            None if left().is_some() => std::thread::sleep(Duration::from_micros(300)),
-            status => return Ok(status),
+        // SAFETY: the pointers are valid, and the child has not been waited for.
+        match unsafe {
+            libc::wait4(child.id() as libc::pid_t, &mut status, libc::WNOHANG, &mut usage)
+        } {
+            -1 => return Err(io::Error::last_os_error()),
+            0 if left().is_some() => std::thread::sleep(Duration::from_micros(300)),
+            0 => return Ok(None),
+            _ => {
+                let time = duration(usage.ru_utime) + duration(usage.ru_stime);
+                return Ok(Some((ExitStatus::from_raw(status), time)));
+            }
         }
     }
 }
@@ -108,6 +139,7 @@ fn describe(status: ExitStatus, output: &str, limits: Limits) -> String {
         _ if output.contains("out of memory") || output.contains("bad_alloc") => {
             format!("ran out of memory at the limit of {} MiB", limits.memory >> 20)
         }
+        Some(libc::SIGXCPU) => format!("timed out after {:?}", limits.time),
         Some(signal) => format!("crashed with signal {signal}: {cause}"),
         None => format!("exited with status {}: {cause}", status.code().unwrap_or(-1)),
     }

@@ -25,6 +25,7 @@ pub struct Function {
     pub bytes: u64,
     /// Whether the linker keeps only one of the modules' copies.
     pub shared: bool,
+    unwinds: bool,
     /// The name under which it is counted, of all that it has.
     id: SymbolId,
 }
@@ -70,6 +71,7 @@ impl ObjectSize {
                 Function {
                     bytes,
                     shared: symbol.is_weak(),
+                    unwinds: unwind.contains_key(&place),
                     id: *first_names.entry(place).or_insert(id),
                 },
             );
@@ -77,10 +79,50 @@ impl ObjectSize {
         Ok(Self { total, unwind_entries: unwind.len() as u64, functions })
     }
 
+    /// Counts a function that was left out of this object, because `other` has the same.
+    pub(crate) fn adopt(&mut self, id: SymbolId, other: &Self) {
+        if let Some(&function) = other.function(id) {
+            self.total += function.bytes - INDEX_ENTRY * u64::from(function.unwinds);
+            self.unwind_entries += u64::from(function.unwinds);
+            self.functions.insert(id, function);
+        }
+    }
+
+    /// As much of this as [`Sharing::module_cost`] needs.
+    pub fn only_shared(&self) -> Self {
+        let functions = self.functions.iter().filter(|(_, function)| function.shared);
+        Self { functions: functions.map(|(&id, &function)| (id, function)).collect(), ..*self }
+    }
+
     /// The function with this name, if the object defines it.
     pub fn function(&self, id: SymbolId) -> Option<&Function> {
         self.functions.get(&id)
     }
+}
+
+/// The bytes of code of each function in a program, by its symbol. Static functions of one name
+/// are added up. A stripped program has none.
+pub fn functions(path: &Path) -> Result<BTreeMap<String, u64>> {
+    let bytes = files::read(path)?;
+    let file = object::File::parse(&*bytes)
+        .with_context(|| format!("{} is not a valid ELF file", path.display()))?;
+    let mut places: HashMap<u64, (&str, u64)> = HashMap::new();
+    for symbol in
+        file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0)
+    {
+        // Of a function's aliases, both sides of a comparison must pick the same.
+        let found = (symbol.name().unwrap_or_default(), symbol.size());
+        places
+            .entry(symbol.address())
+            .and_modify(|first| *first = found.min(*first))
+            .or_insert(found);
+    }
+    let mut sizes = BTreeMap::new();
+    for (name, size) in places.into_values() {
+        // ThinLTO adds a hash of the module to a local name.
+        *sizes.entry(name.split(".llvm.").next().unwrap_or(name).to_owned()).or_default() += size;
+    }
+    Ok(sizes)
 }
 
 /// The bytes of unwind information for the function at each place.

@@ -2,97 +2,91 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::files::folder_of;
+use crate::options::Options;
 use crate::process::{self, Limits};
 
-/// The LLVM release that the plugin is built for.
+/// The LLVM release that is used by default.
 pub const LLVM_MAJOR: u32 = 22;
+/// The LLVM releases that the plugin can be built for, the preferred one first.
+pub const LLVM_MAJORS: [u32; 2] = [LLVM_MAJOR, 19];
 
-/// A clang that the plugin fits.
+/// A clang of a release that the plugin can be built for.
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     /// The compiler's absolute path.
     pub clang: PathBuf,
     /// Its full version, such as `22.1.8`.
     pub version: String,
+    /// The first number of that.
+    pub major: u32,
 }
 
 impl Toolchain {
-    /// Checks the given compiler. Without one, takes `clang-22` from `PATH`, then the one that
-    /// set-up unpacked, then `clang`.
+    /// Checks the given compiler. Without one, takes the first of [`Self::candidates`].
     pub fn find(given: Option<&Path>) -> Result<Self> {
-        let versioned = PathBuf::from(format!("clang-{LLVM_MAJOR}"));
         let clang = match given {
             Some(given) => locate(given)
                 .with_context(|| format!("there is no compiler {}", given.display()))?,
-            None => (locate(&versioned))
-                .or_else(|| locate(&cache_folder()?.join("debian/bin").join(&versioned)))
-                .or_else(|| locate(Path::new("clang")))
-                .with_context(|| {
-                    format!("found no clang: install clang-{LLVM_MAJOR}, or pass --clang")
-                })?,
+            None => Self::candidates().into_iter().next().with_context(|| {
+                format!("found no clang: install clang-{LLVM_MAJOR}, or pass --clang")
+            })?,
         };
-        let mut command = Command::new(&clang);
-        command.arg("--version");
-        let limits = Limits { time: Duration::from_secs(30), ..Limits::default() };
-        let banner = process::run(command, limits)
-            .with_context(|| format!("{} --version", clang.display()))?;
+        let banner = query(&clang, "--version")?;
+        let needed = "rlopt needs clang 19 or 22";
         let version = (banner.split_once("clang version ").map(|(_, rest)| rest))
             .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit() && c != '.').next())
-            .with_context(|| {
-                format!("{} is not clang; rlopt needs clang {LLVM_MAJOR}", clang.display())
-            })?;
-        ensure!(
-            version.split('.').next() == Some(&LLVM_MAJOR.to_string()),
-            "{} is clang {version}; rlopt needs clang {LLVM_MAJOR}",
-            clang.display()
-        );
-        Ok(Self { version: version.into(), clang })
+            .with_context(|| format!("{} is not clang; {needed}", clang.display()))?;
+        let major = (version.split('.').next().and_then(|major| major.parse().ok()))
+            .filter(|major| LLVM_MAJORS.contains(major))
+            .with_context(|| format!("{} is clang {version}; {needed}", clang.display()))?;
+        Ok(Self { version: version.into(), major, clang })
+    }
+
+    /// `clang-22` and `clang-19`, on `PATH` or where set-up unpacks them, and then `clang`.
+    pub fn candidates() -> Vec<PathBuf> {
+        let versioned = LLVM_MAJORS.map(|major| PathBuf::from(format!("clang-{major}")));
+        let find = |name: &PathBuf| {
+            locate(name).or_else(|| locate(&cache_folder()?.join("debian/bin").join(name)))
+        };
+        versioned.iter().filter_map(find).chain(locate(Path::new("clang"))).collect()
     }
 
     /// The lld of the same installation.
     pub fn linker(&self) -> Result<PathBuf> {
-        let versioned = format!("ld.lld-{LLVM_MAJOR}");
+        let versioned = format!("ld.lld-{}", self.major);
         let real = self.clang.canonicalize()?;
-        (locate(&real.with_file_name("ld.lld")))
-            .or_else(|| locate(&real.with_file_name(&versioned)))
+        (locate(&real.with_file_name(&versioned)))
+            .or_else(|| locate(&real.with_file_name("ld.lld")))
             .or_else(|| locate(Path::new(&versioned)))
             .or_else(|| locate(Path::new("ld.lld")))
-            .with_context(|| format!("found no ld.lld: install lld-{LLVM_MAJOR}"))
+            .with_context(|| format!("found no ld.lld: install lld-{}", self.major))
     }
 
-    /// The plugin: in `../lib/rlopt` from this program once installed, beside it before that.
+    /// Asks `rlopt plugin`, which can also build one. It is beside this program, or on `PATH`.
     pub fn plugin(&self) -> Result<PathBuf> {
-        let name = format!("rlopt-llvm{LLVM_MAJOR}.so");
-        let program = env::current_exe()?;
-        let installed = folder_of(folder_of(&program)).join("lib/rlopt").join(&name);
-        [&installed, &program.with_file_name(&name)]
-            .into_iter()
-            .find(|path| path.is_file())
-            .cloned()
-            .with_context(|| {
-                format!("the plugin {} is missing: run `make install`", installed.display())
-            })
+        let rlopt = (locate(&env::current_exe()?.with_file_name("rlopt")))
+            .or_else(|| locate(Path::new("rlopt")))
+            .context("found no rlopt command, which provides the plugin")?;
+        let output = Command::new(&rlopt).arg("plugin").arg("--clang").arg(&self.clang).output();
+        let mut output = output.with_context(|| format!("cannot run {}", rlopt.display()))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let cause = said.split_once("error: ").map_or(&*said, |(_, cause)| cause).trim();
+        ensure!(output.status.success() && output.stdout.pop().is_some(), "{cause}");
+        Ok(OsString::from_vec(output.stdout).into())
     }
 
-    /// Compiles an empty file with these options, to find a bad model before a build does.
-    pub fn check_plugin(&self, options: &[OsString]) -> Result<()> {
+    /// Compiles an empty file with a plugin and options, to find a fault before a build does.
+    pub fn check_plugin(&self, plugin: &Path, options: &Options) -> Result<()> {
         let mut command = Command::new(&self.clang);
-        command.args(flags(&self.plugin()?, options)).args([
-            "-Oz",
-            "-S",
-            "-x",
-            "c",
-            "/dev/null",
-            "-o",
-            "-",
-        ]);
+        command.arg(joined("-fpass-plugin=", plugin)).args(["-mllvm", &options.selector()]);
+        command.args(["-Oz", "-S", "-x", "c", "/dev/null", "-o", "-"]);
         process::run(command, Limits::default()).map(drop).map_err(|error| {
             match error.to_string().split_once("error: rlopt: ") {
                 Some((_, cause)) => anyhow!("{cause}"),
@@ -102,21 +96,12 @@ impl Toolchain {
     }
 }
 
-/// The flags that make clang's driver load a plugin and pass it `options`.
-pub fn flags(plugin: &Path, options: &[OsString]) -> Vec<OsString> {
-    let mut flags = vec![joined("-fpass-plugin=", plugin)];
-    // A plain `-mllvm` is an error when the same flags assemble a file, and a warning when they
-    // link. The brackets keep `-Werror` builds quiet.
-    if !options.is_empty() {
-        flags.push("--start-no-unused-arguments".into());
-        flags.extend(
-            options
-                .iter()
-                .flat_map(|option| ["-Xclang=-mllvm".into(), joined("-Xclang=", option.as_ref())]),
-        );
-        flags.push("--end-no-unused-arguments".into());
-    }
-    flags
+/// What a compiler prints for an option such as `--version`.
+pub fn query(compiler: &Path, option: &str) -> Result<String> {
+    let mut command = Command::new(compiler);
+    command.arg(option);
+    process::run(command, Limits::of_time(Duration::from_secs(60)))
+        .with_context(|| format!("{} {option}", compiler.display()))
 }
 
 /// `prefix` followed by a path, which need not be UTF-8.
@@ -127,13 +112,14 @@ pub fn joined(prefix: &str, path: &Path) -> OsString {
 /// Where rlopt keeps what it can make again.
 pub fn cache_folder() -> Option<PathBuf> {
     let var = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    var("RLOPT_CACHE").or_else(|| {
+    let folder = var("RLOPT_CACHE").or_else(|| {
         Some(var("XDG_CACHE_HOME").or(var("HOME").map(|home| home.join(".cache")))?.join("rlopt"))
-    })
+    });
+    std::path::absolute(folder?).ok()
 }
 
 /// A program's absolute path, as a shell would find it.
-fn locate(program: &Path) -> Option<PathBuf> {
+pub fn locate(program: &Path) -> Option<PathBuf> {
     let found = if program.components().count() > 1 {
         Some(program.to_owned()).filter(|path| path.is_file())
     } else {

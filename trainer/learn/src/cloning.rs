@@ -1,12 +1,13 @@
-//! Behaviour cloning: a network learns to repeat the actions in a batch.
+//! Behaviour cloning: a network learns to repeat another policy's decisions.
 
 use serde::{Deserialize, Serialize};
 use tch::Kind;
 
-use crate::{Adam, Batch, Network, Random};
+use crate::adam::Adam;
+use crate::{Network, Random, tensors};
 
 const MINIBATCH: usize = 256;
-const LEARNING_RATE: f64 = 2e-3;
+const LEARNING_RATE: f64 = 3e-3;
 
 /// The settings of behaviour cloning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,20 +25,40 @@ impl Default for Config {
     }
 }
 
-/// Trains on a batch that is not empty, and returns the share of it that the network then repeats.
-pub fn train(network: &Network, batch: &Batch, config: &Config, random: &mut Random) -> f64 {
-    let data = batch.tensors();
-    let mut adam = Adam::new(network);
-    let epochs =
-        std::iter::repeat_with(|| batch.deal(batch.decisions().div_ceil(MINIBATCH), random));
-    for (step, rows) in epochs.flatten().take(config.steps).enumerate() {
-        let log_p =
-            network.forward(&data.inputs.index_select(0, &rows)).log_softmax(1, Kind::Float);
-        let taken = log_p.gather(1, &data.actions.index_select(0, &rows), false);
-        let others = (log_p.sum_dim_intlist(1, true, Kind::Float) - &taken) / (log_p.size()[1] - 1);
-        let loss = -taken.lerp(&others, config.exploration).mean(Kind::Float);
-        adam.step(network, &loss, LEARNING_RATE * (1.0 - step as f64 / config.steps as f64));
+/// Decisions to repeat.
+#[derive(Default)]
+pub struct Examples {
+    /// Normalised features, row by row.
+    pub inputs: Vec<f32>,
+    /// For each row, the probability that each action should get.
+    pub targets: Vec<f32>,
+}
+
+impl Config {
+    /// The probabilities that stand for one action among `actions`.
+    pub fn target(&self, action: u32, actions: usize) -> impl Iterator<Item = f32> + use<> {
+        let (taken, other) = (1.0 - self.exploration, self.exploration / (actions - 1) as f64);
+        (0..actions as u32).map(move |index| if index == action { taken } else { other } as f32)
     }
-    let chosen = tch::no_grad(|| network.forward(&data.inputs).argmax(1, true));
-    chosen.eq_tensor(&data.actions).mean(Kind::Double).double_value(&[])
+}
+
+/// Trains on examples, of which there must be some.
+pub fn train(network: &Network, examples: &Examples, steps: usize, random: &mut Random) {
+    let (inputs, targets) = (
+        network.inputs(&examples.inputs),
+        tensors::rows(&examples.targets, network.shape().outputs),
+    );
+    let (mut adam, count) = (Adam::new(network), inputs.size()[0] as usize);
+    let epochs = std::iter::repeat_with(|| tensors::deal(count, count.div_ceil(MINIBATCH), random));
+    for (step, rows) in epochs.flatten().take(steps).enumerate() {
+        let log_p = network.forward(&inputs.index_select(0, &rows)).log_softmax(1, Kind::Float);
+        let loss = -(log_p * targets.index_select(0, &rows)).mean(Kind::Float);
+        adam.step(network, &loss, LEARNING_RATE * (1.0 - step as f64 / steps as f64));
+    }
+}
+
+/// The share of the examples in which the network's likeliest action is theirs.
+pub fn accuracy(network: &Network, examples: &Examples) -> f64 {
+    let best = |values: &[f32]| tensors::rows(values, network.shape().outputs).argmax(1, false);
+    tensors::mean(&best(&network.outputs(&examples.inputs)).eq_tensor(&best(&examples.targets)))
 }

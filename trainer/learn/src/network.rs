@@ -1,102 +1,127 @@
 //! Dense layers with ReLUs between them.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use rand::RngExt;
 use rlopt_export::graph::Dense;
 use tch::Tensor;
 
-use crate::{Arrays, Random};
+use crate::{Arrays, Random, tensors};
 
-/// A network from normalised features to a logit for each action.
+/// A network as it is exported.
+pub type Layers = Vec<Dense>;
+
+/// A network's sizes.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// Normalised features. Each `x` enters as `x` and `x²`.
+    pub features: usize,
+    /// Whether it also enters as `√x`.
+    pub roots: bool,
+    /// The hidden layers.
+    pub hidden: Vec<usize>,
+    /// The outputs: for a policy, its actions.
+    pub outputs: usize,
+}
+
+/// A function of normalised features.
 pub struct Network {
+    shape: Shape,
     /// Each layer's weights (inputs × outputs), then its bias.
     parameters: Vec<Tensor>,
 }
 
 impl Network {
-    /// A network with these sizes, from the inputs to the actions.
-    pub fn new(sizes: &[usize], random: &mut Random) -> Self {
-        // These networks are too small to gain from threads, which would also make sums, and so
-        // the trained model, depend on the number of cores.
-        tch::set_num_threads(1);
+    /// A network with random weights.
+    pub fn new(shape: Shape, random: &mut Random) -> Self {
+        let inputs = shape.features * (2 + usize::from(shape.roots));
         let mut parameters = Vec::new();
-        for layer in sizes.windows(2) {
+        for layer in [&[inputs], &shape.hidden[..], &[shape.outputs]].concat().windows(2) {
             let (inputs, outputs) = (layer[0], layer[1]);
             let bound = (3.0 / inputs as f32).sqrt();
             let weights: Vec<f32> =
                 (0..inputs * outputs).map(|_| random.random_range(-bound..bound)).collect();
-            parameters.push(Tensor::from_slice(&weights).reshape([inputs as i64, outputs as i64]));
-            parameters.push(Tensor::from_slice(&vec![0f32; outputs]));
+            parameters.push(tensors::rows(&weights, outputs).set_requires_grad(true));
+            parameters.push(tensors::rows(&vec![0.0; outputs], outputs).set_requires_grad(true));
         }
-        Self {
-            parameters: parameters
-                .iter()
-                .map(|parameter| parameter.set_requires_grad(true))
-                .collect(),
-        }
+        Self { shape, parameters }
+    }
+
+    /// Another network of the same inputs, with other outputs.
+    pub(crate) fn sibling(&self, outputs: usize, random: &mut Random) -> Self {
+        Self::new(Shape { outputs, ..self.shape.clone() }, random)
+    }
+
+    /// The same function, with parameters of its own.
+    pub fn duplicate(&self) -> Self {
+        let parameters =
+            self.parameters.iter().map(|parameter| parameter.detach().copy()).collect();
+        Self { shape: self.shape.clone(), parameters }
+    }
+
+    /// Moves the parameters this share of the way to those of a network of the same shape.
+    pub fn approach(&self, other: &Self, share: f64) {
+        tch::no_grad(|| {
+            for (ours, theirs) in self.parameters.iter().zip(&other.parameters) {
+                ours.shallow_clone().copy_(&ours.lerp(theirs, share));
+            }
+        });
+    }
+
+    /// Its sizes.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
     }
 
     pub(crate) fn parameters(&self) -> &[Tensor] {
         &self.parameters
     }
 
-    /// The logits for each row of inputs.
-    pub(crate) fn forward(&self, inputs: &Tensor) -> Tensor {
-        // Inputs lie between 0 and 1, and centred ones train faster. `layers` folds this away.
-        let mut x = inputs - 0.5;
+    /// A matrix of normalised features.
+    pub(crate) fn inputs(&self, values: &[f32]) -> Tensor {
+        tensors::rows(values, self.shape.features)
+    }
+
+    /// The outputs for each row of normalised features.
+    pub(crate) fn forward(&self, x: &Tensor) -> Tensor {
+        let powers =
+            [Some(x.shallow_clone()), Some(x.square()), self.shape.roots.then(|| x.sqrt())];
+        // These lie between 0 and 1, and centred inputs train faster. `layers` folds this away.
+        let mut x = Tensor::cat(&powers.into_iter().flatten().collect::<Vec<_>>(), 1) - 0.5;
         for (index, layer) in self.parameters.chunks(2).enumerate() {
             x = layer[1].addmm(&if index == 0 { x } else { x.relu() }, &layer[0]);
         }
         x
     }
 
-    /// The same function, as layers for export.
-    pub fn layers(&self) -> Result<Vec<Dense>> {
+    /// The same without gradients, row by row.
+    pub fn outputs(&self, inputs: &[f32]) -> Vec<f32> {
+        tensors::values(&tch::no_grad(|| self.forward(&self.inputs(inputs))))
+    }
+
+    /// The same function, for export.
+    pub fn layers(&self) -> Layers {
         let count = self.parameters.len() / 2;
-        let mut layers = Vec::new();
-        for (index, layer) in self.parameters.chunks(2).enumerate() {
-            let (weights, mut bias) = (values(&layer[0])?, values(&layer[1])?);
+        let layer = |(index, layer): (usize, &[Tensor])| {
+            let (weights, mut bias) = (tensors::values(&layer[0]), tensors::values(&layer[1]));
+            let outputs = bias.len();
             if index == 0 {
-                let outputs = bias.len();
                 weights
                     .iter()
                     .enumerate()
                     .for_each(|(i, weight)| bias[i % outputs] -= 0.5 * weight);
             }
-            layers.push(Dense { weights, bias, relu: index + 1 < count });
-        }
-        Ok(layers)
+            Dense { weights, bias, relu: index + 1 < count }
+        };
+        self.parameters.chunks(2).enumerate().map(layer).collect()
     }
 
-    /// Adds the parameters to a checkpoint.
-    pub fn save(&self, arrays: &mut Arrays) -> Result<()> {
-        save("network", &self.parameters, arrays)
+    /// Adds the parameters to a checkpoint, under a name.
+    pub fn save(&self, name: &str, arrays: &mut Arrays) {
+        tensors::save(name, &self.parameters, arrays);
     }
 
-    /// Takes the parameters from a checkpoint of a network with the same sizes.
-    pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
-        load("network", &mut self.parameters, arrays)
+    /// Takes them from a checkpoint of a network with the same shape.
+    pub fn load(&self, name: &str, arrays: &Arrays) -> Result<()> {
+        tensors::load(name, &self.parameters, arrays)
     }
-}
-
-fn values(tensor: &Tensor) -> Result<Vec<f32>> {
-    Ok(Vec::try_from(tensor.detach().flatten(0, -1))?)
-}
-
-pub(crate) fn save(prefix: &str, tensors: &[Tensor], arrays: &mut Arrays) -> Result<()> {
-    for (index, tensor) in tensors.iter().enumerate() {
-        arrays.insert(format!("{prefix}.{index}"), values(tensor)?);
-    }
-    Ok(())
-}
-
-pub(crate) fn load(prefix: &str, tensors: &mut [Tensor], arrays: &Arrays) -> Result<()> {
-    for (index, tensor) in tensors.iter_mut().enumerate() {
-        let name = format!("{prefix}.{index}");
-        let stored = arrays.get(&name).with_context(|| format!("the array {name} is missing"))?;
-        ensure!(stored.len() == tensor.numel(), "the array {name} has the wrong size");
-        let stored = Tensor::from_slice(stored).reshape(tensor.size());
-        tch::no_grad(|| tensor.copy_(&stored));
-    }
-    Ok(())
 }

@@ -29,19 +29,12 @@ impl Quantiles {
         Self { boundaries: columns.into_iter().map(fit).collect() }
     }
 
-    /// The number of inputs that a network gets.
-    pub fn width(&self) -> usize {
-        2 * self.boundaries.len()
-    }
-
-    /// Appends a row's inputs, exactly as [`rlopt_export::policy::graph`] computes them.
-    pub fn normalise(&self, row: &[f32], inputs: &mut Vec<f32>) {
-        let start = inputs.len();
-        let share = |(value, all): (&f32, &Vec<f32>)| {
-            all.partition_point(|boundary| boundary <= value) as f32 / all.len() as f32
+    /// Appends a row's features, each as the share of its boundaries that are ≤ it, exactly as
+    /// [`rlopt_export::policy::graph`] computes them.
+    pub fn normalise(&self, row: impl IntoIterator<Item = f32>, inputs: &mut Vec<f32>) {
+        let share = |(value, all): (f32, &Vec<f32>)| {
+            all.partition_point(|&boundary| boundary <= value) as f32 / all.len() as f32
         };
-        inputs.extend(row.iter().zip(&self.boundaries).map(share));
-        inputs.extend_from_within(start..);
-        inputs[start + row.len()..].iter_mut().for_each(|x| *x *= *x);
+        inputs.extend(row.into_iter().zip(&self.boundaries).map(share));
     }
 }

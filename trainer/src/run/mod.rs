@@ -2,7 +2,9 @@
 //! that resumes.
 
 pub mod archive;
-mod policy;
+pub mod metrics;
+pub mod policy;
+pub mod state;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -32,6 +34,11 @@ impl RunFolder {
     /// A row for each iteration. Only for people: it is rewritten from the checkpoint.
     pub fn metrics(&self) -> PathBuf {
         self.0.join("metrics.csv")
+    }
+
+    /// The same for TensorBoard.
+    pub fn events(&self) -> PathBuf {
+        self.0.join("events.out.tfevents.rlopt")
     }
 
     /// Creates the folder and keeps other trainers out of it for as long as the result lives.

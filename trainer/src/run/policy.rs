@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rlopt_export::graph::Dense;
 use rlopt_export::{Graph, Row, policy};
-use rlopt_learn::{Arrays, Quantiles};
+use rlopt_learn::{Arrays, Layers, Quantiles};
 use serde::{Deserialize, Serialize};
 
 use super::archive;
+use super::state::StartingPoint;
 
 #[derive(Serialize, Deserialize)]
 pub struct Policy {
@@ -20,9 +21,11 @@ pub struct Policy {
     /// Goes into the exported files.
     pub metadata: BTreeMap<String, String>,
     /// The estimated change in the validation modules' size, as a share of the heuristic's.
-    pub validation: f64,
+    /// None if there was no corpus.
+    pub validation: Option<f64>,
+    pub starting_point: StartingPoint,
     #[serde(skip)]
-    pub layers: Vec<Dense>,
+    pub layers: Layers,
     /// Features from the training modules, to quantize with.
     #[serde(skip)]
     pub calibration: Vec<Row>,
@@ -48,10 +51,7 @@ impl Policy {
             ("calibration".into(), self.calibration.concat()),
             ("held_out".into(), self.held_out.concat()),
         ]);
-        for (index, layer) in self.layers.iter().enumerate() {
-            arrays.insert(format!("weights.{index}"), layer.weights.clone());
-            arrays.insert(format!("bias.{index}"), layer.bias.clone());
-        }
+        save_layers("", &self.layers, &mut arrays);
         archive::write(path, self, &arrays)
     }
 
@@ -61,25 +61,42 @@ impl Policy {
     }
 
     fn with_arrays(mut self, arrays: &Arrays) -> Result<Self> {
-        let array =
-            |name: &str| arrays.get(name).with_context(|| format!("the array {name} is missing"));
-        let count = arrays.keys().filter(|name| name.starts_with("weights.")).count();
-        ensure!(count > 0 && !self.features.is_empty(), "it has no layers or no features");
-        for index in 0..count {
-            let (weights, bias) =
-                (array(&format!("weights.{index}"))?, array(&format!("bias.{index}"))?);
-            self.layers.push(Dense {
-                weights: weights.clone(),
-                bias: bias.clone(),
-                relu: index + 1 < count,
-            });
-        }
+        self.layers = load_layers("", arrays)?;
+        ensure!(
+            !self.layers.is_empty() && !self.features.is_empty(),
+            "it has no layers or no features"
+        );
         let rows = |name| {
-            array(name)
+            array(arrays, name)
                 .map(|values| values.chunks(self.features.len()).map(<[f32]>::to_vec).collect())
         };
         (self.calibration, self.held_out) = (rows("calibration")?, rows("held_out")?);
         self.graph()?;
         Ok(self)
     }
+}
+
+fn array<'a>(arrays: &'a Arrays, name: &str) -> Result<&'a Vec<f32>> {
+    arrays.get(name).with_context(|| format!("the array {name} is missing"))
+}
+
+pub fn save_layers(prefix: &str, layers: &Layers, arrays: &mut Arrays) {
+    for (index, layer) in layers.iter().enumerate() {
+        arrays.insert(format!("{prefix}weights.{index}"), layer.weights.clone());
+        arrays.insert(format!("{prefix}bias.{index}"), layer.bias.clone());
+    }
+}
+
+pub fn load_layers(prefix: &str, arrays: &Arrays) -> Result<Layers> {
+    let count = arrays.keys().filter(|name| name.starts_with(&format!("{prefix}weights."))).count();
+    let part =
+        |kind: &str, index: usize| array(arrays, &format!("{prefix}{kind}.{index}")).cloned();
+    let layer = |index| {
+        Ok(Dense {
+            weights: part("weights", index)?,
+            bias: part("bias", index)?,
+            relu: index + 1 < count,
+        })
+    };
+    (0..count).map(layer).collect()
 }

@@ -1,41 +1,53 @@
 //! `trainer train`
 
+mod arena;
 mod learner;
-mod reservoir;
-mod state;
 mod survey;
+mod warm_start;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use learner::Learner;
 use rlopt_compile::corpus::Corpus;
-use rlopt_compile::problem::{self, Advisor};
+use rlopt_compile::problem::{self, Problem};
+use rlopt_compile::workers::Workers;
+use rlopt_export::Row;
+use rlopt_learn::Layers;
+use survey::Survey;
+use warm_start::{Inputs, Sources, Teacher, Traces};
 
-use crate::config::Config;
+use crate::config::{Algorithm, Config, Features};
+use crate::mlgo::vocabulary;
 use crate::options::{CompilerOptions, DEFAULT_RUN, duration};
 use crate::progress::{Progress, note};
-use crate::run::{RunFolder, archive};
-use learner::Learner;
-use state::{Identity, State};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Algorithm {
-    Ppo,
-}
+use crate::run::state::{Identity, Purpose, State};
+use crate::run::{Policy, RunFolder, archive};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  trainer train corpus --budget 10m
+  trainer train corpus other-corpus --algo bc-max --from heuristic --set bc_max.explorations=8
+  trainer train traces.tfrecord --algo bc --vocab vocab")]
 pub struct Args {
-    /// One corpus for each program: only modules of one corpus share inline functions
+    /// A corpus for each program; and any TFRecord traces or LLVM training logs to start from
     #[arg(required = true)]
     corpus: Vec<PathBuf>,
     /// The heuristic to learn
     #[arg(long, default_value = "inline-size")]
     problem: String,
-    /// The algorithm
-    #[arg(long, value_enum, default_value = "ppo")]
-    algo: Algorithm,
+    /// The algorithm [default: ppo, or bc without a corpus]
+    #[arg(long, value_enum)]
+    algo: Option<Algorithm>,
+    /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc]
+    #[arg(long, value_name = "MODEL")]
+    from: Option<PathBuf>,
+    /// A folder of MLGO's .buckets files, to use in place of the quantiles that the run finds
+    #[arg(long, value_name = "DIR")]
+    vocab: Option<PathBuf>,
     /// The run's folder; a run that is already there is resumed
     #[arg(long, value_name = "DIR", default_value = DEFAULT_RUN)]
     run: PathBuf,
@@ -55,25 +67,41 @@ pub struct Args {
     compiler: CompilerOptions,
 }
 
+/// What a run works on and with.
+#[derive(Clone, Copy)]
+struct Setting<'a> {
+    problem: &'a dyn Problem,
+    corpora: &'a [Corpus],
+    workers: &'a Workers,
+    folder: &'a RunFolder,
+    is_rust: bool,
+}
+
 pub fn run(args: Args) -> Result<()> {
     let started = Instant::now();
-    let Algorithm::Ppo = args.algo;
-    let problem = problem::by_name(&args.problem)?;
-    let corpora = args.corpus.iter().map(|path| Corpus::open(path)).collect::<Result<Vec<_>>>()?;
+    let (traces, folders): (Vec<PathBuf>, Vec<_>) =
+        args.corpus.iter().cloned().partition(|path| path.is_file());
+    let mut corpora = Vec::new();
+    for path in folders {
+        let corpus = Corpus::open(&path)?;
+        corpora.extend([Some(corpus.clone()), corpus.prelink()?].into_iter().flatten());
+    }
+    let is_rust = corpora.iter().any(|corpus| corpus.build.rustc);
+    let problem = &*problem::by_name(&args.problem, is_rust)?;
     let folder = RunFolder(args.run.clone());
     let claim = folder.claim()?;
     let workers = args.compiler.workers(claim.work())?;
-    workers.toolchain().check_plugin(&problem.llvm_options(Advisor::Heuristic, None))?;
+    workers.plugin()?;
+    let setting =
+        Setting { problem, corpora: &corpora, workers: &workers, folder: &folder, is_rust };
 
     let checkpoint = folder.checkpoint();
     let stored = checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
-    let earlier = stored.as_ref().map(|(state, _)| &state.identity);
-    let config = earlier.map_or_else(Config::default, |earlier| earlier.config.clone());
-    let config = config.with(args.config.as_deref(), &args.set)?;
-    let seed = args.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(0);
-    let identity = Identity::new(problem.name(), &corpora, workers.toolchain(), seed, config)?;
-
-    let mut learner = match stored {
+    let identity = identity(&args, setting, stored.as_ref().map(|(state, _)| &state.identity))?;
+    if rlopt_learn::uses_cuda() {
+        note("Learning on the GPU.");
+    }
+    let learner = match stored {
         Some((state, arrays)) => {
             let difference = state.identity.difference(&identity);
             ensure!(
@@ -83,60 +111,177 @@ pub fn run(args: Args) -> Result<()> {
                 difference.unwrap_or_default()
             );
             note(format!("Resuming {} after iteration {}.", args.run.display(), state.iteration()));
-            Learner::resume(
-                problem,
-                &corpora,
-                &workers,
-                &folder,
-                State { identity, ..state },
-                &arrays,
-            )?
+            Some(Learner::resume(setting, State { identity, ..state }, &arrays)?)
         }
         // A third of the budget is the most that looking may take from learning.
-        None => Learner::start(
-            problem,
-            &corpora,
-            &workers,
-            &folder,
-            identity,
-            started + args.budget / 3,
-        )?,
+        None => start(&args, setting, identity, &traces, started + args.budget / 3)?,
     };
+    let Some(mut learner) = learner else { return Ok(()) };
     train(&mut learner, started, args.budget)?;
     report(&learner)
 }
 
+/// What is not given is as it was when the run began.
+fn identity(args: &Args, setting: Setting, earlier: Option<&Identity>) -> Result<Identity> {
+    let default = if setting.corpora.is_empty() { Algorithm::Bc } else { Algorithm::Ppo };
+    let algorithm = args.algo.or(earlier.map(|earlier| earlier.algorithm)).unwrap_or(default);
+    ensure!(
+        algorithm == Algorithm::Bc || !setting.corpora.is_empty(),
+        "--algo {algorithm} needs a corpus, not just traces"
+    );
+    let features = if setting.is_rust { Features::Llvm } else { Features::All };
+    let config = earlier.map_or_else(
+        || Config { features, ..algorithm.defaults() },
+        |earlier| earlier.config.clone(),
+    );
+    let mut config = config.with(args.config.as_deref(), &args.set)?;
+    // A run that only its budget ends cannot be repeated anyway, so it may as well fill the machine.
+    if earlier.is_none() && config.iterations == 0 {
+        let modules = algorithm.defaults().modules.max(setting.workers.count());
+        config = Config { modules, features, ..algorithm.defaults() }.with(args.config.as_deref(), &args.set)?;
+    }
+    let seed = args.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(0);
+    Identity::new(
+        setting.problem.name(),
+        algorithm,
+        setting.corpora,
+        setting.workers.toolchain(),
+        seed,
+        config,
+    )
+}
+
+/// Surveys the corpora, and clones the starting point. With traces alone, that is the whole run.
+fn start<'a>(
+    args: &Args,
+    setting: Setting<'a>,
+    identity: Identity,
+    traces: &[PathBuf],
+    deadline: Instant,
+) -> Result<Option<Learner<'a>>> {
+    let Setting { problem, workers, .. } = setting;
+    ensure!(
+        traces.is_empty() || args.from.is_none(),
+        "a run starts from traces or from --from, not from both"
+    );
+    let default = if traces.is_empty() && identity.algorithm != Algorithm::Bc {
+        "shipped"
+    } else {
+        "heuristic"
+    };
+    let teacher = Teacher::find(
+        args.from.as_deref().unwrap_or(Path::new(default)),
+        setting.is_rust,
+        problem,
+        workers,
+    )?;
+    let vocabulary = args.vocab.as_deref().map(vocabulary::read).transpose()?.unwrap_or_default();
+    let random = &mut identity.random(Purpose::WarmStart, 0);
+    let given = (!traces.is_empty()).then(|| Traces::read(traces, problem, random)).transpose()?;
+    let cloned = match (&teacher, &given) {
+        (Some(teacher), _) => &teacher.name[..],
+        (_, Some(_)) => "the traces",
+        _ => "the heuristic",
+    };
+
+    let surveyed = (!setting.corpora.is_empty())
+        .then(|| Survey::take(setting, &identity, teacher.as_ref(), deadline));
+    let (survey, found) = surveyed.transpose()?.unzip();
+    let available = &workers.features(problem)?;
+    let sources = Sources {
+        problem,
+        config: &identity.config,
+        available,
+        vocabulary: &vocabulary,
+        teacher: teacher.as_ref(),
+    };
+    let start = sources.clone_traces(given.or(found).unwrap_or_default(), random)?;
+    let summary = format!(
+        "On {} features, the warm start repeats {:.1}% of the decisions of {cloned}.",
+        start.inputs.features.len(),
+        100.0 * start.accuracy
+    );
+    let state = State::new(identity, teacher.map(|teacher| teacher.name), start.accuracy);
+    let Some(survey) = survey else {
+        policy(
+            setting,
+            &state,
+            &start.inputs,
+            start.network.layers(),
+            start.calibration,
+            start.held_out,
+        )
+        .write(&setting.folder.best())?;
+        writeln!(std::io::stdout(), "{summary}")?;
+        return Ok(None);
+    };
+    let training = survey.subjects.len() - survey.held_out;
+    let learner = Learner::start(setting, state, survey, start)?;
+    note(format!(
+        "Training on {training} modules, validating on {}. {summary}",
+        learner.validation_subjects().len()
+    ));
+    Ok(Some(learner))
+}
+
+fn policy(
+    setting: Setting,
+    state: &State,
+    inputs: &Inputs,
+    layers: Layers,
+    calibration: Vec<Row>,
+    held_out: Vec<Row>,
+) -> Policy {
+    let identity = &state.identity;
+    let metadata = [
+        ("problem", identity.problem.clone()),
+        ("llvm", identity.clang.clone()),
+        ("pipeline", "-Oz".into()),
+        ("algorithm", identity.algorithm.to_string()),
+        ("seed", identity.seed.to_string()),
+        ("iteration", state.iteration().to_string()),
+    ];
+    Policy {
+        decision: setting.problem.decision().into(),
+        features: inputs.features.clone(),
+        quantiles: inputs.quantiles.clone(),
+        metadata: metadata.map(|(key, value)| (key.into(), value)).into(),
+        validation: None,
+        starting_point: state.starting_point.clone(),
+        layers,
+        calibration,
+        held_out,
+    }
+}
+
 /// Iterates for as long as another iteration and a last validation fit the budget.
 fn train(learner: &mut Learner, started: Instant, budget: Duration) -> Result<()> {
-    let before = learner.state.seconds;
+    let (before, budget) = (learner.state.seconds, budget.as_secs_f64());
     let spent = || before + started.elapsed().as_secs_f64();
     let Config { iterations, validation_interval, .. } = learner.state.identity.config;
     let progress = Progress::new("Training", 1000);
     let (mut iteration_time, mut validation_time) = (0.0f64, 0.0f64);
     loop {
         let iteration = learner.state.iteration();
-        let done = (iterations > 0 && iteration >= iterations)
-            || spent() + iteration_time + validation_time >= budget.as_secs_f64();
+        let ends_after = |more: u64| {
+            (iterations > 0 && iteration + more >= iterations)
+                || spent() + (1 + more) as f64 * iteration_time + validation_time >= budget
+        };
+        let (done, is_last, start) =
+            (ends_after(0) || !learner.can_iterate(), ends_after(1), spent());
         if (done || iteration.is_multiple_of(validation_interval)) && !learner.state.is_validated()
         {
-            let start = spent();
             learner.validate(&progress)?;
             validation_time = validation_time.max(spent() - start);
-            learner.save(spent())?;
-            continue;
-        }
-        if done {
+        } else if done {
             return Ok(());
+        } else {
+            let by_count = if iterations > 0 { iteration as f64 / iterations as f64 } else { 0.0 };
+            progress.set((1000.0 * by_count.max(start / budget)) as usize, learner.state.status());
+            learner.iterate(is_last, &progress, spent)?;
+            // Follows the slow iterations at once, and the quick ones slowly.
+            iteration_time = (0.9 * iteration_time).max(spent() - start);
         }
-        let by_count = if iterations > 0 { iteration as f64 / iterations as f64 } else { 0.0 };
-        progress.set(
-            (1000.0 * by_count.max(spent() / budget.as_secs_f64())) as usize,
-            learner.status(),
-        );
-
-        let start = spent();
-        learner.iterate(&progress)?;
-        iteration_time = iteration_time.max(spent() - start);
         learner.save(spent())?;
     }
 }
@@ -153,16 +298,19 @@ fn report(learner: &Learner) -> Result<()> {
         learner.skipped()
     )?;
     if let Some((iteration, change)) = state.best() {
+        let start = &state.starting_point;
+        let before =
+            start.name.as_ref().map(|name| format!(" ({name}: {:+.2}%)", 100.0 * start.validation));
         writeln!(
             out,
-            "best: iteration {iteration}, estimated size {:+.2}% against -Oz on the validation modules",
-            100.0 * change
+            "best: iteration {iteration}, estimated size {:+.2}% against -Oz on the validation modules{}",
+            100.0 * change,
+            before.unwrap_or_default()
         )?;
-        if change >= 0.0 {
-            writeln!(
-                out,
-                "This policy does not beat the compiler's heuristic. A larger --budget continues the run."
-            )?;
+        if let Some(better) = start.unbeaten(change) {
+            let advice =
+                if learner.can_iterate() { " A larger --budget continues the run." } else { "" };
+            writeln!(out, "This policy does not beat {better}.{advice}")?;
         }
     }
     Ok(())

@@ -6,6 +6,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::command;
+
+/// LLVM's options that belong to the build's own policy, or to MLGO's extraction.
+const STALE: [&str; 5] = [
+    "-rlopt-",
+    "-ml-inliner-model-selector",
+    "-enable-ml-inliner",
+    "-lto-embed-bitcode",
+    "-thinlto-assume-merged",
+];
+
 /// Options to remove from a command line.
 struct Unwanted {
     /// These take the next argument with them.
@@ -23,8 +34,9 @@ impl Unwanted {
             if self.with_value.iter().any(|option| arg == option) {
                 args.next();
             } else if arg == "-mllvm" || arg == "-Xclang" {
-                let value =
-                    args.next().filter(|value| arg == "-Xclang" || !starts(value, "-rlopt-"));
+                let value = args.next().filter(|value| {
+                    arg == "-Xclang" || !STALE.iter().any(|option| starts(value, option))
+                });
                 kept.extend(value.into_iter().flat_map(|value| [arg.clone(), value.clone()]));
             } else if !self.prefixes.iter().any(|prefix| starts(arg, prefix)) {
                 kept.push(arg.clone());
@@ -39,21 +51,19 @@ impl Unwanted {
 pub(super) fn for_driver(command: &[String]) -> Vec<OsString> {
     const UNWANTED: Unwanted = Unwanted {
         with_value: &["-o", "-MF", "-MT", "-MQ", "-MJ"],
-        prefixes: &["-M", "-Wp,-M", "-save-temps", "-gsplit-dwarf", "-fwhole-program-vtables"],
+        prefixes: &[
+            "-M",
+            "-Wp,-M",
+            "-save-temps",
+            "-gsplit-dwarf",
+            "-fwhole-program-vtables",
+            "-fvirtual-function-elimination",
+            "--specs=",
+        ],
     };
-    fn name(program: &str) -> &str {
-        Path::new(program).file_name().and_then(|name| name.to_str()).unwrap_or(program)
-    }
-    let is_launcher =
-        |program: &&String| ["ccache", "sccache", "distcc", "icecc"].contains(&name(program));
-    let mut command = command.iter().skip_while(is_launcher);
-    let mode = if command.next().is_some_and(|compiler| name(compiler).contains("++")) {
-        "g++"
-    } else {
-        "gcc"
-    };
+    let mode = if command::name(&command[0]).contains("++") { "g++" } else { "gcc" };
     let mut args = vec![format!("--driver-mode={mode}").into(), "-###".into()];
-    args.extend(UNWANTED.remove(&command.map(OsString::from).collect::<Vec<_>>()));
+    args.extend(UNWANTED.remove(&command[1..].iter().map(OsString::from).collect::<Vec<_>>()));
     args.extend(["-c", "-w", "-Oz", "-fno-lto", "-o", "module.o"].map(OsString::from));
     args
 }
@@ -101,16 +111,51 @@ pub(super) fn for_bitcode(job: &[OsString]) -> Vec<OsString> {
             "-internal-isystem",
             "-internal-externc-isystem",
         ],
-        prefixes: &["-fembed-bitcode", "-std=", "-sys-header-deps"],
+        prefixes: &[
+            "-fembed-bitcode",
+            "-std=",
+            "-sys-header-deps",
+            "-fdepfile-entry",
+            "-fthinlto-index",
+            "-fthin-link-bitcode",
+            "-flto",
+            "-emit-",
+        ],
     };
     let mut args = UNWANTED.remove(job);
+    args.retain(|arg| !names_absent_file(arg));
     // The driver ends a job with `-x LANGUAGE FILE`.
     if let Some(language) = args.iter().rposition(|arg| arg == "-x") {
         let has_file =
             args.get(language + 2).is_some_and(|next| !next.as_bytes().starts_with(b"-"));
         args.drain(language..args.len().min(language + 2 + usize::from(has_file)));
     }
+    let is_job = args.first().is_some_and(|first| first == "-cc1");
+    args.insert(usize::from(is_job), if is_job { "-emit-obj" } else { "-c" }.into());
     args
+}
+
+/// Profiles and lists that stayed behind when the corpus left its build.
+fn names_absent_file(arg: &OsString) -> bool {
+    let Some((option, file)) = arg.to_str().and_then(|arg| arg.split_once('=')) else {
+        return false;
+    };
+    let reads_file = [
+        "-fprofile-instrument-use-path",
+        "-fprofile-sample-use",
+        "-fprofile-remapping-file",
+        "-fprofile-list",
+    ]
+    .contains(&option)
+        || option.ends_with("-ignorelist");
+    reads_file && !(Path::new(file).is_absolute() && Path::new(file).exists())
+}
+
+/// The job that compiles rustc's bitcode as rustc would at `opt-level = "z"`.
+pub(super) fn for_rustc(triple: &str) -> Vec<OsString> {
+    let fixed = "-emit-obj -Oz -w -mrelocation-model pic -pic-level 2 -ffunction-sections -fdata-sections \
+        -fmerge-functions -disable-free -disable-llvm-verifier -discard-value-names";
+    ["-cc1", "-triple", triple].into_iter().chain(fixed.split(' ')).map(OsString::from).collect()
 }
 
 #[cfg(test)]
@@ -128,7 +173,7 @@ mod tests {
     #[test]
     fn the_driver_writes_nothing_into_the_build() {
         let command = words(
-            "/bin/ccache g++-12 -O2 -MD -MF a.d -flto=thin -mllvm -rlopt-model=m -mllvm -x86 -o a.o -c a.cc",
+            "/bin/g++-12 -O2 -MD -MF a.d -flto=thin -mllvm -rlopt-model=m -mllvm -x86 -o a.o -c a.cc",
         );
         assert_eq!(
             line(for_driver(&command)),

@@ -1,49 +1,68 @@
-//! Reads `compile_commands.json`.
+//! A build's compilations, from `compile_commands.json` or from a capture.
 
 use std::collections::HashSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::capture::{self, Crate};
+use crate::command::{self, Lto};
 use crate::files;
 
-#[derive(Deserialize)]
-struct Record {
-    directory: PathBuf,
-    file: PathBuf,
-    arguments: Option<Vec<String>>,
-    command: Option<String>,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub directory: PathBuf,
+    pub file: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// Only in captures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rustc: Option<Crate>,
 }
 
-/// How one source file is compiled.
+/// Where one module comes from.
 pub(super) struct Entry {
     /// The module's name: the source's path within the project, made unique.
     pub name: String,
-    pub directory: PathBuf,
-    /// From the compiler's name on.
-    pub arguments: Vec<String>,
+    pub source: Source,
 }
 
-/// The C and C++ compilations of a build.
+pub(super) enum Source {
+    /// A command, from the compiler's name on and with response files read.
+    Command { directory: PathBuf, arguments: Vec<String>, object: PathBuf },
+    /// A codegen unit.
+    Rustc { triple: String, bitcode: PathBuf },
+}
+
+/// The compilations of a build.
 pub struct Database {
+    pub(super) folder: PathBuf,
     pub(super) entries: Vec<Entry>,
 }
 
-const EXTENSIONS: [&str; 10] = ["c", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP", "i", "ii"];
-
 impl Database {
-    /// Reads the file, or the `compile_commands.json` in the folder.
+    /// Reads the file, or else the `compile_commands.json` or the capture in the folder.
     pub fn read(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { &path.join("compile_commands.json") } else { path };
+        let file = if path.is_dir() { &path.join("compile_commands.json") } else { path };
+        let folder = std::path::absolute(files::folder_of(file))?;
+        if file.exists() {
+            return Self::from_records(files::read_json(file)?, &folder)
+                .with_context(|| file.display().to_string());
+        }
+        let records = if path.is_dir() { capture::read(&folder)? } else { Vec::new() };
         ensure!(
-            path.exists(),
-            "there is no {}; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
-            path.display()
+            !records.is_empty(),
+            "there is no {}; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and `rlopt wrap --capture` notes any other build",
+            file.display()
         );
-        let records = files::read_json(path)?;
-        Self::from_records(records, &std::path::absolute(files::folder_of(path))?)
-            .with_context(|| path.display().to_string())
+        let first = folder.join(&records[0].directory);
+        Ok(Self {
+            folder: first,
+            ..Self::from_records(records, &folder).with_context(|| path.display().to_string())?
+        })
     }
 
     /// The number of compilations.
@@ -51,65 +70,74 @@ impl Database {
         self.entries.len()
     }
 
+    /// The LTO that most commands ask for.
+    pub(super) fn lto(&self) -> Option<Lto> {
+        let count = |kind| self.commands().filter(|args| command::lto(args) == Some(kind)).count();
+        [Lto::Thin, Lto::Full].into_iter().find(|&kind| 2 * count(kind) > self.entries.len())
+    }
+
+    pub(super) fn commands(&self) -> impl Iterator<Item = &[String]> {
+        self.entries.iter().filter_map(|entry| match &entry.source {
+            Source::Command { arguments, .. } => Some(&arguments[..]),
+            Source::Rustc { .. } => None,
+        })
+    }
+
     fn from_records(records: Vec<Record>, folder: &Path) -> Result<Self> {
-        let mut seen = HashSet::new();
-        let mut found = Vec::new();
+        let (mut seen, mut sources, mut units) = (HashSet::new(), Vec::new(), Vec::new());
         for (index, record) in records.into_iter().enumerate() {
-            if !EXTENSIONS
-                .iter()
-                .any(|extension| record.file.extension() == Some(extension.as_ref()))
-            {
-                continue;
-            }
-            let entry = || format!("entry {} ({})", index + 1, record.file.display());
-            let arguments = match (&record.arguments, &record.command) {
-                (Some(arguments), _) => arguments.clone(),
-                (_, Some(command)) => shlex::split(command)
-                    .with_context(|| format!("{} has an unclosed quote", entry()))?,
-                _ => Vec::new(),
-            };
-            ensure!(!arguments.is_empty(), "{} has neither \"arguments\" nor \"command\"", entry());
-            let directory = folder.join(&record.directory);
-            if seen.insert((directory.clone(), arguments.clone())) {
-                found.push((parts(&directory.join(&record.file)), directory, arguments));
+            if let Some(Crate { triple, bitcode }) = &record.rustc {
+                let name = record.file.file_name().unwrap_or_default().display();
+                units.extend(bitcode.iter().enumerate().map(|(unit, bitcode)| {
+                    (
+                        format!("{name}/{unit}"),
+                        Source::Rustc { triple: triple.clone(), bitcode: folder.join(bitcode) },
+                    )
+                }));
+            } else if command::is_source(&record.file) {
+                let directory = folder.join(&record.directory);
+                let arguments = arguments(&record, &directory)
+                    .with_context(|| format!("entry {} ({})", index + 1, record.file.display()))?;
+                if seen.insert((directory.clone(), arguments.clone())) {
+                    let default =
+                        Path::new(record.file.file_name().unwrap_or_default()).with_extension("o");
+                    let object =
+                        directory.join(command::output(&arguments).map_or(&*default, Path::new));
+                    let path = files::normal(&directory.join(&record.file));
+                    sources.push((path, Source::Command { directory, arguments, object }));
+                }
             }
         }
-        let first = &found.first().context("it compiles no C or C++ file")?.0;
-        let common = |other: &[String]| {
-            first
-                .iter()
-                .zip(other)
-                .take_while(|(a, b)| a == b)
-                .count()
-                .min(other.len().saturating_sub(1))
-        };
-        let root = found.iter().map(|entry| common(&entry.0)).min().unwrap_or(0);
+        ensure!(!sources.is_empty() || !units.is_empty(), "it compiles no C or C++ file");
 
+        let holds_all = |root: &&Path| sources.iter().all(|source| source.0.starts_with(root));
+        let root = sources.first().and_then(|first| first.0.ancestors().skip(1).find(holds_all));
+        let root = root.unwrap_or(Path::new("/")).to_owned();
+        let relative = |(path, source): (PathBuf, _)| {
+            (path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().into_owned(), source)
+        };
         let mut names = HashSet::new();
-        let entry = |(source, directory, arguments): (Vec<String>, _, _)| {
-            let path = source[root..].join("/");
+        let entry = |(path, source): (String, _)| {
             let (mut name, mut copy) = (path.clone(), 1);
             while !names.insert(name.clone()) {
                 copy += 1;
                 name = format!("{path}.{copy}");
             }
-            Entry { name, directory, arguments }
+            Entry { name, source }
         };
-        Ok(Self { entries: found.into_iter().map(entry).collect() })
+        let entries = sources.into_iter().map(relative).chain(units).map(entry).collect();
+        Ok(Self { folder: folder.into(), entries })
     }
 }
 
-/// The folders and the file name of an absolute path, with each `..` resolved.
-fn parts(path: &Path) -> Vec<String> {
-    let mut parts = Vec::new();
-    for component in path.components() {
-        match component {
-            Component::Normal(name) => parts.push(name.to_string_lossy().into_owned()),
-            Component::ParentDir => drop(parts.pop()),
-            _ => {}
-        }
-    }
-    parts
+fn arguments(record: &Record, directory: &Path) -> Result<Vec<String>> {
+    let words = match (&record.arguments, &record.command) {
+        (Some(arguments), _) => arguments.clone(),
+        (_, Some(command)) => command::words(command).context("it has an unclosed quote")?,
+        _ => Vec::new(),
+    };
+    ensure!(!words.is_empty(), "it has neither \"arguments\" nor \"command\"");
+    command::expand(&words[command::compiler_index(&words)..], directory)
 }
 
 #[cfg(test)]
@@ -129,19 +157,19 @@ mod tests {
                 {"directory": "/p", "file": "start.S", "command": "cc start.S"},
                 {"directory": "/p", "file": "/p/lib/c.cpp", "command": "c++ /p/lib/c.cpp"}]"#,
         );
-        let entries = database.unwrap().entries;
-        let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
+        let database = database.unwrap();
+        let names: Vec<_> = database.entries.iter().map(|entry| &entry.name).collect();
         assert_eq!(names, ["src/a b.c", "src/a b.c.2", "lib/c.cpp"]);
-        assert_eq!(entries[0].arguments, ["cc", "-c", "../src/a b.c"]);
+        assert_eq!(database.commands().next().unwrap(), ["cc", "-c", "../src/a b.c"]);
     }
 
     #[test]
     fn a_bad_entry_is_named() {
-        let error = |json| database(json).err().unwrap().to_string();
+        let error = |json| format!("{:#}", database(json).err().unwrap());
         assert_eq!(error("[]"), "it compiles no C or C++ file");
         assert!(
             error(r#"[{"directory": "/", "file": "a.c"}]"#)
-                .starts_with("entry 1 (a.c) has neither")
+                .starts_with("entry 1 (a.c): it has neither")
         );
         assert!(
             error(r#"[{"directory": "/", "file": "a.c", "command": "cc 'a"}]"#)

@@ -7,8 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::database::{Database, Entry};
-use super::{DESCRIPTION, Description, Module, VERSION, arguments};
+use super::database::{Database, Entry, Source};
+use super::{Build, Corpus, DESCRIPTION, Description, Module, PRELINK, arguments, thinlto};
+use crate::command::Lto;
 use crate::files;
 use crate::workers::Workers;
 
@@ -38,32 +39,40 @@ pub fn extract(
     let staging = staging.with_context(|| format!("cannot write into {}", parent.display()))?;
     let fresh = staging.path().join("new");
 
+    let lto = database.lto();
+    let front = if lto == Some(Lto::Thin) { fresh.join(PRELINK) } else { fresh.clone() };
     let results = workers.map(&database.entries, |entry| {
-        let result = extract_module(entry, &fresh, workers);
+        let result = extract_module(entry, &front, workers);
         done();
         result
     });
+    let mut build = Build { directory: Some(database.folder.clone()), lto, ..Build::default() };
     let (mut modules, mut skipped) = (Vec::new(), Vec::new());
-    for (entry, result) in database.entries.iter().zip(results) {
-        match result {
-            Ok(()) => modules.push(entry.name.clone()),
-            Err(error) => skipped.push((entry.name.clone(), error)),
+    for (Entry { name, source }, result) in database.entries.iter().zip(results) {
+        if let Err(error) = result {
+            skipped.push((name.clone(), error));
+            continue;
+        }
+        modules.push(name.clone());
+        match source {
+            Source::Command { object, .. } => {
+                drop(build.objects.insert(name.clone(), object.clone()))
+            }
+            Source::Rustc { .. } => build.rustc = true,
         }
     }
     if let ([], [(name, error), ..]) = (&modules[..], &skipped[..]) {
         bail!("no module compiled; the first, {name}, {error:#}");
     }
 
-    let changed_level =
-        database.entries.iter().filter(|entry| !arguments::is_oz(&entry.arguments)).count();
+    let changed_level = database.commands().filter(|command| !arguments::is_oz(command)).count();
     let extraction = Extraction { modules: modules.len(), changed_level, skipped };
-    let description = Description {
-        modules,
-        has_thinlto: false,
-        global_command_override: Vec::new(),
-        rlopt_version: Some(VERSION),
-    };
-    files::write(&fresh.join(DESCRIPTION), &serde_json::to_vec_pretty(&description)?)?;
+    Description { modules, rlopt_build: build, ..Description::default() }.write(&front)?;
+    if lto == Some(Lto::Thin) {
+        let modules =
+            thinlto::extract(&Corpus::open(&front)?, &fresh, workers).context("ThinLTO")?;
+        Description { modules, has_thinlto: true, ..Description::default() }.write(&fresh)?;
+    }
     let swap = || {
         if folder.exists() {
             fs::rename(folder, staging.path().join("old"))?;
@@ -102,20 +111,36 @@ fn ensure_replaceable(folder: &Path) -> Result<()> {
 }
 
 fn extract_module(entry: &Entry, corpus: &Path, workers: &Workers) -> Result<()> {
-    ensure!(entry.directory.is_dir(), "its directory {} does not exist", entry.directory.display());
-    let job = arguments::job(
-        &workers.clang(&entry.directory, &arguments::for_driver(&entry.arguments))?,
-    )?;
-    let module = Module { name: entry.name.clone(), stem: corpus.join(&entry.name) };
+    let module = Module { stem: corpus.join(&entry.name), ..Module::default() };
     fs::create_dir_all(files::folder_of(&module.stem))?;
+    let job = match &entry.source {
+        Source::Command { directory, arguments, .. } => {
+            run_front_end(directory, arguments, &module.bitcode(), workers)?
+        }
+        Source::Rustc { triple, bitcode } => {
+            fs::write(module.bitcode(), files::read(bitcode)?)?;
+            arguments::for_rustc(triple)
+        }
+    };
+    Ok(fs::write(module.command(), job.join("\0".as_ref()).as_bytes())?)
+}
 
+/// Writes a command's bitcode, and returns the job that does the rest.
+fn run_front_end(
+    directory: &Path,
+    command: &[String],
+    bitcode: &Path,
+    workers: &Workers,
+) -> Result<Vec<OsString>> {
+    ensure!(directory.is_dir(), "its directory {} does not exist", directory.display());
+    let job = arguments::job(&workers.clang(directory, &arguments::for_driver(command))?)?;
     // The order of uses steers some optimizations, so it must survive in the bitcode.
     let mut front_end: Vec<OsString> =
         job.iter().filter(|arg| *arg != "-emit-obj").cloned().collect();
     front_end.extend(
         ["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes", "-o"].map(OsString::from),
     );
-    front_end.push(module.bitcode().into());
-    workers.clang(&entry.directory, &front_end)?;
-    Ok(fs::write(module.command(), arguments::for_bitcode(&job).join("\0".as_ref()).as_bytes())?)
+    front_end.push(bitcode.into());
+    workers.clang(directory, &front_end)?;
+    Ok(arguments::for_bitcode(&job))
 }

@@ -1,25 +1,31 @@
 //! Corpora in MLGO's layout: for each module, its unoptimized bitcode and its compiler's arguments.
 
 mod arguments;
+pub mod capture;
 mod database;
 mod extract;
+mod thinlto;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 pub use database::Database;
 pub use extract::{Extraction, extract};
 use serde::{Deserialize, Serialize};
 
+use crate::command::Lto;
 use crate::files;
 
 const DESCRIPTION: &str = "corpus_description.json";
 const VERSION: u32 = 1;
+/// The folder of a ThinLTO corpus that holds the same modules as the front end leaves them.
+const PRELINK: &str = ".prelink";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Description {
     modules: Vec<String>,
     #[serde(default)]
@@ -28,6 +34,29 @@ struct Description {
     global_command_override: Vec<String>,
     /// Absent from corpora that other tools made.
     rlopt_version: Option<u32>,
+    #[serde(default)]
+    rlopt_build: Build,
+}
+
+impl Description {
+    fn write(self, folder: &Path) -> Result<()> {
+        let versioned = Self { rlopt_version: Some(VERSION), ..self };
+        files::write(&folder.join(DESCRIPTION), &serde_json::to_vec_pretty(&versioned)?)
+    }
+}
+
+/// What is known of the build that a corpus came from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Build {
+    /// Where its commands ran.
+    pub directory: Option<PathBuf>,
+    /// What its linker does with these modules.
+    pub lto: Option<Lto>,
+    /// Whether rustc made any of them.
+    pub rustc: bool,
+    /// The object of each module.
+    objects: BTreeMap<String, PathBuf>,
 }
 
 /// The modules of one program or library.
@@ -37,6 +66,8 @@ pub struct Corpus {
     pub folder: PathBuf,
     /// Its modules, of which there is at least one.
     pub modules: Vec<Module>,
+    /// Its build.
+    pub build: Build,
 }
 
 impl Corpus {
@@ -52,15 +83,24 @@ impl Corpus {
         Self::check(folder.canonicalize()?, description).with_context(|| path.display().to_string())
     }
 
+    /// The stage before the link, if this is a ThinLTO corpus that has one.
+    pub fn prelink(&self) -> Result<Option<Self>> {
+        let folder = self.folder.join(PRELINK);
+        folder.exists().then(|| Self::open(&folder)).transpose()
+    }
+
     fn check(folder: PathBuf, description: Description) -> Result<Self> {
+        let Description { has_thinlto, global_command_override, rlopt_build: mut build, .. } =
+            description;
         let version = description.rlopt_version.unwrap_or(VERSION);
         ensure!(version == VERSION, "corpus version {version} needs a newer rlopt");
-        ensure!(!description.has_thinlto, "ThinLTO corpora are not supported");
         ensure!(
-            description.global_command_override.is_empty(),
-            "global_command_override is not supported"
+            global_command_override != ["<UNSPECIFIED>"],
+            "global_command_override is not filled in: give it clang's arguments, such as [\"-c\", \"-Oz\"]"
         );
         ensure!(!description.modules.is_empty(), "the corpus has no modules");
+        let shared_arguments: Arc<[OsString]> =
+            global_command_override.into_iter().map(Into::into).collect();
         let mut names = HashSet::new();
         let mut modules = Vec::new();
         for name in description.modules {
@@ -69,8 +109,18 @@ impl Corpus {
                 .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
             ensure!(inside, "the module '{name}' lies outside the corpus");
             ensure!(names.insert(name.clone()), "the module '{name}' is listed twice");
-            let module = Module { stem: folder.join(&name), name };
-            for file in [module.bitcode(), module.command()] {
+            let module = Module {
+                stem: folder.join(&name),
+                object: build.objects.remove(&name),
+                shared_arguments: shared_arguments.clone(),
+                has_thinlto,
+                name,
+            };
+            let command = shared_arguments.is_empty().then(|| module.command());
+            for file in [Some(module.bitcode()), command, has_thinlto.then(|| module.index())]
+                .into_iter()
+                .flatten()
+            {
                 ensure!(
                     file.is_file(),
                     "the module '{}' has no file {}",
@@ -80,16 +130,20 @@ impl Corpus {
             }
             modules.push(module);
         }
-        Ok(Self { folder, modules })
+        Ok(Self { folder, modules, build })
     }
 }
 
 /// One translation unit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Module {
     /// Its name in the corpus.
     pub name: String,
     stem: PathBuf,
+    object: Option<PathBuf>,
+    /// If there are any, they stand for its own.
+    shared_arguments: Arc<[OsString]>,
+    has_thinlto: bool,
 }
 
 impl Module {
@@ -98,16 +152,35 @@ impl Module {
         self.stem.with_added_extension("bc")
     }
 
+    /// The object that the build makes of it. MLGO names a module after that.
+    pub fn object(&self) -> &Path {
+        self.object.as_deref().unwrap_or(self.name.as_ref())
+    }
+
     fn command(&self) -> PathBuf {
         self.stem.with_added_extension("cmd")
     }
 
-    /// The arguments that compile its bitcode, without the input and the output.
+    fn index(&self) -> PathBuf {
+        self.stem.with_added_extension("thinlto.bc")
+    }
+
+    /// The arguments that compile it to an object, without the output.
     pub fn arguments(&self) -> Result<Vec<OsString>> {
-        let bytes = files::read(&self.command())?;
-        let args = bytes.strip_suffix(&[0]).unwrap_or(&bytes).split(|&byte| byte == 0);
-        let args: Vec<OsString> = args.map(|arg| OsStr::from_bytes(arg).into()).collect();
-        ensure!(args[0] == "-cc1", "{} does not start with -cc1", self.command().display());
-        Ok(arguments::for_bitcode(&args))
+        let mut args = self.shared_arguments.to_vec();
+        if args.is_empty() {
+            let bytes = files::read(&self.command())?;
+            let words = bytes.strip_suffix(&[0]).unwrap_or(&bytes).split(|&byte| byte == 0);
+            args.extend(words.map(|arg| OsStr::from_bytes(arg).to_owned()));
+            ensure!(args[0] == "-cc1", "{} does not start with -cc1", self.command().display());
+        }
+        let mut args = arguments::for_bitcode(&args);
+        if self.has_thinlto {
+            // clang's own ThinLTO backend loads no plugin. The module has its imports already, so
+            // the usual pipeline can take it; an empty index makes that drop the type tests.
+            args.push("-fthinlto-index=/dev/null".into());
+        }
+        args.extend(["-x".into(), "ir".into(), self.bitcode().into()]);
+        Ok(args)
     }
 }

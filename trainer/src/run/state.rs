@@ -1,21 +1,24 @@
 //! What a checkpoint holds besides the network and its optimizer.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::episode::symbol_id;
 use rlopt_compile::toolchain::Toolchain;
-use rlopt_learn::{Random, ppo};
+use rlopt_learn::{Metrics, Random};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Algorithm, Config};
 
 /// What must stay the same for a run to be resumed.
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
     pub problem: String,
+    pub algorithm: Algorithm,
     pub clang: String,
     pub seed: u64,
     pub config: Config,
@@ -26,6 +29,7 @@ pub struct Identity {
 impl Identity {
     pub fn new(
         problem: &str,
+        algorithm: Algorithm,
         corpora: &[Corpus],
         toolchain: &Toolchain,
         seed: u64,
@@ -47,6 +51,7 @@ impl Identity {
         let corpora = corpora.iter().map(fingerprint).collect::<Result<_>>()?;
         Ok(Self {
             problem: problem.into(),
+            algorithm,
             clang: toolchain.version.clone(),
             seed,
             config,
@@ -59,6 +64,7 @@ impl Identity {
     pub fn difference(&self, other: &Self) -> Option<String> {
         let differences = [
             (self.problem != other.problem, format!("the problem {}", self.problem)),
+            (self.algorithm != other.algorithm, format!("--algo {}", self.algorithm)),
             (self.corpora != other.corpora, "other corpora".into()),
             (
                 self.clang.split('.').next() != other.clang.split('.').next(),
@@ -86,6 +92,7 @@ pub enum Purpose {
     Iteration = 2,
     Validation = 3,
     ModuleOrder = 4,
+    Sampling = 5,
 }
 
 /// One row of `metrics.csv`. Sizes are changes, as a share of the heuristic's.
@@ -93,18 +100,41 @@ pub enum Purpose {
 pub struct Step {
     pub seconds: f64,
     pub rollouts: usize,
-    pub training: f64,
     pub validation: Option<f64>,
-    pub update: ppo::Update,
+    pub metrics: Metrics,
+}
+
+/// The policy that a run started from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StartingPoint {
+    /// None for the heuristic, and for traces.
+    pub name: Option<String>,
+    /// Its change on the validation modules.
+    pub validation: f64,
+}
+
+impl StartingPoint {
+    /// What a policy with this validation is no better than, if anything.
+    pub fn unbeaten(&self, validation: f64) -> Option<String> {
+        match &self.name {
+            Some(name) if validation >= self.validation => {
+                Some(format!("its starting point, {name}"))
+            }
+            _ => (validation >= 0.0).then(|| "the compiler's heuristic".into()),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
     pub identity: Identity,
+    pub starting_point: StartingPoint,
+    /// When it began, in seconds since 1970.
+    pub started: f64,
     /// The time used so far.
     pub seconds: f64,
-    /// The moving average of the cost of each module's rollouts, by its index in the survey.
-    pub baselines: BTreeMap<usize, f64>,
+    /// The mean cost of each module's latest rollouts, by its index in the survey.
+    pub costs: BTreeMap<usize, f64>,
     /// Why each module that failed after the survey did so.
     pub failed: BTreeMap<usize, String>,
     /// From the warm start, which is iteration 0.
@@ -112,6 +142,27 @@ pub struct State {
 }
 
 impl State {
+    /// After a warm start from the policy with this name, which it repeats with this accuracy.
+    pub fn new(identity: Identity, name: Option<String>, accuracy: f64) -> Self {
+        Self {
+            identity,
+            starting_point: StartingPoint { name, validation: 0.0 },
+            started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as f64,
+            seconds: 0.0,
+            costs: BTreeMap::new(),
+            failed: BTreeMap::new(),
+            history: vec![Step {
+                metrics: [("accuracy".into(), accuracy)].into(),
+                ..Step::default()
+            }],
+        }
+    }
+
+    /// Those of the modules that have not failed.
+    pub fn usable(&self, subjects: Range<usize>) -> Vec<usize> {
+        subjects.filter(|subject| !self.failed.contains_key(subject)).collect()
+    }
+
     pub fn iteration(&self) -> u64 {
         self.history.len().saturating_sub(1) as u64
     }
@@ -134,22 +185,15 @@ impl State {
         validated.min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
-    pub fn csv(&self) -> String {
-        let row = |(iteration, step): (usize, &Step)| {
-            let Step {
-                seconds,
-                rollouts,
-                training,
-                validation,
-                update: ppo::Update { entropy, divergence },
-            } = step;
-            let validation = validation.map(|change| format!("{change:.5}")).unwrap_or_default();
-            format!(
-                "{iteration},{seconds:.1},{rollouts},{training:.5},{validation},{entropy:.4},{divergence:.5}\n"
-            )
-        };
-        let header =
-            "iteration,seconds,rollouts,training,validation,entropy,divergence\n".to_owned();
-        header + &self.history.iter().enumerate().map(row).collect::<String>()
+    /// A line for the progress bar.
+    pub fn status(&self) -> String {
+        let latest = self.history.iter().rev().find_map(|step| step.validation).unwrap_or(0.0);
+        let best = self.best().map_or(0.0, |best| best.1);
+        format!(
+            "iteration {}: size {:+.2}% against -Oz (best {:+.2}%)",
+            self.iteration(),
+            100.0 * latest,
+            100.0 * best
+        )
     }
 }

@@ -1,0 +1,113 @@
+//! `make bench-compiler`: what the plugin adds to a build of LevelDB, and how fast rollouts are.
+//!
+//! The sides of a comparison take turns on each file, so a busy moment slows them alike.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use rlopt_compile::corpus::Corpus;
+use rlopt_compile::options::Options;
+use rlopt_compile::problem::{Advisor, InlineSize};
+use rlopt_compile::process::{self, Limits};
+use rlopt_compile::toolchain::{Toolchain, joined};
+use rlopt_compile::workers::Workers;
+use serde_json::Value;
+
+const ROUNDS: usize = 3;
+const MAX_OVERHEAD: f64 = 0.02;
+/// The trainer's default number of rollouts of a module.
+const GROUP: u64 = 6;
+const MIN_SPEEDUP: f64 = 1.5;
+
+fn main() -> Result<()> {
+    let projects = PathBuf::from(
+        env::var_os("RLOPT_PROJECTS").context("run this through `make bench-compiler`")?,
+    );
+    let workers =
+        Workers::new(Toolchain::find(None)?, Some(1), Limits::default(), &env::temp_dir())?;
+    let wanted = |part: &str| {
+        env::args().all(|arg| !["plugin", "rollouts"].contains(&&arg[..]) || arg == part)
+    };
+    let mut met = true;
+    if wanted("rollouts") {
+        let speedup = rollout_speedup(&Corpus::open(&projects.join("corpus/leveldb"))?, &workers)?;
+        println!(
+            "rollouts in groups of {GROUP}: {speedup:.2} times as many a second as starting clang for each (target {MIN_SPEEDUP})"
+        );
+        met &= speedup >= MIN_SPEEDUP;
+    }
+    if wanted("plugin") {
+        let [plain, heuristic, shipped] = compile_times(&projects.join("build/leveldb"), &workers)?;
+        println!("LevelDB at -Oz: {plain:.2} s of CPU");
+        println!(
+            "plugin, LLVM's decisions: {:+.1}% (target {:+}%)",
+            100.0 * (heuristic / plain - 1.0),
+            100.0 * MAX_OVERHEAD
+        );
+        println!("plugin, shipped policy: {:+.1}%", 100.0 * (shipped / plain - 1.0));
+        met &= heuristic / plain - 1.0 <= MAX_OVERHEAD;
+    }
+    ensure!(met, "a target was missed");
+    Ok(())
+}
+
+/// Sums each file's least CPU time: without the plugin, with LLVM's decisions, and with the policy.
+fn compile_times(build: &Path, workers: &Workers) -> Result<[f64; 3]> {
+    let sides = [None, Some(Options::default().flag("heuristic")), Some(Options::default())];
+    let mut totals = [0.0; 3];
+    for entry in
+        rlopt_compile::files::read_json::<Vec<Value>>(&build.join("compile_commands.json"))?
+    {
+        let mut least = [f64::MAX; 3];
+        for (side, options) in sides.iter().enumerate().cycle().take(ROUNDS * sides.len()) {
+            let mut command = Command::new(&workers.toolchain().clang);
+            command.current_dir(entry["directory"].as_str().context("there is no directory")?);
+            command.args(
+                entry["arguments"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .skip(1)
+                    .filter_map(Value::as_str),
+            );
+            if let Some(options) = options {
+                command
+                    .arg(joined("-fpass-plugin=", workers.plugin()?))
+                    .args(["-mllvm", &options.selector()]);
+            }
+            command.arg("-o").arg(workers.folder().join("object"));
+            least[side] =
+                least[side].min(process::timed(command, Limits::default())?.1.as_secs_f64());
+        }
+        totals = [0, 1, 2].map(|side| totals[side] + least[side]);
+    }
+    Ok(totals)
+}
+
+fn rollout_speedup(corpus: &Corpus, workers: &Workers) -> Result<f64> {
+    let model = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("models/inline-size.rlopt");
+    let advisors: Vec<_> = (0..GROUP).map(|seed| Advisor::Sampling(&model, seed)).collect();
+    workers.plugin()?;
+    let problem = InlineSize { guarded: true };
+    let (mut apart, mut together, mut error, mut total) = (0.0, 0.0, 0, 0);
+    for module in &corpus.modules {
+        let start = Instant::now();
+        let single: Vec<_> = advisors
+            .iter()
+            .map(|&advisor| workers.rollout(&problem, module, advisor))
+            .collect::<Result<_>>()?;
+        let middle = Instant::now();
+        let forked = workers.rollouts(&problem, module, &advisors)?;
+        together += middle.elapsed().as_secs_f64();
+        apart += (middle - start).as_secs_f64();
+        for (a, b) in single.iter().zip(&forked) {
+            ensure!(a.episode == b.episode, "the decisions in {} differ", module.name);
+            (error, total) = (error + a.size.total.abs_diff(b.size.total), total + a.size.total);
+        }
+    }
+    println!("grouping changes the rollouts' sizes by {:.3}%", 100.0 * error as f64 / total as f64);
+    Ok(apart / together)
+}

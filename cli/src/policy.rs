@@ -1,0 +1,123 @@
+//! The choice of a policy, and the flags that carry it to clang and lld.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rlopt_compile::episode::symbol_id;
+use rlopt_compile::files;
+use rlopt_compile::options::Options;
+use rlopt_compile::toolchain::{self, joined};
+
+#[derive(clap::Args, Default)]
+pub struct PolicyArgs {
+    /// The policy [default: the shipped one]
+    #[arg(long, value_name = "FILE", env = "RLOPT_MODEL")]
+    pub model: Option<OsString>,
+    /// With a profile, leave hot callers to LLVM's heuristic
+    #[arg(long)]
+    pub keep_hot: bool,
+    /// How far the policy may grow a module by overruling LLVM
+    #[arg(long, value_name = "PERCENT")]
+    pub growth: Option<u32>,
+    /// Also record each module's decisions under this folder
+    #[arg(long, value_name = "DIR")]
+    pub record: Option<PathBuf>,
+}
+
+impl PolicyArgs {
+    /// The model's absolute path. An empty variable names none.
+    pub fn model(&self) -> Result<Option<PathBuf>> {
+        Ok(self
+            .model
+            .as_ref()
+            .filter(|path| !path.is_empty())
+            .map(std::path::absolute)
+            .transpose()?)
+    }
+
+    pub fn flags(&self, plugin: &Path) -> Result<Flags> {
+        let model = self.model()?;
+        let record = self.record.as_ref().map(std::path::absolute).transpose()?;
+        if let Some(folder) = &record {
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        // The shipped policy is part of the plugin.
+        let policy = model.clone().unwrap_or(plugin.into());
+        let options = Options::default()
+            .with("digest", Some(digest(&files::read(&policy)?)))
+            .with("model", model)
+            .with("growth", self.growth.map(|percent| percent.to_string()));
+        let options = if self.keep_hot { options.flag("keep-hot") } else { options };
+        Ok(Flags { plugin: one_word(plugin.into()), policy: one_word(policy), options, record })
+    }
+}
+
+/// A short name for a file's contents.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("{:016x}", symbol_id(bytes))
+}
+
+pub struct Flags {
+    plugin: PathBuf,
+    policy: PathBuf,
+    /// Without the recording.
+    pub options: Options,
+    record: Option<PathBuf>,
+}
+
+impl Flags {
+    fn selector(&self) -> String {
+        self.options.clone().with("record", self.record.as_ref()).selector()
+    }
+
+    /// For clang's driver, when it compiles.
+    pub fn compile(&self) -> Vec<OsString> {
+        vec![
+            joined("-fpass-plugin=", &self.plugin),
+            // A plain `-mllvm` is an error when the same flags assemble a file, and a warning when
+            // they link. The brackets keep `-Werror` builds quiet.
+            "--start-no-unused-arguments".into(),
+            "-Xclang=-mllvm".into(),
+            format!("-Xclang={}", self.selector()).into(),
+            // A model may be replaced after these flags were printed. Ninja and Make then see it in
+            // the dependency file. ccache watches the file of `--specs`, which clang ignores.
+            joined("-Xclang=-fdepfile-entry=", &self.policy),
+            joined("--specs=", &self.policy),
+            "--end-no-unused-arguments".into(),
+        ]
+    }
+
+    /// For clang's driver, when lld links. They do not choose the linker.
+    pub fn link(&self) -> Vec<OsString> {
+        vec![
+            joined("-Wl,--load-pass-plugin=", &self.plugin),
+            format!("-Wl,-mllvm={}", self.selector()).into(),
+        ]
+    }
+}
+
+/// Whether neither a shell nor `-Wl,` would take it apart.
+fn is_one_word(path: &Path) -> bool {
+    path.as_os_str()
+        .as_bytes()
+        .iter()
+        .all(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"/._-+=@".contains(byte))
+}
+
+/// `$(rlopt flags)` splits at spaces and ignores quotes, while Make and CMake need them. A link in
+/// the cache folder gives an awkward path a name that needs neither. Failing that, it stays.
+fn one_word(path: PathBuf) -> PathBuf {
+    let link = |path: &Path| {
+        let folder = toolchain::cache_folder()?.join("links");
+        let link = folder.join(format!("rlopt-llvm-{}", digest(path.as_os_str().as_bytes())));
+        is_one_word(&link).then_some(())?;
+        // It may be there already, so only the result counts.
+        let _ =
+            std::fs::create_dir_all(folder).and_then(|()| std::os::unix::fs::symlink(path, &link));
+        (link.read_link().ok()? == path).then_some(link)
+    };
+    if is_one_word(&path) { path } else { link(&path).unwrap_or(path) }
+}

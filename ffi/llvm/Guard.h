@@ -1,0 +1,52 @@
+// Bounds the harm that a policy can do, whatever it has learned.
+
+#ifndef RLOPT_LLVM_GUARD_H
+#define RLOPT_LLVM_GUARD_H
+
+#include "InlineFeatures.h"
+
+namespace rlopt {
+
+// Sizes are in IR instructions.
+class Guard {
+public:
+  Guard(int64_t ModuleInstructions, unsigned Percent)
+      : Allowance(SmallestAllowance + ModuleInstructions * Percent / 100) {}
+
+  // Whether LLVM would inline, and keeping the call could only cost: the callee is no larger than
+  // a call, or is an inline function with no other use. In C++ most sites are of this kind.
+  static bool isObvious(const SiteFeatures &Site) {
+    return Site.inlining_default && (body(Site) <= 2 + CallWeight || (Site.callee_is_linkonce && dies(Site)));
+  }
+
+  // Whether the policy may inline where LLVM would not. Each copy of a callee is charged to the
+  // module's allowance, less the call that it replaces.
+  bool admit(const SiteFeatures &Site) {
+    // The call, its arguments, and the callee's return.
+    const int64_t Charge = (dies(Site) ? 0 : body(Site)) - (2 + CallWeight + Site.callee_arguments);
+    if (Charge > 0 && Charge > Allowance)
+      return false;
+    Allowance -= Charge;
+    return true;
+  }
+
+private:
+  // So that a small module can still fold a small function into a few callers.
+  static constexpr int64_t SmallestAllowance = 32;
+  // What a call costs beyond another instruction.
+  static constexpr int64_t CallWeight = 2;
+
+  static int64_t body(const SiteFeatures &Site) {
+    return Site.callee_instructions + CallWeight * Site.callee_calls;
+  }
+
+  static bool dies(const SiteFeatures &Site) {
+    return Site.callee_sites == 1 && !Site.callee_address_taken && (Site.callee_is_local || Site.callee_is_linkonce);
+  }
+
+  int64_t Allowance;
+};
+
+} // namespace rlopt
+
+#endif

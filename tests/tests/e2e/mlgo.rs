@@ -1,0 +1,155 @@
+//! MLGO's corpora, vocabularies and traces.
+
+use rlopt_tests::Sandbox;
+
+#[test]
+fn a_corpus_with_one_command_for_all_modules_works() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.small_corpus(2);
+    let evaluate = "trainer evaluate corpus --model always.rlopt --json";
+    let expected = sandbox.json(evaluate)["linked"].clone();
+    let describe = |arguments: &str| {
+        let description = format!(
+            r#"{{"modules": ["m0.cpp", "m1.cpp"], "has_thinlto": false, "global_command_override": {arguments}}}"#
+        );
+        sandbox.write("corpus/corpus_description.json", description);
+    };
+    sandbox.ok("rm corpus/*.cmd");
+    describe(r#"["-Oz", "-c", "-fPIE"]"#);
+    assert_eq!(sandbox.json(evaluate)["linked"], expected);
+    assert!(
+        sandbox
+            .ok("trainer train corpus --from heuristic --set iterations=1")
+            .contains("0 modules skipped")
+    );
+    describe(r#"["<UNSPECIFIED>"]"#);
+    sandbox
+        .fails(evaluate, &["corpus_description.json", "global_command_override is not filled in"]);
+}
+
+#[test]
+fn a_thinlto_corpus_as_lld_leaves_it_works() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.write(
+        "a.c",
+        "int use(int); int large(int x) { return use(use(x) * use(x + 1)) + use(x + 2); }",
+    );
+    sandbox.write("b.c", "int large(int); int f(int x) { return large(x) + large(x + 1); }");
+    sandbox.ok(
+        r#""$CLANG" -Oz -flto=thin -fPIC -fvisibility=protected -shared -fuse-ld=lld -c a.c b.c -w
+        "$CLANG" -shared -fuse-ld=lld -Wl,--save-temps=import,--thinlto-emit-index-files a.o b.o
+        mkdir corpus; for name in a.o b.o; do cp $name.3.import.bc corpus/$name.bc; cp $name.thinlto.bc corpus; done"#,
+    );
+    let description = r#"{"modules": ["a.o", "b.o"], "has_thinlto": true, "global_command_override": ["-Oz", "-fPIC"]}"#;
+    sandbox.write("corpus/corpus_description.json", description);
+    // `large` was imported, so the policy can inline it.
+    let module = &sandbox.json("trainer evaluate corpus --model always.rlopt --json")["modules"][1];
+    assert!(module["policy"].as_u64() > module["baseline"].as_u64(), "{module}");
+    assert!(
+        sandbox
+            .ok("trainer train corpus --from heuristic --set iterations=1")
+            .starts_with("1 iterations, 6 rollouts")
+    );
+    sandbox.fails(
+        "rm corpus/a.o.thinlto.bc; trainer train corpus",
+        &["the module 'a.o' has no file", "a.o.thinlto.bc"],
+    );
+}
+
+/// The model must inline exactly where `callee_users` is below 3, as the traces do.
+fn learns_the_rule(sandbox: &Sandbox, arguments: &str) {
+    let summary = sandbox.ok(&format!("rm -rf rlopt-run; trainer train {arguments} --set cloning.steps=500; trainer export model.onnx"));
+    assert!(
+        summary.starts_with(
+            "On 2 features, the warm start repeats 100.0% of the decisions of the traces"
+        ),
+        "{summary}"
+    );
+    for (users, decision) in [(1, 1), (2, 1), (3, 0), (5, 0)] {
+        let row = format!(r#"{{"callee_users": {users}, "cost_estimate": 10}}"#);
+        assert_eq!(
+            sandbox.json(&format!("echo '{row}' | rlopt run model.rlopt"))["inlining_decision"][0],
+            decision
+        );
+    }
+}
+
+#[test]
+fn a_tfrecord_file_is_cloned() {
+    // TensorFlow wrote the fixture: see scripts/tfrecord_fixture.py.
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp "$CHECKOUT/tests/fixtures/traces.tfrecord" traces"#);
+    learns_the_rule(&sandbox, "traces");
+
+    sandbox.write("vocab/callee_users.buckets", "\u{feff}2.0\r\n3e0\r\n\r\n3\r\n");
+    learns_the_rule(&sandbox, "traces --vocab vocab");
+    let logits = |users| {
+        sandbox.ok(&format!(
+            r#"echo '{{"callee_users": {users}, "cost_estimate": 10}}' | rlopt run model.rlopt"#
+        ))
+    };
+    assert!(logits(3) == logits(5) && logits(1) != logits(2));
+    sandbox.write("vocab/callee_users.buckets", "2\n1\n");
+    sandbox
+        .fails("trainer train traces --vocab vocab", &["callee_users.buckets", "line 2 is less"]);
+
+    let mut bytes = sandbox.read("traces");
+    sandbox.write("short", &bytes[..bytes.len() - 1]);
+    bytes[100] ^= 1;
+    sandbox.write("flipped", bytes);
+    sandbox.fails("trainer train short", &["short: record 3", "cut short"]);
+    sandbox.fails("trainer train flipped", &["flipped: record 1", "checksum"]);
+    sandbox.fails("trainer train traces --algo ppo", &["needs a corpus"]);
+    sandbox.fails(
+        "trainer train vocab/callee_users.buckets",
+        &["neither a corpus, a TFRecord file nor"],
+    );
+}
+
+#[test]
+fn a_training_log_with_rewards_is_cloned_and_can_start_a_run() {
+    let spec = |name, kind, size| {
+        format!(r#"{{"name":"{name}","type":"{kind}","port":0,"shape":[{size}]}}"#)
+    };
+    let features = [
+        spec("callee_users", "int64_t", 1),
+        spec("embedding", "float", 3),
+        spec("cost_estimate", "int64_t", 1),
+        spec("inlining_decision", "int64_t", 1),
+    ];
+    let header = format!(
+        "{{\"features\":[{}],\"score\":{}}}\n{{\"context\":\"\"}}\n",
+        features.join(","),
+        spec("delta_size", "int64_t", 1)
+    );
+    let mut log = header.into_bytes();
+    for step in 0..60i64 {
+        let users = 1 + step % 5;
+        log.extend(format!("{{\"observation\":{step}}}\n").bytes());
+        log.extend(
+            [
+                &users.to_le_bytes()[..],
+                &[b'\n'; 12],
+                &(step % 3 * 10).to_le_bytes(),
+                &i64::from(users < 3).to_le_bytes(),
+            ]
+            .concat(),
+        );
+        log.extend(
+            [format!("\n{{\"outcome\":{step}}}\n").as_bytes(), &10i64.to_le_bytes(), b"\n"]
+                .concat(),
+        );
+    }
+    let sandbox = Sandbox::default();
+    sandbox.write("log", &log);
+    learns_the_rule(&sandbox, "log");
+    sandbox.small_corpus(2);
+    let (summary, said) =
+        sandbox.outputs("trainer train corpus log --run mixed --set iterations=1");
+    assert!(
+        summary.starts_with("1 iterations") && said.contains("of the traces"),
+        "{summary}{said}"
+    );
+    sandbox.write("log", &log[..log.len() - 30]);
+    sandbox.fails("trainer train log", &["log: after decision 59", "cut short"]);
+}

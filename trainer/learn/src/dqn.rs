@@ -1,0 +1,142 @@
+//! Deep Q-learning (Mnih et al., 2015), with double estimation (van Hasselt et al., 2016).
+//!
+//! The network's outputs are the actions' values, so the likeliest action of the exported model is
+//! the best one. It explores by drawing from their softmax, which is what the plugin can do.
+
+use anyhow::Result;
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Reduction};
+
+use crate::adam::Adam;
+use crate::environment::{Environment, Group};
+use crate::memory::Memory;
+use crate::{Algorithm, Arrays, Metrics, Network, Random, metrics, ppo};
+
+const MINIBATCH: usize = 256;
+/// The share of decisions without a reward that is remembered: in a module, nearly all have none.
+const UNREWARDED: f64 = 0.1;
+
+/// The settings of DQN.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Adam's step size.
+    pub learning_rate: f64,
+    /// The discount.
+    pub gamma: f64,
+    /// Values are divided by this before the softmax that explores. Rewards are about 1.
+    pub temperature: f64,
+    /// The number of transitions that are remembered.
+    pub capacity: usize,
+    /// Steps of the optimizer in each iteration. The target network is renewed after them.
+    pub steps: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { learning_rate: 1e-3, gamma: 0.5, temperature: 0.2, capacity: 50_000, steps: 96 }
+    }
+}
+
+/// DQN's state.
+pub struct Dqn {
+    config: Config,
+    adam: Adam,
+    /// The action, the reward, whether the rollout goes on, the inputs, and the next inputs.
+    memory: Memory,
+}
+
+impl Dqn {
+    /// The state before any iteration.
+    pub fn new(network: &Network, config: Config) -> Self {
+        let memory =
+            Memory::new("transitions", network.shape().outputs, 2 + 2 * network.shape().features);
+        Self { config, adam: Adam::new(network), memory }
+    }
+
+    fn remember(&mut self, groups: &[Group], random: &mut Random) {
+        let (mut steps, mut rewards) = (Vec::new(), Vec::new());
+        for group in groups {
+            let mean = group.trajectories.iter().map(|rollout| rollout.cost).sum::<f64>()
+                / group.trajectories.len() as f64;
+            for rollout in &group.trajectories {
+                for step in 0..rollout.actions.len() {
+                    let last = if step + 1 == rollout.actions.len() {
+                        (mean - rollout.cost) / mean.max(1.0)
+                    } else {
+                        0.0
+                    };
+                    rewards
+                        .push(rollout.credit.as_ref().map_or(last as f32, |credit| credit[step]));
+                    steps.push((rollout, step));
+                }
+            }
+        }
+        ppo::scale(&mut rewards);
+        for ((rollout, step), reward) in steps.into_iter().zip(rewards) {
+            if reward != 0.0 || rollout.credit.is_none() || random.random_bool(UNREWARDED) {
+                let next = (step + 1).min(rollout.actions.len() - 1);
+                let parts = [&[reward, (next - step) as f32], rollout.row(step), rollout.row(next)];
+                self.memory.push(rollout.actions[step], &parts);
+            }
+        }
+        self.memory.limit(self.config.capacity);
+    }
+
+    fn learn(&mut self, network: &Network, random: &mut Random) -> Metrics {
+        let (target, width, count) =
+            (network.duplicate(), network.shape().features as i64, self.memory.rows().len());
+        let mut total = 0.0;
+        for _ in (0..self.config.steps).filter(|_| count > 0) {
+            let drawn = self.memory.select((0..MINIBATCH).map(|_| random.random_range(0..count)));
+            let parts = drawn.split_with_sizes([1, 1, 1, width, width], 1);
+            let [action, reward, goes_on, inputs, next] =
+                [0, 1, 2, 3, 4].map(|index| &parts[index]);
+            let goal = tch::no_grad(|| {
+                let best = network.forward(next).argmax(1, true);
+                reward + goes_on * self.config.gamma * target.forward(next).gather(1, &best, false)
+            });
+            let value = network.forward(inputs).gather(1, &action.to_kind(Kind::Int64), false);
+            // Wide, because the rare large losses are the ones that matter.
+            let loss = value.huber_loss(&goal, Reduction::Mean, 10.0);
+            self.adam.step(network, &loss, self.config.learning_rate);
+            total += loss.double_value(&[]);
+        }
+        metrics([("loss", total / self.config.steps.max(1) as f64)])
+    }
+}
+
+impl Algorithm for Dqn {
+    fn iterate(
+        &mut self,
+        network: &Network,
+        environment: &mut dyn Environment,
+        _: u64,
+        random: &mut Random,
+    ) -> Result<Metrics> {
+        let mut policy = network.layers();
+        if let Some(last) = policy.last_mut() {
+            last.weights
+                .iter_mut()
+                .chain(&mut last.bias)
+                .for_each(|x| *x /= self.config.temperature as f32);
+        }
+        let mut report = Metrics::new();
+        environment.sample(policy, &mut |groups| {
+            self.remember(groups, random);
+            report = self.learn(network, random);
+        })?;
+        Ok(report)
+    }
+
+    fn save(&self, arrays: &mut Arrays) {
+        self.adam.save("adam", arrays);
+        self.memory.save(arrays);
+    }
+
+    fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        self.adam.load("adam", arrays)?;
+        self.memory.load(arrays)
+    }
+}

@@ -1,0 +1,57 @@
+//! The latest rows of numbers, up to a capacity.
+
+use anyhow::{Result, ensure};
+use tch::Tensor;
+
+use crate::{Arrays, array, tensors};
+
+/// Each row starts with an action.
+pub(crate) struct Memory {
+    name: &'static str,
+    width: usize,
+    actions: usize,
+    values: Vec<f32>,
+}
+
+impl Memory {
+    /// For rows of an action and `width` more numbers.
+    pub fn new(name: &'static str, actions: usize, width: usize) -> Self {
+        Self { name, width: 1 + width, actions, values: Vec::new() }
+    }
+
+    pub fn push(&mut self, action: u8, parts: &[&[f32]]) {
+        self.values.push(action.into());
+        parts.iter().for_each(|part| self.values.extend(*part));
+    }
+
+    /// Forgets the oldest rows.
+    pub fn limit(&mut self, capacity: usize) {
+        self.values.drain(..self.values.len().saturating_sub(capacity * self.width));
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&[f32]) -> bool) {
+        self.values = self.rows().filter(|row| keep(row)).flatten().copied().collect();
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f32]> {
+        self.values.chunks(self.width)
+    }
+
+    pub fn select(&self, rows: impl Iterator<Item = usize>) -> Tensor {
+        let mut values = Vec::new();
+        rows.for_each(|row| values.extend(&self.values[row * self.width..][..self.width]));
+        tensors::rows(&values, self.width)
+    }
+
+    pub fn save(&self, arrays: &mut Arrays) {
+        arrays.insert(self.name.into(), self.values.clone());
+    }
+
+    pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        self.values = array(arrays, self.name)?.into();
+        let is_valid =
+            |row: &[f32]| row.len() == self.width && (0.0..self.actions as f32).contains(&row[0]);
+        ensure!(self.rows().all(is_valid), "the array {} is invalid", self.name);
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Compiles and links a corpus twice: as stock clang does, and with a policy.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rlopt_compile::corpus::{Corpus, Module};
+use rlopt_compile::link::Link;
+use rlopt_compile::options::Options;
+use rlopt_compile::size::{self, ObjectSize};
+use rlopt_compile::toolchain::joined;
+use rlopt_compile::workers::Workers;
+use serde::Serialize;
+
+use crate::progress::Progress;
+
+/// A figure without the policy, and with it.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Pair<T> {
+    pub baseline: T,
+    pub policy: T,
+}
+
+impl<T> From<[T; 2]> for Pair<T> {
+    fn from([baseline, policy]: [T; 2]) -> Self {
+        Self { baseline, policy }
+    }
+}
+
+impl Pair<u64> {
+    pub fn growth(&self) -> i64 {
+        self.policy as i64 - self.baseline as i64
+    }
+
+    pub fn percent(&self) -> f64 {
+        100.0 * self.growth() as f64 / self.baseline.max(1) as f64
+    }
+}
+
+/// The sizes of a module or a function.
+#[derive(Serialize)]
+pub struct Named {
+    pub name: String,
+    #[serde(flatten)]
+    pub sizes: Pair<u64>,
+}
+
+/// Up to `count` of those that shrank most, and as many of the rest that grew most.
+pub fn extremes(all: &[Named], count: usize) -> [Vec<&Named>; 2] {
+    let mut sorted: Vec<&Named> = all.iter().collect();
+    sorted.sort_by_key(|item| item.sizes.growth());
+    let best: Vec<_> =
+        sorted.iter().copied().filter(|item| item.sizes.growth() < 0).take(count).collect();
+    let worst = sorted.into_iter().skip(best.len()).rev().take(count).collect();
+    [best, worst]
+}
+
+#[derive(Serialize)]
+pub struct Skipped {
+    pub name: String,
+    pub error: String,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub linked: Pair<u64>,
+    pub objects: Pair<u64>,
+    pub modules: Vec<Named>,
+    pub skipped: Vec<Skipped>,
+    /// The CPU time from bitcode to objects.
+    pub compile_seconds: Pair<f64>,
+    /// Those of the linked programs.
+    #[serde(skip)]
+    pub functions: Vec<Named>,
+}
+
+/// A module that fails on either side is left out of both.
+pub fn measure(
+    corpus: &Corpus,
+    workers: &Workers,
+    options: &Options,
+    link: &Link,
+) -> Result<Report> {
+    let progress = Progress::new("Compiling", corpus.modules.len());
+    let sides = [None, Some(options)];
+    let object = |index: usize, side: usize| workers.folder().join(format!("{index}.{side}.o"));
+    let jobs: Vec<_> = corpus.modules.iter().enumerate().collect();
+    let results = workers.map(&jobs, |&(index, module)| {
+        progress.step();
+        let compile =
+            |side: usize| compile(corpus, module, sides[side], &object(index, side), workers);
+        Ok::<_, anyhow::Error>([compile(0)?, compile(1).context("with the policy")?])
+    });
+
+    let (mut kept, mut modules, mut skipped, mut seconds) =
+        (Vec::new(), Vec::new(), Vec::new(), [0.0; 2]);
+    for ((index, module), result) in jobs.into_iter().zip(results) {
+        let name = module.name.clone();
+        match result {
+            Ok(both) => {
+                kept.push((index, module));
+                modules.push(Named { name, sizes: both.map(|side| side.0).into() });
+                seconds = [0, 1].map(|side| seconds[side] + both[side].1);
+            }
+            Err(error) => {
+                progress.note(format!("warning: skipped {name}: {error:#}"));
+                skipped.push(Skipped { name, error: format!("{error:#}") });
+            }
+        }
+    }
+    ensure!(!kept.is_empty(), "no module of {} compiled", corpus.folder.display());
+
+    let (mut linked, mut functions) = ([0; 2], BTreeMap::<String, [u64; 2]>::new());
+    for (side, options) in sides.into_iter().enumerate() {
+        let mut extra: Vec<OsString> = Vec::new();
+        if let Some(options) = options.filter(|_| corpus.build.lto.is_some()) {
+            extra = vec![
+                joined("--load-pass-plugin=", workers.plugin()?),
+                format!("-mllvm={}", options.selector()).into(),
+            ];
+        }
+        let objects: Vec<(&Module, PathBuf)> =
+            kept.iter().map(|&(index, module)| (module, object(index, side))).collect();
+        let program = workers.folder().join("program");
+        link.run(corpus, &objects, &extra, &program, workers)?;
+        linked[side] = ObjectSize::read(&program)?.total;
+        size::functions(&program)?
+            .into_iter()
+            .for_each(|(name, size)| functions.entry(name).or_default()[side] = size);
+    }
+    let total =
+        |size: fn(&Pair<u64>) -> u64| modules.iter().map(|module| size(&module.sizes)).sum();
+    Ok(Report {
+        linked: linked.into(),
+        objects: [total(|sizes| sizes.baseline), total(|sizes| sizes.policy)].into(),
+        modules,
+        skipped,
+        compile_seconds: seconds.into(),
+        functions: functions
+            .into_iter()
+            .map(|(name, sizes)| Named { name, sizes: sizes.into() })
+            .collect(),
+    })
+}
+
+/// A module's size and the time that it took. Leaves at `object` what the linker gets, which under
+/// LTO is bitcode.
+fn compile(
+    corpus: &Corpus,
+    module: &Module,
+    options: Option<&Options>,
+    object: &Path,
+    workers: &Workers,
+) -> Result<(u64, f64)> {
+    let time = workers.compile(module, options, object)?;
+    let size = ObjectSize::read(object)?.total;
+    if let Some(lto) = corpus.build.lto {
+        workers.compile_for_lto(module, options, lto, object)?;
+    }
+    Ok((size, time.as_secs_f64()))
+}

@@ -1,0 +1,135 @@
+//! `trainer evaluate`
+
+mod importance;
+mod measure;
+mod page;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use measure::{Pair, Report};
+use page::Page;
+use rlopt_compile::corpus::Corpus;
+use rlopt_compile::files;
+use rlopt_compile::link::Link;
+use rlopt_compile::problem::{Advisor, InlineSize, Problem};
+
+use crate::options::CompilerOptions;
+use crate::run::state::State;
+use crate::run::{RunFolder, archive};
+use crate::shipped;
+
+/// How many of the best and of the worst modules are listed.
+const LISTED: usize = 5;
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  trainer evaluate corpus --model model.rlopt --html report.html --run rlopt-run
+  trainer evaluate corpus --link "$(ninja -C build -t commands -s my_program)""#)]
+pub struct Args {
+    /// The corpus to compile and link, with the policy and without
+    corpus: PathBuf,
+    /// The policy [default: the shipped one]
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// How far the policy may grow a module by overruling LLVM
+    #[arg(long, value_name = "PERCENT")]
+    growth: Option<u32>,
+    /// Link with this command of the project, in which the corpus's objects are replaced
+    #[arg(long, value_name = "COMMAND")]
+    link: Option<String>,
+    /// Where that command runs [default: the build's folder]
+    #[arg(long, value_name = "DIR", requires = "link")]
+    link_dir: Option<PathBuf>,
+    /// Print every module, as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a report as one page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Draw this run's learning curves on that page
+    #[arg(long, value_name = "DIR", requires = "html")]
+    run: Option<PathBuf>,
+    #[command(flatten)]
+    compiler: CompilerOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let corpus = Corpus::open(&args.corpus)?;
+    // The inliner runs before the link and in it, and only both together give the build's size.
+    let corpus = corpus.prelink()?.unwrap_or(corpus);
+    let directory = std::path::absolute(
+        args.link_dir.or(corpus.build.directory.clone()).unwrap_or(".".into()),
+    )?;
+    let link = args.link.map_or(Ok(Link::Generic), |line| Link::project(&line, directory))?;
+    let state =
+        args.run.map(|run| archive::read::<State>(&RunFolder(run).checkpoint())).transpose()?;
+
+    let workers = args.compiler.workers(&std::env::temp_dir())?;
+    let model = match &args.model {
+        Some(model) => std::path::absolute(model)?,
+        None => {
+            let path = workers.folder().join("shipped.rlopt");
+            files::write(&path, shipped(corpus.build.rustc)).map(|()| path)?
+        }
+    };
+    let advisor = Advisor::Greedy(Some(&model));
+    let problem = InlineSize { guarded: !corpus.build.rustc };
+    let options = problem
+        .options(advisor, None)
+        .with("growth", args.growth.map(|percent| percent.to_string()));
+    workers.check(&options)?;
+    let report = measure::measure(&corpus, &workers, &options, &link)?;
+
+    let mut out = std::io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
+    } else {
+        print(&report, &mut out)?;
+    }
+    let Some(path) = args.html else { return Ok(()) };
+    let page = Page {
+        corpus: args.corpus.canonicalize()?.file_name().unwrap_or_default().display().to_string(),
+        model: args.model.map_or("The shipped policy".into(), |model| model.display().to_string()),
+        compiler: &workers.toolchain().version,
+        report: &report,
+        features: &importance::measure(
+            &problem,
+            &corpus,
+            &workers,
+            advisor,
+            &files::read(&model)?,
+        )?,
+        history: state.as_ref().map_or(&[], |(state, _)| &state.history),
+    };
+    files::write(&path, page.render().as_bytes())
+}
+
+fn print(report: &Report, out: &mut impl Write) -> Result<()> {
+    let line = |sizes: Pair<u64>, name: &str| {
+        format!("{:>10} {:>10} {:>+8.2}%  {name}", sizes.baseline, sizes.policy, sizes.percent())
+    };
+    writeln!(out, "{:>10} {:>10} {:>9}", "-Oz", "policy", "change")?;
+    writeln!(out, "{}", line(report.linked, "linked"))?;
+    writeln!(out, "{}", line(report.objects, &format!("sum of {} objects", report.modules.len())))?;
+    for (title, modules) in ["Best modules", "Worst modules"]
+        .into_iter()
+        .zip(measure::extremes(&report.modules, LISTED))
+    {
+        if !modules.is_empty() {
+            writeln!(out, "\n{title}, by bytes of object:")?;
+        }
+        modules
+            .iter()
+            .try_for_each(|module| writeln!(out, "{}", line(module.sizes, &module.name)))?;
+    }
+    if !report.skipped.is_empty() {
+        writeln!(
+            out,
+            "\n{} modules failed to compile, and are left out on both sides.",
+            report.skipped.len()
+        )?;
+    }
+    Ok(())
+}
