@@ -9,9 +9,26 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 # Smaller modules are left out of the worst case.
 SMALLEST_MODULE = 2048
+
+
+class Result(NamedTuple):
+    """Two linked sizes, and the largest ratio between those of a module."""
+
+    baseline: int
+    policy: int
+    worst: float
+
+
+def evaluate(corpus: str, options: list[str]) -> Result:
+    command = ["trainer", "evaluate", "--json", corpus, *options]
+    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    large = [module for module in report["modules"] if module["baseline"] > SMALLEST_MODULE]
+    worst = max((module["policy"] / module["baseline"] for module in large), default=1.0)
+    return Result(report["linked"]["baseline"], report["linked"]["policy"], worst)
 
 
 def percent(ratio: float) -> str:
@@ -27,11 +44,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|")
     ratios = []
     for corpus in corpora:
-        command = ["trainer", "evaluate", "--json", corpus, *options]
-        report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-        baseline, policy = report["linked"]["baseline"], report["linked"]["policy"]
-        large = [module for module in report["modules"] if module["baseline"] > SMALLEST_MODULE]
-        worst = max((module["policy"] / module["baseline"] for module in large), default=1.0)
+        baseline, policy, worst = evaluate(corpus, options)
         ratios.append(policy / baseline)
         cells = [Path(corpus).name, f"{baseline:,}", f"{policy:,}", percent(ratios[-1])]
         print("|", " | ".join([*cells, percent(worst)]), "|", flush=True)

@@ -4,8 +4,11 @@
 #include "rlopt.hpp"
 #include "rlopt_llvm.hpp"
 
+#include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/InlineModelFeatureMaps.h"
 #include "llvm/Analysis/MLInlineAdvisor.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -20,16 +23,38 @@ rlopt::Model Policy;
 ModuleAnalysisManager *Analyses;
 ExitOnError OrExit("error: ");
 
-InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &, InlineParams, InlineContext) {
-  auto CreateRunner = [&](const std::vector<TensorSpec> &Features) {
-    return OrExit(rlopt::ModelRunner::create(M.getContext(), Policy.get(), Features, InlineDecisionSpec));
+// Where `inlining_default` lies in the runner: after LLVM's features.
+size_t DefaultIndex;
+
+// LLVM's advisor, with its heuristic's decision as one more feature.
+struct Advisor final : MLInlineAdvisor {
+  using MLInlineAdvisor::MLInlineAdvisor;
+
+  std::unique_ptr<MLInlineAdvice> getAdviceFromModel(CallBase &Site,
+                                                     OptimizationRemarkEmitter &ORE) override {
+    *ModelRunner->getTensor<int64_t>(DefaultIndex) = GetDefaultAdvice(Site);
+    return MLInlineAdvisor::getAdviceFromModel(Site, ORE);
+  }
+};
+
+InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlineParams Params,
+                             InlineContext) {
+  auto CreateRunner = [&](std::vector<TensorSpec> Features) {
+    DefaultIndex = Features.size();
+    Features.push_back(DefaultDecisionSpec);
+    return OrExit(
+        rlopt::ModelRunner::create(M.getContext(), Policy.get(), Features, InlineDecisionSpec));
   };
-  // Only asked under -ml-inliner-skip-policy.
-  auto Default = [](CallBase &) { return false; };
+  auto Heuristic = [&FAM, Params](CallBase &Site) {
+    auto Assumptions = [&](Function &F) -> auto & { return FAM.getResult<AssumptionAnalysis>(F); };
+    auto Libraries = [&](Function &F) -> auto & { return FAM.getResult<TargetLibraryAnalysis>(F); };
+    auto &Target = FAM.getResult<TargetIRAnalysis>(*Site.getCalledFunction());
+    return bool(getInlineCost(Site, Params, Target, Assumptions, Libraries));
+  };
 #if LLVM_VERSION_MAJOR >= 22
-  return new MLInlineAdvisor(M, *Analyses, CreateRunner, Default);
+  return new Advisor(M, *Analyses, CreateRunner, Heuristic);
 #else
-  return new MLInlineAdvisor(M, *Analyses, CreateRunner(FeatureMap), Default);
+  return new Advisor(M, *Analyses, CreateRunner(FeatureMap), Heuristic);
 #endif
 }
 

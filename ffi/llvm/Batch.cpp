@@ -59,15 +59,19 @@ void awaitSuccess(pid_t Child) {
 // Whether all of its bytes are its own: jump tables and constant pools belong to no symbol.
 bool isSelfContained(const Function &F) {
   auto NeedsData = [](const Instruction &I) {
-    auto IsPooled = [](const Value *V) { return V->getType()->isFloatingPointTy() || V->getType()->isVectorTy(); };
-    return isa<SwitchInst, IndirectBrInst>(I) || IsPooled(&I) || any_of(I.operand_values(), IsPooled);
+    auto IsPooled = [](const Value *V) {
+      return V->getType()->isFloatingPointTy() || V->getType()->isVectorTy();
+    };
+    return isa<SwitchInst, IndirectBrInst>(I) || IsPooled(&I) ||
+           any_of(I.operand_values(), IsPooled);
   };
   return none_of(F.users(), [](const User *U) { return isa<GlobalAlias, GlobalIFunc>(U); }) &&
          none_of(instructions(F), NeedsData);
 }
 
 uint64_t hashFunction(const Function &F) {
-  return hash_combine(rlopt::symbolId(F), StructuralHash(F, /*DetailedHash=*/true), F.getCallingConv(), F.needsUnwindTableEntry());
+  return hash_combine(rlopt::symbolId(F), StructuralHash(F, /*DetailedHash=*/true),
+                      F.getCallingConv(), F.needsUnwindTableEntry());
 }
 
 } // namespace
@@ -77,8 +81,8 @@ void rlopt::batch::forkRollouts(StringRef File) {
   require(bool(Text), "cannot read " + File);
   SmallVector<StringRef> Lines;
   (*Text)->getBuffer().split(Lines, '\n');
-  void *Shared = mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void *Shared =
+      mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   require(Shared != MAP_FAILED, "cannot share memory");
   Seen = static_cast<Table *>(Shared);
 

@@ -16,7 +16,8 @@ public:
   // Whether LLVM would inline, and keeping the call could only cost: the callee is no larger than
   // a call, or is an inline function with no other use. In C++ most sites are of this kind.
   static bool isObvious(const SiteFeatures &Site) {
-    return Site.inlining_default && (body(Site) <= 2 + CallWeight || (Site.callee_is_linkonce && dies(Site)));
+    return Site.inlining_default &&
+           (body(Site) <= 2 + CallWeight || (Site.callee_is_linkonce && dies(Site)));
   }
 
   // Whether the policy may inline where LLVM would not. Each copy of a callee is charged to the
@@ -41,7 +42,8 @@ private:
   }
 
   static bool dies(const SiteFeatures &Site) {
-    return Site.callee_sites == 1 && !Site.callee_address_taken && (Site.callee_is_local || Site.callee_is_linkonce);
+    return Site.callee_sites == 1 && !Site.callee_address_taken &&
+           (Site.callee_is_local || Site.callee_is_linkonce);
   }
 
   int64_t Allowance;

@@ -57,7 +57,8 @@ void describeBody(const Function &Callee, SiteFeatures &V) {
         continue;
     ++V.callee_instructions;
     V.callee_calls += isRealCall(I);
- for (const Use &Operand : I.operands()) V.callee_global_references += isa<GlobalVariable, ConstantExpr>(Operand);
+    for (const Use &Operand : I.operands())
+      V.callee_global_references += isa<GlobalVariable, ConstantExpr>(Operand);
     V.callee_invokes += isa<InvokeInst>(I);
     V.callee_landing_pads += I.isEHPad();
     V.callee_memory_accesses += isa<LoadInst, StoreInst>(I);
@@ -113,7 +114,8 @@ void SiteFeatures::store(MLModelRunner &Runner) const {
 #undef STORE
 }
 
-SiteFeatures FeatureExtractor::extract(const CallBase &Site, bool Default, int64_t CallerInstructions) {
+SiteFeatures FeatureExtractor::extract(const CallBase &Site, bool Default,
+                                       int64_t CallerInstructions) {
   const Function &Caller = *Site.getCaller(), &Callee = *Site.getCalledFunction();
   const History Past = Histories.lookup(Callee.getName());
   std::optional<int64_t> &FirstInstructions = Histories[Caller.getName()].Instructions;

@@ -41,12 +41,12 @@
   M(site_in_cleanup)                                                                               \
   M(site_before_return)                                                                            \
   M(site_result_unused)                                                                            \
-  M(site_alloca_arguments) \
-  M(callee_is_destructor) \
-  M(callee_global_references) \
-  M(callee_invoked_sites) \
-  M(caller_calls) \
-  M(caller_growth) \
+  M(site_alloca_arguments)                                                                         \
+  M(callee_is_destructor)                                                                          \
+  M(callee_global_references)                                                                      \
+  M(callee_invoked_sites)                                                                          \
+  M(caller_calls)                                                                                  \
+  M(caller_growth)                                                                                 \
   M(caller_has_personality)
 
 namespace rlopt {

@@ -13,13 +13,15 @@ cl::opt<std::string> Record("rlopt-record", cl::value_desc("path"),
 cl::opt<std::string> Replay("rlopt-replay", cl::value_desc("0s and 1s"),
                             cl::desc("The first decisions; the policy makes the rest"));
 cl::opt<std::string> Batch("rlopt-batch", cl::Hidden);
-cl::opt<uint64_t> Sample("rlopt-sample", cl::value_desc("seed"),
-                         cl::desc("Draw decisions from the policy instead of taking the likeliest"));
+cl::opt<uint64_t>
+    Sample("rlopt-sample", cl::value_desc("seed"),
+           cl::desc("Draw decisions from the policy instead of taking the likeliest"));
 cl::opt<unsigned> Growth("rlopt-growth", cl::value_desc("percent"), cl::init(2),
                          cl::desc("How far the policy may grow a module by overruling LLVM"));
 cl::opt<bool> Heuristic("rlopt-heuristic", cl::desc("Make LLVM's own decisions, to record them"));
 cl::opt<bool> KeepHot("rlopt-keep-hot", cl::desc("Leave a profile's hot callers to LLVM"));
-cl::opt<bool> Unguarded("rlopt-unguarded", cl::desc("Leave every decision to the policy, as rustc does"));
+cl::opt<bool> Unguarded("rlopt-unguarded",
+                        cl::desc("Leave every decision to the policy, as rustc does"));
 // Has no effect: it makes the command line, and so a cache's key, depend on the model.
 static cl::opt<std::string> Digest("rlopt-digest", cl::Hidden);
 
@@ -37,7 +39,8 @@ static std::string decode(StringRef Text) {
 std::string apply(StringRef List) {
   for (StringRef Item : split(List, '+')) {
     auto [Name, Value] = Item.split('=');
-    cl::Option *Option = Name.starts_with("rlopt-") ? cl::getRegisteredOptions().lookup(Name) : nullptr;
+    cl::Option *Option =
+        Name.starts_with("rlopt-") ? cl::getRegisteredOptions().lookup(Name) : nullptr;
     if (!Item.empty() && (!Option || Option->addOccurrence(0, Name, decode(Value))))
       return "rlopt: '" + Item.str() + "' is not a valid option of the plugin";
   }

@@ -55,13 +55,14 @@ Recorder::~Recorder() {
     Context.emitError("rlopt: cannot record the episode: " + toString(std::move(Failure)));
 }
 
-void Recorder::record(const CallBase &Site, const MLModelRunner &Features, bool Forced, bool Inline) {
+void Recorder::record(const CallBase &Site, const MLModelRunner &Features, bool Forced,
+                      bool Inline) {
   Log.startObservation();
   size_t Index = 0;
   for (; Index < featureSpecs().size(); ++Index)
     Log.logTensorValue(Index, Features.getTensor<char>(Index));
-  for (uint64_t Value :
-       {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()), uint64_t(Forced), uint64_t(Inline)})
+  for (uint64_t Value : {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()),
+                         uint64_t(Forced), uint64_t(Inline)})
     Log.logTensorValue(Index++, reinterpret_cast<const char *>(&Value));
   Log.endObservation();
 }

@@ -16,7 +16,8 @@ public:
   // Writes the file, atomically.
   ~Recorder();
 
-  void record(const llvm::CallBase &Site, const llvm::MLModelRunner &Features, bool Forced, bool Inline);
+  void record(const llvm::CallBase &Site, const llvm::MLModelRunner &Features, bool Forced,
+              bool Inline);
 
 private:
   llvm::LLVMContext &Context;

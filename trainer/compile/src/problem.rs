@@ -108,9 +108,9 @@ impl Problem for InlineSize {
     }
 }
 
-/// The problem with this name, as it stands in clang or in rustc.
-pub fn by_name(name: &str, in_rustc: bool) -> Result<Box<dyn Problem>> {
-    let all: [Box<dyn Problem>; 1] = [Box::new(InlineSize { guarded: !in_rustc })];
+/// The problem with this name, with the plugin's guard or without.
+pub fn by_name(name: &str, guarded: bool) -> Result<Box<dyn Problem>> {
+    let all: [Box<dyn Problem>; 1] = [Box::new(InlineSize { guarded })];
     let known = all.each_ref().map(|problem| problem.name()).join(", ");
     all.into_iter()
         .find(|problem| problem.name() == name)

@@ -36,6 +36,9 @@ pub struct Args {
     /// How far the policy may grow a module by overruling LLVM
     #[arg(long, value_name = "PERCENT")]
     growth: Option<u32>,
+    /// Leave every decision to the policy, as rustc and LLVM's stock advisor do
+    #[arg(long, conflicts_with = "growth")]
+    unguarded: bool,
     /// Link with this command of the project, in which the corpus's objects are replaced
     #[arg(long, value_name = "COMMAND")]
     link: Option<String>,
@@ -75,7 +78,7 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     let advisor = Advisor::Greedy(Some(&model));
-    let problem = InlineSize { guarded: !corpus.build.rustc };
+    let problem = InlineSize { guarded: !(args.unguarded || corpus.build.rustc) };
     let options = problem
         .options(advisor, None)
         .with("growth", args.growth.map(|percent| percent.to_string()));

@@ -74,7 +74,10 @@ struct Setting<'a> {
     corpora: &'a [Corpus],
     workers: &'a Workers,
     folder: &'a RunFolder,
-    is_rust: bool,
+}
+
+fn is_rust(corpora: &[Corpus]) -> bool {
+    corpora.iter().any(|corpus| corpus.build.rustc)
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -86,18 +89,18 @@ pub fn run(args: Args) -> Result<()> {
         let corpus = Corpus::open(&path)?;
         corpora.extend([Some(corpus.clone()), corpus.prelink()?].into_iter().flatten());
     }
-    let is_rust = corpora.iter().any(|corpus| corpus.build.rustc);
-    let problem = &*problem::by_name(&args.problem, is_rust)?;
+    problem::by_name(&args.problem, true)?;
     let folder = RunFolder(args.run.clone());
     let claim = folder.claim()?;
     let workers = args.compiler.workers(claim.work())?;
     workers.plugin()?;
-    let setting =
-        Setting { problem, corpora: &corpora, workers: &workers, folder: &folder, is_rust };
 
     let checkpoint = folder.checkpoint();
     let stored = checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
-    let identity = identity(&args, setting, stored.as_ref().map(|(state, _)| &state.identity))?;
+    let earlier = stored.as_ref().map(|(state, _)| &state.identity);
+    let identity = identity(&args, &corpora, &workers, earlier)?;
+    let problem = &*problem::by_name(&args.problem, identity.config.guard)?;
+    let setting = Setting { problem, corpora: &corpora, workers: &workers, folder: &folder };
     if rlopt_learn::uses_cuda() {
         note("Learning on the GPU.");
     }
@@ -122,33 +125,30 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// What is not given is as it was when the run began.
-fn identity(args: &Args, setting: Setting, earlier: Option<&Identity>) -> Result<Identity> {
-    let default = if setting.corpora.is_empty() { Algorithm::Bc } else { Algorithm::Ppo };
+fn identity(
+    args: &Args,
+    corpora: &[Corpus],
+    workers: &Workers,
+    earlier: Option<&Identity>,
+) -> Result<Identity> {
+    let default = if corpora.is_empty() { Algorithm::Bc } else { Algorithm::Ppo };
     let algorithm = args.algo.or(earlier.map(|earlier| earlier.algorithm)).unwrap_or(default);
     ensure!(
-        algorithm == Algorithm::Bc || !setting.corpora.is_empty(),
+        algorithm == Algorithm::Bc || !corpora.is_empty(),
         "--algo {algorithm} needs a corpus, not just traces"
     );
-    let features = if setting.is_rust { Features::Llvm } else { Features::All };
-    let config = earlier.map_or_else(
-        || Config { features, ..algorithm.defaults() },
-        |earlier| earlier.config.clone(),
-    );
-    let mut config = config.with(args.config.as_deref(), &args.set)?;
+    let mut usual = algorithm.defaults();
+    if is_rust(corpora) {
+        usual = Config { features: Features::Llvm, guard: false, ..usual };
+    }
+    let changed = |config: Config| config.with(args.config.as_deref(), &args.set);
+    let mut config = changed(earlier.map_or(&usual, |earlier| &earlier.config).clone())?;
     // A run that only its budget ends cannot be repeated anyway, so it may as well fill the machine.
     if earlier.is_none() && config.iterations == 0 {
-        let modules = algorithm.defaults().modules.max(setting.workers.count());
-        config = Config { modules, features, ..algorithm.defaults() }.with(args.config.as_deref(), &args.set)?;
+        config = changed(Config { modules: usual.modules.max(workers.count()), ..usual })?;
     }
     let seed = args.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(0);
-    Identity::new(
-        setting.problem.name(),
-        algorithm,
-        setting.corpora,
-        setting.workers.toolchain(),
-        seed,
-        config,
-    )
+    Identity::new(&args.problem, algorithm, corpora, workers.toolchain(), seed, config)
 }
 
 /// Surveys the corpora, and clones the starting point. With traces alone, that is the whole run.
@@ -164,14 +164,16 @@ fn start<'a>(
         traces.is_empty() || args.from.is_none(),
         "a run starts from traces or from --from, not from both"
     );
-    let default = if traces.is_empty() && identity.algorithm != Algorithm::Bc {
+    // The shipped policy for C++ has never seen the sites that the guard takes.
+    let shipped_fits = identity.config.guard || is_rust(setting.corpora);
+    let default = if shipped_fits && traces.is_empty() && identity.algorithm != Algorithm::Bc {
         "shipped"
     } else {
         "heuristic"
     };
     let teacher = Teacher::find(
         args.from.as_deref().unwrap_or(Path::new(default)),
-        setting.is_rust,
+        is_rust(setting.corpora),
         problem,
         workers,
     )?;

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Usage: recipe.sh inline-size|inline-size-rust
+# Trains that shipped policy again, and replaces its file. An interrupted run resumes.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+. "$(dirname "$0")/../scripts/env.sh"
+
+name=${1:-}
+case $name in
+inline-size)
+  iterations=300
+  training=(geos zeromq abseil protobuf boringssl spirv-tools cadical highs box2d lua zstd libwebp
+    abseil-bare zeromq-aarch64 lua-aarch64)
+  ;;
+inline-size-rust)
+  iterations=160
+  training=(hexyl sd)
+  ;;
+*) die "usage: recipe.sh inline-size|inline-size-rust" ;;
+esac
+run=$RLOPT_CACHE/runs/$name
+PATH=$RLOPT_BIN:$PATH
+
+extract_projects "${training[@]}"
+cd "$RLOPT_PROJECTS/corpus"
+# The count of iterations ends the run, not the budget, so the machine's speed changes nothing.
+trainer train "${training[@]}" --from heuristic --seed 0 --set iterations=$iterations \
+  --budget 1day --run "$run"
+trainer export "$run/$name.onnx" --run "$run"
+cp "$run/$name.rlopt" "$RLOPT_ROOT/models/.partial"
+mv "$RLOPT_ROOT/models/.partial" "$RLOPT_ROOT/models/$name.rlopt"

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: measure.sh sizes|compare
+# Prints the table of docs/policies.md, or that of docs/algorithms.md.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+. "$(dirname "$0")/env.sh"
+PATH=$RLOPT_BIN:$PATH
+
+# table SCRIPT PROJECT...
+table() {
+  extract_projects "${@:2}" >&2
+  (cd "$RLOPT_PROJECTS/corpus" && "$RLOPT_ROOT/scripts/$1" "${@:2}")
+}
+
+case ${1:-} in
+sizes)
+  table sizes.py leveldb leveldb-bare wabt hunspell flatbuffers rocksdb
+  table sizes.py zlib sqlite
+  ;;
+compare) table compare.py zeromq leveldb leveldb-bare ;;
+*) die "usage: measure.sh sizes|compare" ;;
+esac
