@@ -228,6 +228,11 @@ fn capture_crate(rustc: &OsString, args: &Arguments, folder: &Path) -> Result<()
     let mut units: Vec<PathBuf> =
         work.path().read_dir()?.flatten().map(|entry| entry.path()).collect();
     units.retain(|path| path.extension().is_some_and(|ending| ending == "bc"));
+    // A crate that turns out to have one unit also gets a copy of it under its own name.
+    let is_numbered = |path: &PathBuf| path.to_string_lossy().ends_with(".rcgu.bc");
+    if units.iter().any(is_numbered) {
+        units.retain(is_numbered);
+    }
     units.sort();
     let host = Version::of(rustc, args)?.host;
     let sources: Vec<_> = args.0.iter().filter(|arg| arg.ends_with(".rs")).collect();

@@ -1,5 +1,5 @@
-//! A corpus, a run and an episode of each released version still open. The fixtures never change.
-//! Models have their own test, in the `export` crate.
+//! A corpus, a capture, a run and an episode of each released version still open. The fixtures
+//! never change. Models have their own test, in the `export` crate.
 
 use rlopt_compile::episode::{Episode, symbol_id};
 use rlopt_tests::{Sandbox, checkout};
@@ -23,6 +23,15 @@ fn a_version_1_run_exports_and_resumes_on_its_version_1_corpus() {
             .ok("trainer train corpus-v1 --run run-v1 --set iterations=3")
             .starts_with("3 iterations")
     );
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_version_1_capture_gives_its_c_file_and_its_crate() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"trainer corpus extract "$CHECKOUT/tests/fixtures/capture-v1" -o corpus"#);
+    let modules = &sandbox.json("cat corpus/corpus_description.json")["modules"];
+    assert_eq!(modules, &serde_json::json!(["a.c", "b/0"]));
 }
 
 #[test]
