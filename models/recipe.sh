@@ -8,12 +8,12 @@ set -euo pipefail
 name=${1:-}
 case $name in
 inline-size)
-  iterations=300
+  settings=(--set iterations=300)
   training=(geos zeromq abseil protobuf boringssl spirv-tools cadical highs box2d lua zstd libwebp
     abseil-bare zeromq-aarch64 lua-aarch64)
   ;;
 inline-size-rust)
-  iterations=160
+  settings=(--set iterations=120 --set cloning.exploration=0.2)
   training=(hexyl sd)
   ;;
 *) die "usage: recipe.sh inline-size|inline-size-rust" ;;
@@ -24,7 +24,7 @@ PATH=$RLOPT_BIN:$PATH
 extract_projects "${training[@]}"
 cd "$RLOPT_PROJECTS/corpus"
 # The count of iterations ends the run, not the budget, so the machine's speed changes nothing.
-trainer train "${training[@]}" --from heuristic --seed 0 --set iterations=$iterations \
+trainer train "${training[@]}" --from heuristic --seed 0 "${settings[@]}" \
   --budget 1day --run "$run"
 trainer export "$run/$name.onnx" --run "$run"
 cp "$run/$name.rlopt" "$RLOPT_ROOT/models/.partial"

@@ -24,9 +24,9 @@ VARIANTS = [
     "--set reward=objects",
     "--set features=llvm",
     "--set replay.steps=0",
-    "--set guard=false",
+    "--set guard=none",
     "--set credit=module --set reward=objects --set features=llvm --set replay.steps=0"
-    " --set guard=false",
+    " --set guard=none",
 ]
 COMMON = "--from heuristic --budget 1day --set iterations=50 --set validation_interval=25"
 
@@ -44,7 +44,6 @@ def main() -> None:
             for command in (train, ["export", str(model)]):
                 subprocess.run(["trainer", *command, "--run", run], stdout=sys.stderr, check=True)
             options = ["--model", str(model.with_suffix(".rlopt"))]
-            options += ["--unguarded"] if "guard=false" in variant else []
             results = [evaluate(corpus, options) for corpus in unseen]
         cells = [percent(result.policy / result.baseline) for result in results]
         worst = percent(max(result.worst for result in results))

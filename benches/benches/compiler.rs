@@ -91,7 +91,7 @@ fn rollout_speedup(corpus: &Corpus, workers: &Workers) -> Result<f64> {
     let model = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("models/inline-size.rlopt");
     let advisors: Vec<_> = (0..GROUP).map(|seed| Advisor::Sampling(&model, seed)).collect();
     workers.plugin()?;
-    let problem = InlineSize { guarded: true };
+    let problem = InlineSize { guard: None };
     let (mut apart, mut together, mut error, mut total) = (0.0, 0.0, 0, 0);
     for module in &corpus.modules {
         let start = Instant::now();

@@ -18,7 +18,8 @@ use crate::wrap::rustc;
 const C_SAMPLE: &str = "int use(int);
 int twice(int x) { return use(x) * use(x + 1); }
 int sample(int x) { return twice(x) + twice(x + 2); }";
-const RUST_SAMPLE: &str = "pub fn sample(words: &[&str]) -> String { words.join(\" \") }";
+const RUST_SAMPLE: &str = "fn show(x: u64) -> String { format!(\"{x} {}\", x / 3) }
+pub fn sample(x: u64) -> [String; 2] { [show(x), show(!x)] }";
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -23,25 +23,21 @@ rlopt::Model Policy;
 ModuleAnalysisManager *Analyses;
 ExitOnError OrExit("error: ");
 
-// Where `inlining_default` lies in the runner: after LLVM's features.
-size_t DefaultIndex;
-
-// LLVM's advisor, with its heuristic's decision as one more feature.
+// LLVM's advisor under the simple guard: the policy is asked only where the heuristic says no.
 struct Advisor final : MLInlineAdvisor {
   using MLInlineAdvisor::MLInlineAdvisor;
 
   std::unique_ptr<MLInlineAdvice> getAdviceFromModel(CallBase &Site,
                                                      OptimizationRemarkEmitter &ORE) override {
-    *ModelRunner->getTensor<int64_t>(DefaultIndex) = GetDefaultAdvice(Site);
+    if (GetDefaultAdvice(Site))
+      return std::make_unique<MLInlineAdvice>(this, Site, ORE, true);
     return MLInlineAdvisor::getAdviceFromModel(Site, ORE);
   }
 };
 
 InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlineParams Params,
                              InlineContext) {
-  auto CreateRunner = [&](std::vector<TensorSpec> Features) {
-    DefaultIndex = Features.size();
-    Features.push_back(DefaultDecisionSpec);
+  auto CreateRunner = [&](const std::vector<TensorSpec> &Features) {
     return OrExit(
         rlopt::ModelRunner::create(M.getContext(), Policy.get(), Features, InlineDecisionSpec));
   };

@@ -10,14 +10,19 @@ namespace rlopt {
 // Sizes are in IR instructions.
 class Guard {
 public:
-  Guard(int64_t ModuleInstructions, unsigned Percent)
-      : Allowance(SmallestAllowance + ModuleInstructions * Percent / 100) {}
+  // The simple one needs none of the plugin's features, so rustc can have it too.
+  enum Kind { Full, Simple, None };
+
+  Guard(Kind Chosen, int64_t ModuleInstructions, unsigned Percent)
+      : Chosen(Chosen), Allowance(SmallestAllowance + ModuleInstructions * Percent / 100) {}
 
   // Whether LLVM would inline, and keeping the call could only cost: the callee is no larger than
   // a call, or is an inline function with no other use. In C++ most sites are of this kind.
-  static bool isObvious(const SiteFeatures &Site) {
-    return Site.inlining_default &&
-           (body(Site) <= 2 + CallWeight || (Site.callee_is_linkonce && dies(Site)));
+  bool isObvious(const SiteFeatures &Site) const {
+    if (Chosen == None || !Site.inlining_default)
+      return false;
+    return Chosen == Simple || body(Site) <= 2 + CallWeight ||
+           (Site.callee_is_linkonce && dies(Site));
   }
 
   // Whether the policy may inline where LLVM would not. Each copy of a callee is charged to the
@@ -25,7 +30,7 @@ public:
   bool admit(const SiteFeatures &Site) {
     // The call, its arguments, and the callee's return.
     const int64_t Charge = (dies(Site) ? 0 : body(Site)) - (2 + CallWeight + Site.callee_arguments);
-    if (Charge > 0 && Charge > Allowance)
+    if (Chosen == Full && Charge > 0 && Charge > Allowance)
       return false;
     Allowance -= Charge;
     return true;
@@ -46,6 +51,7 @@ private:
            (Site.callee_is_local || Site.callee_is_linkonce);
   }
 
+  const Kind Chosen;
   int64_t Allowance;
 };
 

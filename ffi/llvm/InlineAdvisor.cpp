@@ -60,7 +60,8 @@ PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, InlineParams
     : MLInlineAdvisor(M, MAM, runnerArgument(Runner),
                       [this](CallBase &Site) { return heuristicInlines(Site); }),
       Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
-      Growth(moduleInstructions(), options::Growth), RandomState(options::Sample) {
+      Limits(options::GuardKind, moduleInstructions(), options::Growth),
+      RandomState(options::Sample) {
   if (!options::Record.empty())
     Episode.emplace(M, options::Record);
 }
@@ -82,7 +83,7 @@ std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getAdviceFromModel(CallBase &Site
   const SiteFeatures Values =
       Features.extract(Site, heuristicInlines(Site), getIRSize(*Site.getCaller()));
   Values.store(*ModelRunner);
-  const bool Obvious = !options::Unguarded && Guard::isObvious(Values);
+  const bool Obvious = Limits.isObvious(Values);
   const auto [Inline, Source] = Obvious ? Decision{true, "LLVM's heuristic"} : decide(Site, Values);
   if (!Obvious)
     Trace += Inline ? '1' : '0';
@@ -102,7 +103,7 @@ PolicyAdvisor::Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures
   if (!Replayed && (options::Heuristic || (options::KeepHot && isHot(*Site.getCaller()))))
     return {Default, "LLVM's heuristic"};
   const bool Inline = Replayed ? options::Replay[Trace.size()] == '1' : policyInlines();
-  if (Inline && !Default && !options::Unguarded && !Growth.admit(Values))
+  if (Inline && !Default && !Limits.admit(Values))
     return {false, "rlopt's guard"};
   return {Inline, Replayed ? "rlopt's replay" : "rlopt's policy"};
 }

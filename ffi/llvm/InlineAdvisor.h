@@ -38,7 +38,7 @@ private:
   const llvm::InlineParams Params;
   llvm::ProfileSummaryInfo &Profile;
   FeatureExtractor Features;
-  Guard Growth;
+  Guard Limits;
   uint64_t RandomState;
   llvm::StringMap<bool> HotCallers;
   // A '0' or a '1' for each decision so far that was not obvious.

@@ -20,8 +20,12 @@ cl::opt<unsigned> Growth("rlopt-growth", cl::value_desc("percent"), cl::init(2),
                          cl::desc("How far the policy may grow a module by overruling LLVM"));
 cl::opt<bool> Heuristic("rlopt-heuristic", cl::desc("Make LLVM's own decisions, to record them"));
 cl::opt<bool> KeepHot("rlopt-keep-hot", cl::desc("Leave a profile's hot callers to LLVM"));
-cl::opt<bool> Unguarded("rlopt-unguarded",
-                        cl::desc("Leave every decision to the policy, as rustc does"));
+cl::opt<Guard::Kind> GuardKind(
+    "rlopt-guard", cl::init(Guard::Full),
+    cl::desc("What the policy may not do (default: as it was trained)"),
+    cl::values(clEnumValN(Guard::Full, "full", "Refuse an obvious site, or pass its allowance"),
+               clEnumValN(Guard::Simple, "simple", "Refuse what LLVM would inline"),
+               clEnumValN(Guard::None, "none", "It may do anything")));
 // Has no effect: it makes the command line, and so a cache's key, depend on the model.
 static cl::opt<std::string> Digest("rlopt-digest", cl::Hidden);
 

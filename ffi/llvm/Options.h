@@ -3,6 +3,8 @@
 #ifndef RLOPT_LLVM_OPTIONS_H
 #define RLOPT_LLVM_OPTIONS_H
 
+#include "Guard.h"
+
 #include "llvm/Support/CommandLine.h"
 
 namespace rlopt::options {
@@ -10,7 +12,8 @@ namespace rlopt::options {
 extern llvm::cl::opt<std::string> Model, Record, Replay, Batch;
 extern llvm::cl::opt<uint64_t> Sample;
 extern llvm::cl::opt<unsigned> Growth;
-extern llvm::cl::opt<bool> Heuristic, KeepHot, Unguarded;
+extern llvm::cl::opt<bool> Heuristic, KeepHot;
+extern llvm::cl::opt<Guard::Kind> GuardKind;
 
 // Sets options from `name=value+name+...`, with `%XX` for any byte. Returns what is wrong, if any.
 std::string apply(llvm::StringRef List);

@@ -36,6 +36,12 @@ std::string loadPolicy(rlopt_model &Model) {
   const char *Problem = rlopt_model_metadata(&Model, "problem");
   if (Problem && StringRef(Problem) != "inline-size")
     return std::string("the model is for the problem '") + Problem + "', not 'inline-size'";
+
+  // A policy has never seen the sites that its guard took in training.
+  const char *Trained = rlopt_model_metadata(&Model, "guard");
+  if (Trained && !options::GuardKind.getNumOccurrences() &&
+      options::GuardKind.addOccurrence(0, options::GuardKind.ArgStr, Trained))
+    return std::string("the model needs the guard '") + Trained + "', which this plugin lacks";
   return "";
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use rlopt_compile::files;
+use rlopt_compile::problem::Guard;
 use rlopt_learn::{Network, Random, Shape, bc_max, cloning, dqn, es, ppo, replay};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -86,7 +87,7 @@ pub struct Config {
     pub credit: Credit,
     pub reward: Reward,
     pub features: Features,
-    pub guard: bool,
+    pub guard: Guard,
     pub overlap: bool,
     pub survey: usize,
     pub hidden: Vec<usize>,
@@ -113,7 +114,7 @@ impl Default for Config {
             credit: Credit::Component,
             reward: Reward::Linked,
             features: Features::All,
-            guard: true,
+            guard: Guard::Full,
             overlap: true,
             survey: 4096,
             roots: false,

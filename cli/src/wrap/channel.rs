@@ -15,6 +15,7 @@ use std::sync::mpsc;
 use anyhow::{Context, Result, bail, ensure};
 use rlopt::{AlignedBytes, ElementType, Model, Tensor};
 use rlopt_compile::log::{Column, Header, Reader, Record};
+use rlopt_compile::problem::Guard;
 use rlopt_compile::toolchain;
 
 use super::child;
@@ -107,10 +108,20 @@ fn serve(
 ) -> Result<()> {
     let mut reader = Reader::new(BufReader::new(questions));
     let (mut inputs, mut scratch) = (Vec::new(), AlignedBytes::zeroed(model.scratch_size()));
+    let is_guarded = Guard::in_rustc(model.metadata_value(Guard::KEY)) != Guard::None;
+    let mut default = None;
     while let Some(record) = reader.record().context("LLVM's channel")? {
         match record {
-            Record::Header(header) => inputs = bind(model, &header)?,
+            Record::Header(header) => {
+                inputs = bind(model, &header)?;
+                default = header.column("inlining_default").filter(|_| is_guarded);
+            }
             Record::Context(_) => {}
+            Record::Observation(bytes)
+                if default.as_ref().is_some_and(|column| column.get(bytes) != 0) =>
+            {
+                answers.write_all(&1i64.to_ne_bytes())?;
+            }
             Record::Observation(bytes) => {
                 for (input, column) in &inputs {
                     input.view_mut(&mut scratch)?[0] = column.get(bytes);

@@ -1,8 +1,7 @@
 //! The plugin in clang, `opt` and lld, of each release of LLVM.
 
 use rlopt_compile::toolchain::LLVM_MAJORS;
-use rlopt_export::{Precision, compile};
-use rlopt_tests::{Sandbox, linear};
+use rlopt_tests::Sandbox;
 
 const LIBRARY: &str =
     "int use(int); int large(int x) { return use(use(x) * use(x + 1)) + use(x + 2); }";
@@ -112,8 +111,6 @@ fn instrumentation_sees_the_same_code_with_a_policy() {
 #[test]
 fn a_program_links_the_runtime_into_its_own_llvm() {
     let sandbox = Sandbox::with_policies();
-    let contrary = linear("inlining_default", -2.0, 1.0);
-    sandbox.write("contrary.rlopt", &*compile(&contrary, Precision::F32, &[]).unwrap());
     sandbox.write("a.c", format!("{LIBRARY} int f(int x) {{ return large(x) + 1; }}"));
     for major in LLVM_MAJORS {
         sandbox.ok(&format!(
@@ -126,7 +123,9 @@ fn a_program_links_the_runtime_into_its_own_llvm() {
         let calls = |model| {
             sandbox.ok(&format!("./mini_opt {model}.rlopt a.bc")).matches("call i32 @large").count()
         };
-        assert_eq!([calls("always"), calls("never"), calls("contrary")], [0, 1, 0]);
+        assert_eq!([calls("always"), calls("never")], [0, 1]);
+        sandbox
+            .ok(r#"./mini_opt "$CHECKOUT/models/inline-size-rust.rlopt" a.bc | grep 'define.*@f'"#);
         assert!(!sandbox.ok("ldd mini_opt").contains("librlopt"));
         sandbox.fails(
             r#"./mini_opt "$CHECKOUT/models/inline-size.rlopt" a.bc"#,

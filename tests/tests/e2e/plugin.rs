@@ -165,7 +165,7 @@ fn a_seed_fixes_the_sampled_decisions() {
     sandbox.write("a.c", SOURCE.to_owned() + &calls);
     let object = |seed: u32| {
         sandbox.ok(&format!(
-            "{PLUGIN} -mllvm '-rlopt-model=my model.rlopt' -mllvm -rlopt-unguarded -mllvm -rlopt-sample={seed} -Oz -c a.c"
+            "{PLUGIN} -mllvm '-rlopt-model=my model.rlopt' -mllvm -rlopt-guard=none -mllvm -rlopt-sample={seed} -Oz -c a.c"
         ));
         sandbox.read("a.o")
     };
@@ -189,7 +189,17 @@ fn the_guard_stops_runaway_growth_and_a_replay_repeats_a_trace() {
     let guarded = copies("rlopt-model=always.rlopt");
     assert!((1..5).contains(&guarded), "{guarded}");
     assert!(copies("rlopt-model=always.rlopt+rlopt-growth=50") > guarded + 3);
-    assert!(copies("rlopt-model=always.rlopt+rlopt-unguarded") > guarded + 3);
+    assert!(copies("rlopt-model=always.rlopt+rlopt-guard=none") > guarded + 3);
+    let trained_under = |guard: &str| {
+        let mut graph = linear("callee_users", 0.0, 1.0);
+        graph.metadata.insert("guard".into(), guard.into());
+        sandbox.write("own.rlopt", &*compile(&graph, Precision::F32, &[]).unwrap());
+    };
+    trained_under("simple");
+    assert!(copies("rlopt-model=own.rlopt") > guarded + 3);
+    assert_eq!(copies("rlopt-model=own.rlopt+rlopt-guard=full"), guarded);
+    trained_under("moon");
+    sandbox.fails(&format!("{PLUGIN} -mllvm -rlopt-model=own.rlopt -Oz -c a.c"), &["own.rlopt", "needs the guard 'moon'"]);
     assert_eq!(copies("rlopt-model=never.rlopt+rlopt-replay=0010"), 1);
     sandbox.fails(
         &format!("{PLUGIN} -mllvm -ml-inliner-model-selector=rlopt-moon -Oz -c a.c"),

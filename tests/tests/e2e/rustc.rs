@@ -3,7 +3,8 @@
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-use rlopt_tests::Sandbox;
+use rlopt_export::{Precision, compile};
+use rlopt_tests::{Sandbox, linear};
 
 const MAIN: &str = r#"
 mod words { pub fn sorted(text: &str) -> Vec<&str> { let mut all: Vec<_> = text.split(' ').collect(); all.sort(); all } }
@@ -35,8 +36,13 @@ fn cargo_notices_the_policy_and_builds_alike_whatever_its_jobs() {
     let (plain, shipped) = (build("", 2), build("RUSTC_WRAPPER=rlopt", 2));
     let always = build(&format!("cp always.rlopt model.rlopt; {with_model}"), 8);
     let never = build(&format!("cp never.rlopt model.rlopt; {with_model}"), 8);
-    assert!(plain != shipped && shipped != always && always.len() < never.len());
-    assert!(build(&format!("rm -r target; {with_model}"), 1) == never);
+    assert!(plain != shipped && shipped != always && always != never);
+    // The guard keeps what LLVM would inline, unless the model was trained without it.
+    let mut graph = linear("callee_users", 0.0, -1.0);
+    graph.metadata.insert("guard".into(), "none".into());
+    sandbox.write("model.rlopt", &*compile(&graph, Precision::F32, &[]).unwrap());
+    assert!(build(with_model, 8).len() > never.len() + 10_000);
+    assert!(build(&format!("rm -r target; cp never.rlopt model.rlopt; {with_model}"), 1) == never);
     assert!(
         !sandbox
             .outputs(&format!("{with_model} cargo build --offline --release"))

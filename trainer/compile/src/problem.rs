@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::credit;
 use crate::options::Options;
@@ -50,10 +51,41 @@ pub trait Problem: Sync {
     fn credit(&self, rollouts: [&Rollout; 2], sharing: &Sharing) -> [Vec<f32>; 2];
 }
 
+/// What an inlining policy may not do.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Guard {
+    /// Refuse an obvious site, or grow a module past its allowance. Only the plugin has this one.
+    Full,
+    /// Refuse what LLVM would inline.
+    Simple,
+    /// It may do anything.
+    None,
+}
+
+impl Guard {
+    /// The key of a model's metadata that names the guard that it was trained under.
+    pub const KEY: &str = "guard";
+
+    /// Its name in options and in models.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::Simple => "simple",
+            Self::None => "none",
+        }
+    }
+
+    /// The guard that a model gets in rustc, from the value of its [`Self::KEY`].
+    pub fn in_rustc(trained: Option<&str>) -> Self {
+        if trained == Some(Self::None.name()) { Self::None } else { Self::Simple }
+    }
+}
+
 /// Inlining, for the size of the linked program.
 pub struct InlineSize {
-    /// Whether the plugin's guard is on. rustc has none, so its policies must do without.
-    pub guarded: bool,
+    /// Without one, each model has the guard that it was trained under.
+    pub guard: Option<Guard>,
 }
 
 impl Problem for InlineSize {
@@ -80,8 +112,8 @@ impl Problem for InlineSize {
     }
 
     fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options {
-        let options = Options::default().with("record", record);
-        let options = if self.guarded { options } else { options.flag("unguarded") };
+        let options =
+            Options::default().with("record", record).with("guard", self.guard.map(Guard::name));
         match advisor {
             Advisor::Heuristic => options.flag("heuristic"),
             Advisor::Greedy(model) => options.with("model", model),
@@ -108,9 +140,9 @@ impl Problem for InlineSize {
     }
 }
 
-/// The problem with this name, with the plugin's guard or without.
-pub fn by_name(name: &str, guarded: bool) -> Result<Box<dyn Problem>> {
-    let all: [Box<dyn Problem>; 1] = [Box::new(InlineSize { guarded })];
+/// The problem with this name, under a guard.
+pub fn by_name(name: &str, guard: Guard) -> Result<Box<dyn Problem>> {
+    let all: [Box<dyn Problem>; 1] = [Box::new(InlineSize { guard: Some(guard) })];
     let known = all.each_ref().map(|problem| problem.name()).join(", ");
     all.into_iter()
         .find(|problem| problem.name() == name)

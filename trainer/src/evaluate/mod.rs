@@ -10,10 +10,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use measure::{Pair, Report};
 use page::Page;
+use rlopt::{AlignedBytes, Model};
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::files;
 use rlopt_compile::link::Link;
-use rlopt_compile::problem::{Advisor, InlineSize, Problem};
+use rlopt_compile::problem::{Advisor, Guard, InlineSize, Problem};
 
 use crate::options::CompilerOptions;
 use crate::run::state::State;
@@ -36,9 +37,6 @@ pub struct Args {
     /// How far the policy may grow a module by overruling LLVM
     #[arg(long, value_name = "PERCENT")]
     growth: Option<u32>,
-    /// Leave every decision to the policy, as rustc and LLVM's stock advisor do
-    #[arg(long, conflicts_with = "growth")]
-    unguarded: bool,
     /// Link with this command of the project, in which the corpus's objects are replaced
     #[arg(long, value_name = "COMMAND")]
     link: Option<String>,
@@ -78,7 +76,10 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     let advisor = Advisor::Greedy(Some(&model));
-    let problem = InlineSize { guarded: !(args.unguarded || corpus.build.rustc) };
+    let bytes = AlignedBytes::from(&files::read(&model)?[..]);
+    // The plugin says what is wrong with a model that does not load.
+    let trained = Model::load(&bytes).ok().and_then(|model| model.metadata_value(Guard::KEY));
+    let problem = InlineSize { guard: corpus.build.rustc.then(|| Guard::in_rustc(trained)) };
     let options = problem
         .options(advisor, None)
         .with("growth", args.growth.map(|percent| percent.to_string()));
@@ -97,13 +98,7 @@ pub fn run(args: Args) -> Result<()> {
         model: args.model.map_or("The shipped policy".into(), |model| model.display().to_string()),
         compiler: &workers.toolchain().version,
         report: &report,
-        features: &importance::measure(
-            &problem,
-            &corpus,
-            &workers,
-            advisor,
-            &files::read(&model)?,
-        )?,
+        features: &importance::measure(&problem, &corpus, &workers, advisor, &bytes)?,
         history: state.as_ref().map_or(&[], |(state, _)| &state.history),
     };
     files::write(&path, page.render().as_bytes())

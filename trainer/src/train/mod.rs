@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use learner::Learner;
 use rlopt_compile::corpus::Corpus;
-use rlopt_compile::problem::{self, Problem};
+use rlopt_compile::problem::{self, Guard, Problem};
 use rlopt_compile::workers::Workers;
 use rlopt_export::Row;
 use rlopt_learn::Layers;
@@ -89,7 +89,8 @@ pub fn run(args: Args) -> Result<()> {
         let corpus = Corpus::open(&path)?;
         corpora.extend([Some(corpus.clone()), corpus.prelink()?].into_iter().flatten());
     }
-    problem::by_name(&args.problem, true)?;
+    // A wrong name is refused before the run's folder is made.
+    problem::by_name(&args.problem, Guard::Full)?;
     let folder = RunFolder(args.run.clone());
     let claim = folder.claim()?;
     let workers = args.compiler.workers(claim.work())?;
@@ -139,7 +140,7 @@ fn identity(
     );
     let mut usual = algorithm.defaults();
     if is_rust(corpora) {
-        usual = Config { features: Features::Llvm, guard: false, ..usual };
+        usual = Config { features: Features::Llvm, guard: Guard::Simple, ..usual };
     }
     let changed = |config: Config| config.with(args.config.as_deref(), &args.set);
     let mut config = changed(earlier.map_or(&usual, |earlier| &earlier.config).clone())?;
@@ -164,8 +165,8 @@ fn start<'a>(
         traces.is_empty() || args.from.is_none(),
         "a run starts from traces or from --from, not from both"
     );
-    // The shipped policy for C++ has never seen the sites that the guard takes.
-    let shipped_fits = identity.config.guard || is_rust(setting.corpora);
+    // The shipped policies have never seen the sites that their guards take.
+    let shipped_fits = identity.config.guard != Guard::None;
     let default = if shipped_fits && traces.is_empty() && identity.algorithm != Algorithm::Bc {
         "shipped"
     } else {
@@ -239,6 +240,7 @@ fn policy(
         ("problem", identity.problem.clone()),
         ("llvm", identity.clang.clone()),
         ("pipeline", "-Oz".into()),
+        (Guard::KEY, identity.config.guard.name().into()),
         ("algorithm", identity.algorithm.to_string()),
         ("seed", identity.seed.to_string()),
         ("iteration", state.iteration().to_string()),
