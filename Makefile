@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler real-builds policy sizes compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler real-builds policy sizes levels compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
@@ -16,6 +16,7 @@ help:
 	@echo 'make real-builds   build real projects with CMake, Make and cargo, and test them'
 	@echo 'make policy        train the shipped policies again'
 	@echo 'make sizes         measure the shipped policy on projects that it has not seen'
+	@echo 'make levels        measure its size and run time at -Oz, -Os and -O2'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make fuzz          fuzz the model loader and the ONNX importer'
 	@echo 'make test-aarch64  run the runtime tests on AArch64, under qemu'
@@ -65,7 +66,7 @@ policy: build
 	@models/recipe.sh inline-size
 	@models/recipe.sh inline-size-rust
 
-sizes compare: build
+sizes levels compare: build
 	@scripts/measure.sh $@
 
 fuzz: setup

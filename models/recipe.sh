@@ -13,8 +13,8 @@ inline-size)
     abseil-bare zeromq-aarch64 lua-aarch64)
   ;;
 inline-size-rust)
-  settings=(--set iterations=120 --set cloning.exploration=0.2)
-  training=(hexyl sd)
+  settings=(--set iterations=100 --set validation_interval=10 --set cloning.exploration=0.2)
+  training=(hexyl-whole sd hexyl)
   ;;
 *) die "usage: recipe.sh inline-size|inline-size-rust" ;;
 esac
@@ -23,6 +23,8 @@ PATH=$RLOPT_BIN:$PATH
 
 extract_projects "${training[@]}"
 cd "$RLOPT_PROJECTS/corpus"
+# As one unit, this crate takes as long to compile as all the others together.
+[ "$name" != inline-size-rust ] || sed -i '\|"clap_builder/0",|d' hexyl-whole/corpus_description.json
 # The count of iterations ends the run, not the budget, so the machine's speed changes nothing.
 trainer train "${training[@]}" --from heuristic --seed 0 "${settings[@]}" \
   --budget 1day --run "$run"

@@ -50,15 +50,16 @@ build_crate() {
 
 # Fetches projects from projects.toml, and extracts each as $RLOPT_PROJECTS/corpus/NAME.
 extract_projects() {
-  local name build
+  local name build units
   "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" "$@"
   for name; do
     build=$RLOPT_PROJECTS/build/$name
     [ ! -d "$RLOPT_PROJECTS/corpus/$name" ] || continue
     # Small codegen units make quick rollouts.
+    [[ $name == *-whole ]] && units=1 || units=16
     [ -f "$build/compile_commands.json" ] ||
       RUSTC_WRAPPER=$RLOPT_BIN/rlopt RLOPT_CAPTURE=$build CARGO_PROFILE_RELEASE_LTO=false \
-        CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 build_crate "$name" "$build/target"
+        CARGO_PROFILE_RELEASE_CODEGEN_UNITS=$units build_crate "$name" "$build/target"
     "$RLOPT_BIN/trainer" corpus extract "$build" -o "$RLOPT_PROJECTS/corpus/$name"
   done
 }

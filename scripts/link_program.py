@@ -31,7 +31,8 @@ def main() -> None:
             return output
 
         objects = list(pool.map(compile_one, range(len(sources))))
-        subprocess.run([compiler, "-fuse-ld=lld", "-pthread", *objects, "-o", program], check=True)
+        link = [compiler, "-fuse-ld=lld", "-pthread", *objects, "-lm", "-o", program]
+        subprocess.run(link, check=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: measure.sh sizes|compare
-# Prints the table of docs/policies.md, or that of docs/algorithms.md.
+# Usage: measure.sh sizes|levels|compare
+# Prints the tables of docs/policies.md, or that of docs/algorithms.md.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
@@ -17,6 +17,10 @@ sizes)
   table sizes.py leveldb leveldb-bare wabt hunspell flatbuffers rocksdb
   table sizes.py zlib sqlite
   ;;
+levels)
+  "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" leveldb lua
+  "$RLOPT_ROOT/scripts/levels.py" "$RLOPT_PROJECTS" "$LLVM_MAJOR"
+  ;;
 compare) table compare.py zeromq leveldb leveldb-bare ;;
-*) die "usage: measure.sh sizes|compare" ;;
+*) die "usage: measure.sh sizes|levels|compare" ;;
 esac

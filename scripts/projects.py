@@ -114,7 +114,8 @@ def main() -> None:
             sys.exit(f"error: no project '{name}'; projects.toml has {', '.join(manifest)}")
         settings = dict(manifest[name])
         if base := manifest.get(settings.pop("like", None)):
-            settings = base | settings | {"flags": f"{base['flags']} {settings['flags']}"}
+            flags = " ".join(one.get("flags", "") for one in (base, settings))
+            settings = base | settings | {"flags": flags}
         project = Project(**settings)
         root = fetch(project, folder / "sources") / project.root
         write_build_folder(project, root, folder / "build" / name)

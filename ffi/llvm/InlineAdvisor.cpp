@@ -1,5 +1,6 @@
 #include "InlineAdvisor.h"
 #include "Batch.h"
+#include "Dominators.h"
 #include "Options.h"
 #include "Policy.h"
 
@@ -19,9 +20,9 @@ namespace {
 // Reports in the words of LLVM's own inliner, where the base class would list every feature.
 class ReadableAdvice final : public MLInlineAdvice {
 public:
-  ReadableAdvice(MLInlineAdvisor *Advisor, CallBase &Site, OptimizationRemarkEmitter &ORE,
-                 bool Inline, const char *Source)
-      : MLInlineAdvice(Advisor, Site, ORE, Inline), Source(Source) {}
+  ReadableAdvice(MLInlineAdvisor *Advisor, FunctionAnalysisManager &FAM, CallBase &Site,
+                 OptimizationRemarkEmitter &ORE, bool Inline, const char *Source)
+      : MLInlineAdvice(Advisor, Site, ORE, Inline), FAM(FAM), Repair(Site), Source(Source) {}
 
 private:
   void recordInliningImpl() override { inlined(false); }
@@ -30,6 +31,7 @@ private:
   void inlined(bool CalleeDeleted) {
     auto Reason = [&](OptimizationRemark &Remark) { Remark << " by " << ore::NV("By", Source); };
     emitInlinedInto(ORE, DLoc, Block, *Callee, *Caller, /*IsMandatory=*/false, Reason, "inline");
+    Repair.apply(FAM);
     static_cast<MLInlineAdvisor *>(Advisor)->onSuccessfulInlining(*this, CalleeDeleted);
   }
 
@@ -41,6 +43,8 @@ private:
     });
   }
 
+  FunctionAnalysisManager &FAM;
+  const DominatorRepair Repair;
   const char *Source;
 };
 
@@ -90,11 +94,12 @@ std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getAdviceFromModel(CallBase &Site
   Features.noteDecision(*Site.getCalledFunction(), Inline);
   if (Episode)
     Episode->record(Site, *ModelRunner, Obvious, Inline);
-  return std::make_unique<ReadableAdvice>(this, Site, ORE, Inline, Source);
+  return std::make_unique<ReadableAdvice>(this, FAM, Site, ORE, Inline, Source);
 }
 
 std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getMandatoryAdviceImpl(CallBase &Site) {
-  return std::make_unique<ReadableAdvice>(this, Site, getCallerORE(Site), true, "always_inline");
+  return std::make_unique<ReadableAdvice>(this, FAM, Site, getCallerORE(Site), true,
+                                          "always_inline");
 }
 
 PolicyAdvisor::Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Values) {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
@@ -55,7 +56,14 @@ pub(super) fn run(
                 "--keep-hot, --growth and --record need clang"
             );
             Version::of(&invocation.words[0], &args)?.check()?;
-            compile(invocation.command(), model.as_deref())?.0
+            let status = compile(invocation.command(), model.as_deref())?.0;
+            if status.signal() == Some(libc::SIGSEGV) {
+                let _ = writeln!(
+                    std::io::stderr(),
+                    "rlopt: note: LLVM's advisor has a known crash in cleanup code; panic = \"abort\" avoids it"
+                );
+            }
+            status
         }
     };
     if status.success() {

@@ -1,5 +1,7 @@
 //! The plugin in clang, `opt` and lld, of each release of LLVM.
 
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use rlopt_compile::toolchain::LLVM_MAJORS;
 use rlopt_tests::Sandbox;
 
@@ -71,6 +73,47 @@ fn opt_loads_the_plugin() {
             sandbox.ok(&line).matches("call i32 @large").count()
         };
         assert_eq!([calls("always"), calls("never")], [0, 1]);
+    }
+}
+
+/// Without the plugin's repair, LLVM 22 crashes on about one such caller in fourteen.
+#[test]
+fn invokes_in_tangled_loops_are_inlined() {
+    let sandbox = Sandbox::with_policies();
+    let mut module = "declare void @work()
+        declare i32 @personality(...)
+        define void @callee() personality ptr @personality {
+          invoke void @work() to label %done unwind label %pad
+        done: ret void
+        pad: %thrown = landingpad {ptr, i32} cleanup
+          resume {ptr, i32} %thrown
+        }\n"
+    .to_owned();
+    let random = &mut ChaCha8Rng::seed_from_u64(0);
+    for caller in 0..200 {
+        module += &format!(
+            "define void @f{caller}(i1 %c) personality ptr @personality {{ br label %b0\n"
+        );
+        for block in 0..7 {
+            let [first, second] = [0; 2].map(|_| random.random_range(0..6));
+            let branch = format!("br i1 %c, label %b{first}, label %b{second}");
+            module += &match block {
+                5 => "b5: ret void\n".into(),
+                6 => format!("pad: landingpad {{ptr, i32}} cleanup\n{branch}\n}}\n"),
+                _ if random.random_bool(0.3) => format!("b{block}: {branch}\n"),
+                _ => format!(
+                    "b{block}: invoke void @callee() to label %b{first} unwind label %pad\n"
+                ),
+            };
+        }
+    }
+    sandbox.write("a.ll", module);
+    for major in LLVM_MAJORS {
+        let result = sandbox.ok(&format!(
+            r#"opt-{major} -load-pass-plugin="$(rlopt plugin --clang clang-{major})" -rlopt-model=always.rlopt \
+              -ml-advisor-size-increase-threshold=10 -rlopt-guard=none -passes=inliner-wrapper -S a.ll"#
+        ));
+        assert!(result.matches("invoke void @work").count() > 200, "{result}");
     }
 }
 

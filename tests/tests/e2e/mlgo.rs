@@ -36,7 +36,7 @@ fn a_thinlto_corpus_as_lld_leaves_it_works() {
     );
     sandbox.write("b.c", "int large(int); int f(int x) { return large(x) + large(x + 1); }");
     sandbox.ok(
-        r#""$CLANG" -Oz -flto=thin -fPIC -fvisibility=protected -shared -fuse-ld=lld -c a.c b.c -w
+        r#""$CLANG" -Oz -flto=thin -fPIC -fvisibility=protected -c a.c b.c
         "$CLANG" -shared -fuse-ld=lld -Wl,--save-temps=import,--thinlto-emit-index-files a.o b.o
         mkdir corpus; for name in a.o b.o; do cp $name.3.import.bc corpus/$name.bc; cp $name.thinlto.bc corpus; done"#,
     );

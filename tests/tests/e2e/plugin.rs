@@ -199,7 +199,10 @@ fn the_guard_stops_runaway_growth_and_a_replay_repeats_a_trace() {
     assert!(copies("rlopt-model=own.rlopt") > guarded + 3);
     assert_eq!(copies("rlopt-model=own.rlopt+rlopt-guard=full"), guarded);
     trained_under("moon");
-    sandbox.fails(&format!("{PLUGIN} -mllvm -rlopt-model=own.rlopt -Oz -c a.c"), &["own.rlopt", "needs the guard 'moon'"]);
+    sandbox.fails(
+        &format!("{PLUGIN} -mllvm -rlopt-model=own.rlopt -Oz -c a.c"),
+        &["own.rlopt", "needs the guard 'moon'"],
+    );
     assert_eq!(copies("rlopt-model=never.rlopt+rlopt-replay=0010"), 1);
     sandbox.fails(
         &format!("{PLUGIN} -mllvm -ml-inliner-model-selector=rlopt-moon -Oz -c a.c"),

@@ -178,7 +178,10 @@ impl Module {
         if self.has_thinlto {
             // clang's own ThinLTO backend loads no plugin. The module has its imports already, so
             // the usual pipeline can take it; an empty index makes that drop the type tests.
-            args.push("-fthinlto-index=/dev/null".into());
+            // Without the last option, clang takes a module that has no summary for an empty one.
+            args.extend(
+                ["-fthinlto-index=/dev/null", "-mllvm", "-thinlto-assume-merged"].map(Into::into),
+            );
         }
         args.extend(["-x".into(), "ir".into(), self.bitcode().into()]);
         Ok(args)
