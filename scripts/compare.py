@@ -11,6 +11,13 @@ from pathlib import Path
 
 from sizes import evaluate, percent
 
+ABLATIONS = [
+    "--set credit=module",
+    "--set reward=objects",
+    "--set features=llvm",
+    "--set replay.steps=0",
+    "--set guard=none",
+]
 # Each makes 1,200 rollouts, but for cloning, which makes none.
 VARIANTS = [
     "--seed 0",
@@ -20,13 +27,8 @@ VARIANTS = [
     "--algo bc-max --set iterations=60",
     "--algo dqn",
     "--algo es",
-    "--set credit=module",
-    "--set reward=objects",
-    "--set features=llvm",
-    "--set replay.steps=0",
-    "--set guard=none",
-    "--set credit=module --set reward=objects --set features=llvm --set replay.steps=0"
-    " --set guard=none",
+    *ABLATIONS,
+    " ".join(ABLATIONS),
 ]
 COMMON = "--from heuristic --budget 1day --set iterations=50 --set validation_interval=25"
 

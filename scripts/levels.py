@@ -49,7 +49,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as work:
                 programs = [Path(work, "plain"), Path(work, "policy")]
                 for program, flags in zip(programs, ([], policy), strict=True):
-                    output(SCRIPTS / "link_program.py", *build, program, level, *flags)
+                    output(SCRIPTS / "link_program.py", *build, program, "-I.", level, *flags)
                 sizes = [int(output("size", program).split()[6]) for program in programs]
                 # The two take turns, so a busy moment slows them alike.
                 times = [[cpu_seconds(one, argument) for one in programs] for _ in range(ROUNDS)]
