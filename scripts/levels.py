@@ -18,7 +18,7 @@ from sizes import percent
 SCRIPTS = Path(__file__).resolve().parent
 EXAMPLES = SCRIPTS.parent / "examples"
 # A project, its compiler, the program's own source, and the program's argument.
-PROGRAMS = [
+PROGRAMS: list[tuple[str, str, Path, str | Path]] = [
     ("leveldb", "clang++", EXAMPLES / "leveldb_workload.cpp", "database"),
     ("lua", "clang", EXAMPLES / "lua/main.c", EXAMPLES / "lua/workload.lua"),
 ]
