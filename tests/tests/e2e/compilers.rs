@@ -76,7 +76,7 @@ fn opt_loads_the_plugin() {
     }
 }
 
-/// Without the plugin's repair, LLVM 22 crashes on about one such caller in fourteen.
+/// Without the plugin's repair, LLVM 22 crashes on some of these callers.
 #[test]
 fn invokes_in_tangled_loops_are_inlined() {
     let sandbox = Sandbox::with_policies();
@@ -94,18 +94,20 @@ fn invokes_in_tangled_loops_are_inlined() {
         module += &format!(
             "define void @f{caller}(i1 %c) personality ptr @personality {{ br label %b0\n"
         );
-        for block in 0..7 {
-            let [first, second] = [0; 2].map(|_| random.random_range(0..6));
+        for block in 0..9 {
+            let [first, second] = [0; 2].map(|_| random.random_range(0..7));
             let branch = format!("br i1 %c, label %b{first}, label %b{second}");
-            module += &match block {
-                5 => "b5: ret void\n".into(),
-                6 => format!("pad: landingpad {{ptr, i32}} cleanup\n{branch}\n}}\n"),
-                _ if random.random_bool(0.3) => format!("b{block}: {branch}\n"),
-                _ => format!(
-                    "b{block}: invoke void @callee() to label %b{first} unwind label %pad\n"
-                ),
+            let pad = 7 + second % 2;
+            let invoke = format!("invoke void @callee() to label %b{first} unwind label %b{pad}");
+            let body = match block {
+                6 => "ret void".into(),
+                7.. => format!("landingpad {{ptr, i32}} cleanup\nbr label %b{first}"),
+                _ if random.random_bool(0.3) => branch,
+                _ => invoke,
             };
+            module += &format!("b{block}: {body}\n");
         }
+        module += "}\n";
     }
     sandbox.write("a.ll", module);
     for major in LLVM_MAJORS {
