@@ -26,7 +26,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { pairs: 6, sigma: 0.05, learning_rate: 0.01 }
+        Self { pairs: 6, sigma: 0.15, learning_rate: 0.03 }
     }
 }
 

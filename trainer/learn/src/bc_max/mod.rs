@@ -50,7 +50,7 @@ impl Default for Config {
             per_module: 512,
             capacity: 60_000,
             steps: 64,
-            learning_rate: 5e-4,
+            learning_rate: 1e-4,
         }
     }
 }
