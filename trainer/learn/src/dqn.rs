@@ -58,8 +58,7 @@ impl Dqn {
     fn remember(&mut self, groups: &[Group], random: &mut Random) {
         let (mut steps, mut rewards) = (Vec::new(), Vec::new());
         for group in groups {
-            let mean = group.trajectories.iter().map(|rollout| rollout.cost).sum::<f64>()
-                / group.trajectories.len() as f64;
+            let mean = group.mean_cost();
             for rollout in &group.trajectories {
                 for step in 0..rollout.actions.len() {
                     let last = if step + 1 == rollout.actions.len() {

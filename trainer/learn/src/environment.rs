@@ -56,6 +56,14 @@ pub struct Group {
     pub trajectories: Vec<Trajectory>,
 }
 
+impl Group {
+    /// The mean cost of its rollouts.
+    pub fn mean_cost(&self) -> f64 {
+        let total: f64 = self.trajectories.iter().map(|rollout| rollout.cost).sum();
+        total / self.trajectories.len().max(1) as f64
+    }
+}
+
 /// Modules, and a way to try policies on them.
 pub trait Environment {
     /// The modules whose turn it is.

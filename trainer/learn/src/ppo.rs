@@ -112,9 +112,8 @@ impl Ppo {
     /// Also moves each module's baseline.
     fn batch(&mut self, groups: &[Group]) -> Batch {
         let mut batch = Batch::default();
-        for Group { subject, trajectories, .. } in groups {
-            let mean = trajectories.iter().map(|rollout| rollout.cost).sum::<f64>()
-                / trajectories.len() as f64;
+        for group @ Group { subject, trajectories, .. } in groups {
+            let mean = group.mean_cost();
             self.baselines.resize(self.baselines.len().max(subject + 1), 0.0);
             let baseline = Some(f64::from(self.baselines[*subject]))
                 .filter(|&known| known > 0.0)

@@ -222,14 +222,11 @@ impl Turn<'_> {
             match outcome {
                 Err(error) => self.arena.note_failure(self.state, subject, &error, self.progress),
                 Ok(trajectories) => {
-                    let total: f64 = trajectories.iter().map(|rollout| rollout.cost).sum();
-                    self.state.costs.insert(subject, total / trajectories.len().max(1) as f64);
-                    self.rollouts += trajectories.len();
-                    groups.push(Group {
-                        subject,
-                        reference: self.arena.ground.survey.subjects[subject].cost,
-                        trajectories,
-                    });
+                    let reference = self.arena.ground.survey.subjects[subject].cost;
+                    let group = Group { subject, reference, trajectories };
+                    self.state.costs.insert(subject, group.mean_cost());
+                    self.rollouts += group.trajectories.len();
+                    groups.push(group);
                 }
             }
         }

@@ -42,7 +42,8 @@ pub struct Args {
     /// The algorithm [default: ppo, or bc without a corpus]
     #[arg(long, value_enum)]
     algo: Option<Algorithm>,
-    /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc]
+    /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc, or
+    /// with no guard]
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
     /// A folder of MLGO's .buckets files, to use in place of the quantiles that the run finds
