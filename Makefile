@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler real-builds policy sizes levels compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library real-builds policy sizes tuned levels compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
@@ -13,9 +13,11 @@ help:
 	@echo 'make build         build the commands, the C library and the plugin'
 	@echo 'make bench         time the runtime against its peers'
 	@echo 'make bench-compiler  time the plugin, and rollouts'
+	@echo 'make bench-library   time imports and look-ups in a tuning library'
 	@echo 'make real-builds   build real projects with CMake, Make and cargo, and test them'
 	@echo 'make policy        train the shipped policies again'
 	@echo 'make sizes         measure the shipped policy on projects that it has not seen'
+	@echo 'make tuned         tune LevelDB, Lua and zlib'
 	@echo 'make levels        measure its size and run time at -Oz, -Os and -O2'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make fuzz          fuzz the model loader and the ONNX importer'
@@ -51,6 +53,9 @@ bench: build
 bench-compiler: build
 	@scripts/bench-compiler.sh
 
+bench-library: build
+	@cargo bench --locked --workspace --bench library
+
 real-builds:
 	@scripts/setup.sh test
 	@scripts/build.sh
@@ -66,7 +71,7 @@ policy: build
 	@models/recipe.sh inline-size
 	@models/recipe.sh inline-size-rust
 
-sizes levels compare: build
+sizes tuned levels compare: build
 	@scripts/measure.sh $@
 
 fuzz: setup

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: measure.sh sizes|levels|compare
-# Prints the tables of docs/policies.md, or that of docs/algorithms.md.
+# Usage: measure.sh sizes|tuned|levels|compare
+# Prints the figures of docs/policies.md, docs/tuning.md or docs/algorithms.md.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
@@ -17,10 +17,19 @@ sizes)
   table sizes.py leveldb leveldb-bare wabt hunspell flatbuffers rocksdb
   table sizes.py zlib sqlite
   ;;
+tuned)
+  extract_projects leveldb lua zlib >&2
+  library=$(mktemp -d)
+  trap 'rm -rf "$library"' EXIT
+  for job in leveldb:3m lua:2m zlib:2m; do
+    echo "$job"
+    trainer tune "$RLOPT_PROJECTS/corpus/${job%:*}" --library "$library" --budget "${job#*:}"
+  done
+  ;;
 levels)
   "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" leveldb lua
   "$RLOPT_ROOT/scripts/levels.py" "$RLOPT_PROJECTS" "$LLVM_MAJOR"
   ;;
 compare) table compare.py zeromq leveldb leveldb-bare ;;
-*) die "usage: measure.sh sizes|levels|compare" ;;
+*) die "usage: measure.sh sizes|tuned|levels|compare" ;;
 esac

@@ -15,6 +15,9 @@ pub struct PolicyArgs {
     /// The policy [default: the shipped one]
     #[arg(long, value_name = "FILE", env = "RLOPT_MODEL")]
     pub model: Option<OsString>,
+    /// A pack from `trainer library pack`; the policy takes the modules that it lacks
+    #[arg(long, value_name = "FILE")]
+    pub tuned: Option<PathBuf>,
     /// With a profile, leave hot callers to LLVM's heuristic
     #[arg(long)]
     pub keep_hot: bool,
@@ -46,12 +49,17 @@ impl PolicyArgs {
         }
         // The shipped policy is part of the plugin.
         let policy = model.clone().unwrap_or(plugin.into());
+        let tuned = self.tuned.as_ref().map(std::path::absolute).transpose()?;
+        let inputs: Vec<PathBuf> = [Some(policy), tuned.clone()].into_iter().flatten().collect();
+        let digests = inputs.iter().map(|file| Ok(digest(&files::read(file)?)));
         let options = Options::default()
-            .with("digest", Some(digest(&files::read(&policy)?)))
+            .with("digest", Some(digests.collect::<Result<String>>()?))
             .with("model", model)
+            .with("tuned", tuned)
             .with("growth", self.growth.map(|percent| percent.to_string()));
         let options = if self.keep_hot { options.flag("keep-hot") } else { options };
-        Ok(Flags { plugin: one_word(plugin.into()), policy: one_word(policy), options, record })
+        let inputs = inputs.into_iter().map(one_word).collect();
+        Ok(Flags { plugin: one_word(plugin.into()), inputs, options, record })
     }
 }
 
@@ -62,7 +70,8 @@ pub fn digest(bytes: &[u8]) -> String {
 
 pub struct Flags {
     plugin: PathBuf,
-    policy: PathBuf,
+    /// The files that the plugin reads.
+    inputs: Vec<PathBuf>,
     /// Without the recording.
     pub options: Options,
     record: Option<PathBuf>,
@@ -75,19 +84,21 @@ impl Flags {
 
     /// For clang's driver, when it compiles.
     pub fn compile(&self) -> Vec<OsString> {
-        vec![
+        let mut flags = vec![
             joined("-fpass-plugin=", &self.plugin),
             // A plain `-mllvm` is an error when the same flags assemble a file, and a warning when
             // they link. The brackets keep `-Werror` builds quiet.
             "--start-no-unused-arguments".into(),
             "-Xclang=-mllvm".into(),
             format!("-Xclang={}", self.selector()).into(),
-            // A model may be replaced after these flags were printed. Ninja and Make then see it in
-            // the dependency file. ccache watches the file of `--specs`, which clang ignores.
-            joined("-Xclang=-fdepfile-entry=", &self.policy),
-            joined("--specs=", &self.policy),
-            "--end-no-unused-arguments".into(),
-        ]
+        ];
+        // A model may be replaced after these flags were printed. Ninja and Make then see it in
+        // the dependency file. ccache watches the file of `--specs`, which clang ignores.
+        for input in &self.inputs {
+            flags.extend([joined("-Xclang=-fdepfile-entry=", input), joined("--specs=", input)]);
+        }
+        flags.push("--end-no-unused-arguments".into());
+        flags
     }
 
     /// For clang's driver, when lld links. They do not choose the linker.

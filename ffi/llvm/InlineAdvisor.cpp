@@ -64,7 +64,10 @@ PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, InlineParams
     : MLInlineAdvisor(M, MAM, runnerArgument(Runner),
                       [this](CallBase &Site) { return heuristicInlines(Site); }),
       Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
-      Limits(options::GuardKind, moduleInstructions(), options::Growth),
+      Tuned(findRules(M, Params)),
+      // Tuned decisions have been measured, which is better than any guard.
+      Limits(Tuned && !options::GuardTuned ? Guard::None : options::GuardKind, moduleInstructions(),
+             options::Growth),
       RandomState(options::Sample) {
   if (!options::Record.empty())
     Episode.emplace(M, options::Record);
@@ -88,7 +91,9 @@ std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getAdviceFromModel(CallBase &Site
       Features.extract(Site, heuristicInlines(Site), getIRSize(*Site.getCaller()));
   Values.store(*ModelRunner);
   const bool Obvious = Limits.isObvious(Values);
-  const auto [Inline, Source] = Obvious ? Decision{true, "LLVM's heuristic"} : decide(Site, Values);
+  const std::optional<bool> Rule = Tuned ? Tuned->next(Site) : std::nullopt;
+  const auto [Inline, Source] =
+      Obvious ? Decision{true, "LLVM's heuristic"} : decide(Site, Values, Rule);
   if (!Obvious)
     Trace += Inline ? '1' : '0';
   Features.noteDecision(*Site.getCalledFunction(), Inline);
@@ -102,15 +107,19 @@ std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getMandatoryAdviceImpl(CallBase &
                                           "always_inline");
 }
 
-PolicyAdvisor::Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Values) {
+PolicyAdvisor::Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Values,
+                                              std::optional<bool> Rule) {
   const bool Default = Values.inlining_default;
   const bool Replayed = Trace.size() < options::Replay.size();
-  if (!Replayed && (options::Heuristic || (options::KeepHot && isHot(*Site.getCaller()))))
+  const bool IsLeftToLLVM = Tuned ? !Rule : bool(options::Heuristic);
+  if (!Replayed && (IsLeftToLLVM || (options::KeepHot && isHot(*Site.getCaller()))))
     return {Default, "LLVM's heuristic"};
-  const bool Inline = Replayed ? options::Replay[Trace.size()] == '1' : policyInlines();
+  const bool Inline = Replayed ? options::Replay[Trace.size()] == '1'
+                      : Rule   ? *Rule
+                               : policyInlines();
   if (Inline && !Default && !Limits.admit(Values))
     return {false, "rlopt's guard"};
-  return {Inline, Replayed ? "rlopt's replay" : "rlopt's policy"};
+  return {Inline, Replayed ? "rlopt's replay" : Rule ? "rlopt's tuning" : "rlopt's policy"};
 }
 
 bool PolicyAdvisor::policyInlines() {

@@ -6,6 +6,7 @@
 #include "Guard.h"
 #include "InlineFeatures.h"
 #include "Recorder.h"
+#include "Tuning.h"
 
 #include "llvm/Analysis/MLInlineAdvisor.h"
 
@@ -29,7 +30,7 @@ private:
   std::unique_ptr<llvm::MLInlineAdvice>
   getAdviceFromModel(llvm::CallBase &Site, llvm::OptimizationRemarkEmitter &ORE) override;
   std::unique_ptr<llvm::MLInlineAdvice> getMandatoryAdviceImpl(llvm::CallBase &Site) override;
-  Decision decide(llvm::CallBase &Site, const SiteFeatures &Values);
+  Decision decide(llvm::CallBase &Site, const SiteFeatures &Values, std::optional<bool> Rule);
   bool policyInlines();
   bool heuristicInlines(llvm::CallBase &Site);
   bool isHot(llvm::Function &Caller);
@@ -38,6 +39,7 @@ private:
   const llvm::InlineParams Params;
   llvm::ProfileSummaryInfo &Profile;
   FeatureExtractor Features;
+  std::optional<Rules> Tuned;
   Guard Limits;
   uint64_t RandomState;
   llvm::StringMap<bool> HotCallers;

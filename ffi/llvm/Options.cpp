@@ -12,7 +12,14 @@ cl::opt<std::string> Record("rlopt-record", cl::value_desc("path"),
                             cl::desc("Record the episode in this file, or under this folder"));
 cl::opt<std::string> Replay("rlopt-replay", cl::value_desc("0s and 1s"),
                             cl::desc("The first decisions; the policy makes the rest"));
+cl::opt<std::string> Tuned("rlopt-tuned", cl::value_desc("file"),
+                           cl::desc("A pack of tuned modules; the policy takes the others"));
+cl::opt<std::string> Key("rlopt-key", cl::value_desc("file"),
+                         cl::desc("Write the module's key here, and whether it is tuned"));
+// For the trainer: several rollouts at once, rules for whatever module it is, and a guard on rules.
 cl::opt<std::string> Batch("rlopt-batch", cl::Hidden);
+cl::opt<std::string> Rules("rlopt-rules", cl::Hidden);
+cl::opt<bool> GuardTuned("rlopt-guard-tuned", cl::Hidden);
 cl::opt<uint64_t>
     Sample("rlopt-sample", cl::value_desc("seed"),
            cl::desc("Draw decisions from the policy instead of taking the likeliest"));

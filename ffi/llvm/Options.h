@@ -9,10 +9,10 @@
 
 namespace rlopt::options {
 
-extern llvm::cl::opt<std::string> Model, Record, Replay, Batch;
+extern llvm::cl::opt<std::string> Model, Record, Replay, Batch, Tuned, Rules, Key;
 extern llvm::cl::opt<uint64_t> Sample;
 extern llvm::cl::opt<unsigned> Growth;
-extern llvm::cl::opt<bool> Heuristic, KeepHot;
+extern llvm::cl::opt<bool> Heuristic, KeepHot, GuardTuned;
 extern llvm::cl::opt<Guard::Kind> GuardKind;
 
 // Sets options from `name=value+name+...`, with `%XX` for any byte. Returns what is wrong, if any.

@@ -5,6 +5,7 @@ mod evaluate;
 mod export;
 mod extract;
 mod fidelity;
+mod library;
 mod mlgo;
 mod options;
 mod progress;
@@ -12,6 +13,7 @@ mod quantize;
 mod reservoir;
 mod run;
 mod train;
+mod tune;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -42,6 +44,11 @@ enum Command {
     Quantize(quantize::Args),
     /// Compare a policy's linked size with that of plain -Oz
     Evaluate(evaluate::Args),
+    /// Search each module's inlining decisions for the smallest linked program
+    Tune(tune::Args),
+    /// Keep, list, exchange and pack the results of tuning
+    #[command(subcommand)]
+    Library(library::Command),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(trainer completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -69,17 +76,19 @@ fn main() -> ExitCode {
         Command::Export(args) => export::run(args),
         Command::Quantize(args) => quantize::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Tune(args) => tune::run(args),
+        Command::Library(command) => library::run(command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "trainer", &mut script);
             std::io::stdout().write_all(&script).map_err(Into::into)
         }
     };
-    result.map_or_else(
-        |error| {
+    match result {
+        Err(error) if !rlopt_compile::files::is_broken_pipe(&error) => {
             progress::note(format!("error: {error:#}"));
             ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+        _ => ExitCode::SUCCESS,
+    }
 }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rlopt_compile::corpus::Corpus;
+use rlopt_compile::link::Link;
 use rlopt_compile::process::Limits;
 use rlopt_compile::toolchain::Toolchain;
 use rlopt_compile::workers::Workers;
@@ -37,6 +39,24 @@ impl CompilerOptions {
         let limits =
             Limits { memory: u64::from(self.memory_limit) << 20, ..Limits::of_time(self.timeout) };
         Workers::new(Toolchain::find(self.clang.as_deref())?, jobs, limits, parent)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct LinkOptions {
+    /// Link with this command of the project, in which the corpus's objects are replaced
+    #[arg(long, value_name = "COMMAND")]
+    pub link: Option<String>,
+    /// Where that command runs [default: the build's folder]
+    #[arg(long, value_name = "DIR", requires = "link")]
+    link_dir: Option<PathBuf>,
+}
+
+impl LinkOptions {
+    pub fn link(&self, corpus: &Corpus) -> Result<Link> {
+        let Some(line) = &self.link else { return Ok(Link::Generic) };
+        let directory = self.link_dir.as_deref().or(corpus.build.directory.as_deref());
+        Link::project(line, std::path::absolute(directory.unwrap_or(".".as_ref()))?)
     }
 }
 

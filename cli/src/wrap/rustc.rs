@@ -52,8 +52,11 @@ pub(super) fn run(
                 invocation.text[0]
             );
             ensure!(
-                !policy.keep_hot && policy.growth.is_none() && policy.record.is_none(),
-                "--keep-hot, --growth and --record need clang"
+                !policy.keep_hot
+                    && policy.growth.is_none()
+                    && policy.record.is_none()
+                    && policy.tuned.is_none(),
+                "--keep-hot, --growth, --record and --tuned need clang"
             );
             Version::of(&invocation.words[0], &args)?.check()?;
             let status = compile(invocation.command(), model.as_deref())?.0;

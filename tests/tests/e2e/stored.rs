@@ -1,5 +1,5 @@
-//! A corpus, a capture, a run and an episode of each released version still open. The fixtures
-//! never change. Models have their own test, in the `export` crate.
+//! What each released version stored still opens. The fixtures never change. Models have their own
+//! test, in the `export` crate.
 
 use rlopt_compile::episode::{Episode, symbol_id};
 use rlopt_tests::{Sandbox, checkout};
@@ -39,4 +39,21 @@ fn a_version_1_episode_opens() {
     let episode = Episode::read(&checkout("tests/fixtures/episode-v1")).unwrap();
     assert_eq!((episode.features.len(), episode.decisions.len()), (68, 4));
     assert_eq!(episode.decisions[0].callee, symbol_id(b"tiny"));
+}
+
+#[test]
+fn a_version_1_library_opens_whole_and_gives_its_version_1_pack() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{library-v1,corpus-v1} .
+        trainer library export --library library-v1 | cmp - library-v1/export.jsonl
+        trainer library pack --library library-v1; cmp tuned.pack library-v1/tuned.pack"#);
+    let jobs = sandbox.json("trainer library jobs --library library-v1 --json");
+    let trials = format!("trainer library jobs --library library-v1 {} --trials", jobs[0]["id"]);
+    assert_eq!(sandbox.ok(&trials).lines().count(), 2);
+
+    // The keys hold for the very compiler that made them.
+    let is_same =
+        sandbox.ok(r#""$CLANG" --version"#).contains("22.1.8") && cfg!(target_arch = "x86_64");
+    let report = sandbox.json("trainer evaluate corpus-v1 --tuned library-v1/tuned.pack --json");
+    assert_eq!(report["tuned"]["replayed"], if is_same { 2 } else { 0 });
 }

@@ -5,9 +5,10 @@
 //! Functions that such changes tie together form a component, and a decision is credited with the
 //! difference in its component alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use crate::episode::{Decision, SymbolId};
+use crate::sets::DisjointSets;
 
 /// The bytes that each decision of two rollouts saved against the other rollout.
 ///
@@ -23,11 +24,11 @@ pub fn by_component(
     let change = |function| cost(0, function) - cost(1, function);
 
     // A caller's body differs if its decisions do, or if it took in a body that differs.
-    let mut changed = Components::default();
+    let mut changed = DisjointSets::default();
     let both = || decisions(0).chain(decisions(1));
     both()
         .filter(|(_, differs)| *differs)
-        .for_each(|(decision, _)| changed.insert(decision.caller));
+        .for_each(|(decision, _)| _ = changed.root(decision.caller));
     loop {
         let mut settled = true;
         for (decision, _) in both().filter(|(decision, _)| decision.action != 0) {
@@ -74,44 +75,6 @@ fn unmatched(ours: &[Decision], theirs: &[Decision]) -> Vec<bool> {
     let mut twin =
         |decision: &Decision| actions.get_mut(&(decision.caller, decision.callee))?.pop();
     ours.iter().map(|decision| twin(decision) != Some(decision.action)).collect()
-}
-
-/// Disjoint sets of functions. Ordered, so that sums over them come out the same every time.
-#[derive(Default)]
-struct Components {
-    parents: BTreeMap<SymbolId, SymbolId>,
-}
-
-impl Components {
-    fn insert(&mut self, function: SymbolId) {
-        self.parents.entry(function).or_insert(function);
-    }
-
-    fn contains(&self, function: SymbolId) -> bool {
-        self.parents.contains_key(&function)
-    }
-
-    fn members(&self) -> Vec<SymbolId> {
-        self.parents.keys().copied().collect()
-    }
-
-    fn root(&mut self, mut function: SymbolId) -> SymbolId {
-        while self.parents[&function] != function {
-            let grandparent = self.parents[&self.parents[&function]];
-            self.parents.insert(function, grandparent);
-            function = grandparent;
-        }
-        function
-    }
-
-    /// Whether they were apart.
-    fn join(&mut self, a: SymbolId, b: SymbolId) -> bool {
-        self.insert(a);
-        self.insert(b);
-        let (a, b) = (self.root(a), self.root(b));
-        self.parents.insert(a, b);
-        a != b
-    }
 }
 
 #[cfg(test)]

@@ -12,6 +12,8 @@ pub mod log;
 pub mod options;
 pub mod problem;
 pub mod process;
+pub mod rules;
+pub mod sets;
 pub mod size;
 pub mod toolchain;
 pub mod workers;

@@ -21,6 +21,10 @@ pub enum Advisor<'a> {
     Sampling(&'a Path, u64),
     /// These actions, and then the likeliest of a model.
     Replay(&'a Path, &'a [u8]),
+    /// A file of [rules](crate::rules::Rules), with no guard.
+    Rules(&'a Path),
+    /// What a pack has for the module, as far as the guard allows; or else the heuristic.
+    Tuned(&'a Path),
 }
 
 /// One heuristic: how to take it over, what a policy sees and does, and what is to be minimised.
@@ -116,6 +120,10 @@ impl Problem for InlineSize {
             Options::default().with("record", record).with("guard", self.guard.map(Guard::name));
         match advisor {
             Advisor::Heuristic => options.flag("heuristic"),
+            Advisor::Rules(rules) => options.flag("heuristic").with("rules", Some(rules)),
+            Advisor::Tuned(pack) => {
+                options.flag("heuristic").flag("guard-tuned").with("tuned", Some(pack))
+            }
             Advisor::Greedy(model) => options.with("model", model),
             Advisor::Sampling(model, seed) => {
                 options.with("model", Some(model)).with("sample", Some(seed.to_string()))

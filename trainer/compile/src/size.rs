@@ -2,7 +2,7 @@
 //!
 //! A file's size is that of its allocated, read-only sections: code, constants and unwind tables.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -92,6 +92,28 @@ impl ObjectSize {
     pub fn only_shared(&self) -> Self {
         let functions = self.functions.iter().filter(|(_, function)| function.shared);
         Self { functions: functions.map(|(&id, &function)| (id, function)).collect(), ..*self }
+    }
+
+    /// All that the object adds to a program if it shares nothing.
+    pub fn linked(&self) -> u64 {
+        self.total + self.unwind_entries * INDEX_ENTRY
+    }
+
+    /// Each function once: under a name that `prefer` accepts, if it has several.
+    pub fn functions(&self, prefer: impl Fn(SymbolId) -> bool) -> BTreeMap<SymbolId, Function> {
+        let mut chosen = BTreeMap::new();
+        for (&name, &function) in &self.functions {
+            let first = chosen.entry(function.id).or_insert((function.id, function));
+            if prefer(name) && !prefer(first.0) {
+                first.0 = name;
+            }
+        }
+        chosen.into_values().collect()
+    }
+
+    /// All names of its functions. A stripped program has none.
+    pub fn names(&self) -> HashSet<SymbolId> {
+        self.functions.keys().copied().collect()
     }
 
     /// The function with this name, if the object defines it.
@@ -217,6 +239,6 @@ impl Sharing {
         let functions = size.functions.iter().filter(|(id, function)| function.id == **id);
         let shared_away: f64 =
             functions.map(|(&id, function)| function.bytes as f64 - self.cost(id, function)).sum();
-        (size.total + size.unwind_entries * INDEX_ENTRY) as f64 - shared_away
+        size.linked() as f64 - shared_away
     }
 }

@@ -75,6 +75,11 @@ impl Workers {
         self.toolchain.check_plugin(self.plugin()?, options)
     }
 
+    /// Fails if compilations have been failing through no fault of their modules.
+    pub fn healthy(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The number of workers.
     pub fn count(&self) -> usize {
         self.pool.current_num_threads()

@@ -7,8 +7,8 @@ use crate::Layers;
 /// Who decides in a rollout. A number is an index among the networks of the request.
 #[derive(Clone, Debug)]
 pub enum Actor {
-    /// The compiler's own heuristic.
-    Heuristic,
+    /// The best that was known before the run: tuned decisions, or else the compiler's heuristic.
+    Teacher,
     /// A network's likeliest actions.
     Greedy(usize),
     /// Actions drawn from a network, with a seed.

@@ -46,7 +46,7 @@ fn play(subject: usize, networks: &[Layers], actor: &Actor) -> Trajectory {
             logits(&networks[*index], site).into_iter().reduce(|no, yes| yes - no).unwrap()
         };
         let action = match actor {
-            Actor::Heuristic => site[0] > 0.5,
+            Actor::Teacher => site[0] > 0.5,
             Actor::Replay(_, actions) if step < actions.len() => actions[step] == 1,
             Actor::Greedy(index) | Actor::Replay(index, _) => lead(index) > 0.0,
             Actor::Sampling(index, _) => {
@@ -69,7 +69,7 @@ impl Environment for World {
     fn roll(&mut self, networks: &[Layers], jobs: &[Job]) -> Result<Vec<Group>> {
         let group = |&Job { subject, ref actors }| Group {
             subject,
-            reference: play(subject, &[], &Actor::Heuristic).cost,
+            reference: play(subject, &[], &Actor::Teacher).cost,
             trajectories: actors.iter().map(|actor| play(subject, networks, actor)).collect(),
         };
         Ok(jobs.iter().map(group).collect())

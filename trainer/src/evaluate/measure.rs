@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rlopt_compile::corpus::{Corpus, Module};
 use rlopt_compile::link::Link;
 use rlopt_compile::options::Options;
+use rlopt_compile::rules::Identity;
 use rlopt_compile::size::{self, ObjectSize};
 use rlopt_compile::toolchain::joined;
 use rlopt_compile::workers::Workers;
@@ -44,6 +45,9 @@ pub struct Named {
     pub name: String,
     #[serde(flatten)]
     pub sizes: Pair<u64>,
+    /// Whether a module replayed the pack, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuned: Option<bool>,
 }
 
 /// Up to `count` of those that shrank most, and as many of the rest that grew most.
@@ -62,12 +66,21 @@ pub struct Skipped {
     pub error: String,
 }
 
+/// How many modules a pack had, and how many it lacked.
+#[derive(Serialize)]
+pub struct Tuning {
+    pub replayed: usize,
+    pub fallback: usize,
+}
+
 #[derive(Serialize)]
 pub struct Report {
     pub linked: Pair<u64>,
     pub objects: Pair<u64>,
     pub modules: Vec<Named>,
     pub skipped: Vec<Skipped>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuned: Option<Tuning>,
     /// The CPU time from bitcode to objects.
     pub compile_seconds: Pair<f64>,
     /// Those of the linked programs.
@@ -81,6 +94,7 @@ pub fn measure(
     workers: &Workers,
     options: &Options,
     link: &Link,
+    has_pack: bool,
 ) -> Result<Report> {
     let progress = Progress::new("Compiling", corpus.modules.len());
     let sides = [None, Some(options)];
@@ -88,9 +102,12 @@ pub fn measure(
     let jobs: Vec<_> = corpus.modules.iter().enumerate().collect();
     let results = workers.map(&jobs, |&(index, module)| {
         progress.step();
+        let key = object(index, 1).with_extension("key");
+        let options = options.clone().with("key", has_pack.then_some(&key));
         let compile =
-            |side: usize| compile(corpus, module, sides[side], &object(index, side), workers);
-        Ok::<_, anyhow::Error>([compile(0)?, compile(1).context("with the policy")?])
+            |side, options| compile(corpus, module, options, &object(index, side), workers);
+        let both = [compile(0, None)?, compile(1, Some(&options)).context("with the policy")?];
+        anyhow::Ok((both, has_pack.then(|| Identity::read(&key).is_ok_and(|found| found.is_tuned))))
     });
 
     let (mut kept, mut modules, mut skipped, mut seconds) =
@@ -98,9 +115,9 @@ pub fn measure(
     for ((index, module), result) in jobs.into_iter().zip(results) {
         let name = module.name.clone();
         match result {
-            Ok(both) => {
+            Ok((both, tuned)) => {
                 kept.push((index, module));
-                modules.push(Named { name, sizes: both.map(|side| side.0).into() });
+                modules.push(Named { name, sizes: both.map(|side| side.0).into(), tuned });
                 seconds = [0, 1].map(|side| seconds[side] + both[side].1);
             }
             Err(error) => {
@@ -131,7 +148,9 @@ pub fn measure(
     }
     let total =
         |size: fn(&Pair<u64>) -> u64| modules.iter().map(|module| size(&module.sizes)).sum();
+    let replayed = modules.iter().filter(|module| module.tuned == Some(true)).count();
     Ok(Report {
+        tuned: has_pack.then(|| Tuning { replayed, fallback: modules.len() - replayed }),
         linked: linked.into(),
         objects: [total(|sizes| sizes.baseline), total(|sizes| sizes.policy)].into(),
         modules,
@@ -139,7 +158,7 @@ pub fn measure(
         compile_seconds: seconds.into(),
         functions: functions
             .into_iter()
-            .map(|(name, sizes)| Named { name, sizes: sizes.into() })
+            .map(|(name, sizes)| Named { name, sizes: sizes.into(), tuned: None })
             .collect(),
     })
 }

@@ -8,15 +8,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use measure::{Pair, Report};
+use measure::{Pair, Report, Tuning};
 use page::Page;
 use rlopt::{AlignedBytes, Model};
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::files;
-use rlopt_compile::link::Link;
 use rlopt_compile::problem::{Advisor, Guard, InlineSize, Problem};
 
-use crate::options::CompilerOptions;
+use crate::options::{CompilerOptions, LinkOptions};
 use crate::run::state::State;
 use crate::run::{RunFolder, archive};
 use crate::shipped;
@@ -37,12 +36,11 @@ pub struct Args {
     /// How far the policy may grow a module by overruling LLVM
     #[arg(long, value_name = "PERCENT")]
     growth: Option<u32>,
-    /// Link with this command of the project, in which the corpus's objects are replaced
-    #[arg(long, value_name = "COMMAND")]
-    link: Option<String>,
-    /// Where that command runs [default: the build's folder]
-    #[arg(long, value_name = "DIR", requires = "link")]
-    link_dir: Option<PathBuf>,
+    /// A pack from `trainer library pack`; the policy takes the modules that it lacks
+    #[arg(long, value_name = "FILE")]
+    tuned: Option<PathBuf>,
+    #[command(flatten)]
+    link: LinkOptions,
     /// Print every module, as JSON
     #[arg(long)]
     json: bool,
@@ -60,10 +58,7 @@ pub fn run(args: Args) -> Result<()> {
     let corpus = Corpus::open(&args.corpus)?;
     // The inliner runs before the link and in it, and only both together give the build's size.
     let corpus = corpus.prelink()?.unwrap_or(corpus);
-    let directory = std::path::absolute(
-        args.link_dir.or(corpus.build.directory.clone()).unwrap_or(".".into()),
-    )?;
-    let link = args.link.map_or(Ok(Link::Generic), |line| Link::project(&line, directory))?;
+    let link = args.link.link(&corpus)?;
     let state =
         args.run.map(|run| archive::read::<State>(&RunFolder(run).checkpoint())).transpose()?;
 
@@ -82,9 +77,10 @@ pub fn run(args: Args) -> Result<()> {
     let problem = InlineSize { guard: corpus.build.rustc.then(|| Guard::in_rustc(trained)) };
     let options = problem
         .options(advisor, None)
+        .with("tuned", args.tuned.as_ref().map(std::path::absolute).transpose()?)
         .with("growth", args.growth.map(|percent| percent.to_string()));
     workers.check(&options)?;
-    let report = measure::measure(&corpus, &workers, &options, &link)?;
+    let report = measure::measure(&corpus, &workers, &options, &link, args.tuned.is_some())?;
 
     let mut out = std::io::stdout().lock();
     if args.json {
@@ -111,6 +107,16 @@ fn print(report: &Report, out: &mut impl Write) -> Result<()> {
     writeln!(out, "{:>10} {:>10} {:>9}", "-Oz", "policy", "change")?;
     writeln!(out, "{}", line(report.linked, "linked"))?;
     writeln!(out, "{}", line(report.objects, &format!("sum of {} objects", report.modules.len())))?;
+    if let Some(Tuning { replayed, fallback }) = &report.tuned {
+        writeln!(
+            out,
+            "\n{replayed} modules replay the pack, and {fallback} fall back to the policy."
+        )?;
+        let others = report.modules.iter().filter(|module| module.tuned == Some(false));
+        others
+            .take(LISTED)
+            .try_for_each(|module| writeln!(out, "{}", line(module.sizes, &module.name)))?;
+    }
     for (title, modules) in ["Best modules", "Worst modules"]
         .into_iter()
         .zip(measure::extremes(&report.modules, LISTED))

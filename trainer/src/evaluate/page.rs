@@ -19,7 +19,7 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub fn render(&self) -> String {
-        let Report { linked, objects, modules, skipped, compile_seconds: time, functions } =
+        let Report { linked, objects, modules, skipped, compile_seconds: time, functions, .. } =
             self.report;
         let overhead = 100.0 * (time.policy / time.baseline.max(1e-9) - 1.0);
         let bytes = |sizes: &Pair<u64>| {
@@ -85,7 +85,7 @@ fn winners_and_losers(all: &[Named], name: fn(&str) -> String) -> Markup {
         table {
             @for (title, sign, items) in [("Won", -1, best), ("Lost", 1, worst)] {
                 tr { th { (title) " (" (items.len()) " of " (count(sign)) ")" } th { "heuristic" } th { "policy" } th { "change" } th {} }
-                @for Named { name: symbol, sizes } in items {
+                @for Named { name: symbol, sizes, .. } in items {
                     @let (name, growth) = (name(symbol), sizes.growth());
                     tr {
                         td title=(name) { (name) }

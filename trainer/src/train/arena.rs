@@ -45,7 +45,7 @@ impl Arena<'_> {
         jobs: &[Job],
         convert: impl Fn(usize, Vec<Rollout>) -> Result<Vec<T>> + Sync,
     ) -> Result<Vec<Outcome<T>>> {
-        let Setting { problem, corpora, workers, .. } = self.setting;
+        let Setting { problem, corpora, workers, tuned, .. } = self.setting;
         let folder = tempfile::TempDir::new_in(workers.folder())?;
         let deploy =
             |(index, layers)| self.deploy(layers, folder.path().join(format!("{index}.rlopt")));
@@ -57,7 +57,7 @@ impl Arena<'_> {
         let results = workers.map(&pieces, |&(job, _, actors)| {
             let advisors: Vec<Advisor> = (actors.iter())
                 .map(|actor| match actor {
-                    Actor::Heuristic => Advisor::Heuristic,
+                    Actor::Teacher => tuned.map_or(Advisor::Heuristic, Advisor::Tuned),
                     Actor::Greedy(model) => Advisor::Greedy(Some(&models[*model])),
                     Actor::Sampling(model, seed) => Advisor::Sampling(&models[*model], *seed),
                     Actor::Replay(model, actions) => Advisor::Replay(&models[*model], actions),

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use learner::Learner;
 use rlopt_compile::corpus::Corpus;
+use rlopt_compile::files;
 use rlopt_compile::problem::{self, Guard, Problem};
 use rlopt_compile::workers::Workers;
 use rlopt_export::Row;
@@ -20,6 +21,7 @@ use survey::Survey;
 use warm_start::{Inputs, Sources, Teacher, Traces};
 
 use crate::config::{Algorithm, Config, Features};
+use crate::library;
 use crate::mlgo::vocabulary;
 use crate::options::{CompilerOptions, DEFAULT_RUN, duration};
 use crate::progress::{Progress, note};
@@ -39,13 +41,16 @@ pub struct Args {
     /// The heuristic to learn
     #[arg(long, default_value = "inline-size")]
     problem: String,
-    /// The algorithm [default: ppo, or bc without a corpus]
+    /// The algorithm [default: ppo; bc without a corpus; bc-max with a library]
     #[arg(long, value_enum)]
     algo: Option<Algorithm>,
     /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc, or
     /// with no guard]
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
+    /// A tuning library, whose decisions BC-Max learns from
+    #[arg(long, value_name = "DIR")]
+    library: Option<PathBuf>,
     /// A folder of MLGO's .buckets files, to use in place of the quantiles that the run finds
     #[arg(long, value_name = "DIR")]
     vocab: Option<PathBuf>,
@@ -75,6 +80,8 @@ struct Setting<'a> {
     corpora: &'a [Corpus],
     workers: &'a Workers,
     folder: &'a RunFolder,
+    /// A pack of tuned modules.
+    tuned: Option<&'a Path>,
 }
 
 fn is_rust(corpora: &[Corpus]) -> bool {
@@ -102,7 +109,12 @@ pub fn run(args: Args) -> Result<()> {
     let earlier = stored.as_ref().map(|(state, _)| &state.identity);
     let identity = identity(&args, &corpora, &workers, earlier)?;
     let problem = &*problem::by_name(&args.problem, identity.config.guard)?;
-    let setting = Setting { problem, corpora: &corpora, workers: &workers, folder: &folder };
+    let pack = workers.folder().join("tuned.pack");
+    if let Some(library) = &args.library {
+        files::write(&pack, &library::pack(library)?.1)?;
+    }
+    let tuned = args.library.is_some().then_some(&*pack);
+    let setting = Setting { problem, corpora: &corpora, workers: &workers, folder: &folder, tuned };
     if rlopt_learn::uses_cuda() {
         note("Learning on the GPU.");
     }
@@ -133,11 +145,19 @@ fn identity(
     workers: &Workers,
     earlier: Option<&Identity>,
 ) -> Result<Identity> {
-    let default = if corpora.is_empty() { Algorithm::Bc } else { Algorithm::Ppo };
+    let default = match (corpora, &args.library) {
+        ([], _) => Algorithm::Bc,
+        (_, Some(_)) => Algorithm::BcMax,
+        _ => Algorithm::Ppo,
+    };
     let algorithm = args.algo.or(earlier.map(|earlier| earlier.algorithm)).unwrap_or(default);
     ensure!(
         algorithm == Algorithm::Bc || !corpora.is_empty(),
         "--algo {algorithm} needs a corpus, not just traces"
+    );
+    ensure!(
+        args.library.is_none() || algorithm == Algorithm::BcMax,
+        "only --algo bc-max learns from --library"
     );
     let mut usual = algorithm.defaults();
     if is_rust(corpora) {

@@ -83,6 +83,11 @@ impl Corpus {
         Self::check(folder.canonicalize()?, description).with_context(|| path.display().to_string())
     }
 
+    /// Whether its modules are those of ThinLTO's link.
+    pub fn is_thinlto(&self) -> bool {
+        self.modules[0].has_thinlto
+    }
+
     /// The stage before the link, if this is a ThinLTO corpus that has one.
     pub fn prelink(&self) -> Result<Option<Self>> {
         let folder = self.folder.join(PRELINK);

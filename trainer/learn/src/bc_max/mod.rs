@@ -1,6 +1,6 @@
 //! BC-Max (Marinov, Agarwal and Trofin, 2024): clone, for each module, the best trace yet seen.
 //!
-//! The traces come from the heuristic, from each iteration's policy, and from exploring: the best
+//! The traces come from tuning or the heuristic, from each policy, and from exploring: the best
 //! trace is replayed up to one of the policy's least certain steps, the other action is forced,
 //! and the policy goes on from there.
 
@@ -194,7 +194,7 @@ impl Algorithm for BcMax {
             let earlier = self
                 .modules
                 .get(&subject)
-                .map_or(Actor::Heuristic, |known| Actor::Replay(0, known.actions.clone()));
+                .map_or(Actor::Teacher, |known| Actor::Replay(0, known.actions.clone()));
             Job { subject, actors: vec![Actor::Greedy(0), earlier] }
         };
         let jobs: Vec<Job> = environment.subjects()?.into_iter().map(compare).collect();
