@@ -5,7 +5,7 @@
 LLVM_MAJORS ?= 22
 SONAME = librlopt_runtime.so.1
 
-POLICY = src/models/inline-size.rlopt
+POLICIES = src/models/inline-size.rlopt src/models/regalloc-evict.rlopt
 SOURCES = $(wildcard src/ffi/llvm/*.cpp)
 HEADERS = $(wildcard src/ffi/llvm/*.h src/ffi/include/*)
 
@@ -26,9 +26,9 @@ librlopt_runtime.so: rlopt_runtime.o
 
 # The sources are compiled as one, because LLVM's headers take nearly all of the time. LLVM's
 # symbols are left for the compiler that loads the plugin to provide.
-rlopt-llvm%.so: $(SOURCES) $(HEADERS) $(POLICY) src/ffi/llvm/flags.txt rlopt_runtime.o
+rlopt-llvm%.so: $(SOURCES) $(HEADERS) $(POLICIES) src/ffi/llvm/flags.txt rlopt_runtime.o
 	@echo '   Compiling the plugin for LLVM $*' >&2
 	printf '#include "%s"\n' $(SOURCES) | clang++-$* @src/ffi/llvm/flags.txt -Wall -Wextra -Werror \
-		-Isrc/ffi/include -isystem "$$(llvm-config-$* --includedir)" -DRLOPT_SHIPPED_POLICY='"$(POLICY)"' \
+		-Isrc/ffi/include -isystem "$$(llvm-config-$* --includedir)" -DRLOPT_MODELS='"src/models"' \
 		-Wl,--version-script=src/ffi/llvm/exports.map rlopt_runtime.o -x c++ - -o $@.new
 	mv $@.new $@

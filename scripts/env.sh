@@ -48,18 +48,20 @@ build_crate() {
     --manifest-path "$RLOPT_PROJECTS/build/$1/source/Cargo.toml" "${@:3}"
 }
 
-# Fetches projects from projects.toml, and extracts each as $RLOPT_PROJECTS/corpus/NAME.
+# Fetches projects from projects.toml, and extracts each as $RLOPT_PROJECTS/corpus/NAME. A name
+# that ends in -O2 is that project at that level.
 extract_projects() {
-  local name build units
-  "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" "$@"
+  local name build units level
+  "$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" "${@%-O2}"
   for name; do
-    build=$RLOPT_PROJECTS/build/$name
+    build=$RLOPT_PROJECTS/build/${name%-O2}
+    [[ $name == *-O2 ]] && level=O2 || level=Oz
     [ ! -d "$RLOPT_PROJECTS/corpus/$name" ] || continue
     # Small codegen units make quick rollouts.
     [[ $name == *-whole ]] && units=1 || units=16
     [ -f "$build/compile_commands.json" ] ||
       RUSTC_WRAPPER=$RLOPT_BIN/rlopt RLOPT_CAPTURE=$build CARGO_PROFILE_RELEASE_LTO=false \
         CARGO_PROFILE_RELEASE_CODEGEN_UNITS=$units build_crate "$name" "$build/target"
-    "$RLOPT_BIN/trainer" corpus extract "$build" -o "$RLOPT_PROJECTS/corpus/$name"
+    "$RLOPT_BIN/trainer" corpus extract "$build" --level "$level" -o "$RLOPT_PROJECTS/corpus/$name"
   done
 }

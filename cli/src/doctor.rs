@@ -41,7 +41,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     std::fs::write(work.path().join("sample.c"), C_SAMPLE)?;
     std::fs::write(work.path().join("sample.rs"), RUST_SAMPLE)?;
     let policy = PolicyArgs {
-        model: args.model,
+        model: Vec::from_iter(args.model),
         record: Some(work.path().join("episodes")),
         ..PolicyArgs::default()
     };

@@ -16,7 +16,11 @@ use rlopt_compile::toolchain::{self, Toolchain, joined};
 
 /// The plugin's sources, and the runtime's object.
 const BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
-const SHIPPED: (&str, &[u8]) = ("policy.rlopt", include_bytes!("../../models/inline-size.rlopt"));
+/// The policies that it embeds.
+const SHIPPED: [(&str, &[u8]); 2] = [
+    ("inline-size.rlopt", include_bytes!("../../models/inline-size.rlopt")),
+    ("regalloc-evict.rlopt", include_bytes!("../../models/regalloc-evict.rlopt")),
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -89,7 +93,7 @@ fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
     // The resource folder is PREFIX/lib/clang/MAJOR.
     let resources = toolchain::query(&toolchain.clang, "-print-resource-dir")?;
     let headers = files::normal(&Path::new(resources.trim_end()).join("../../../include"));
-    let sources = || BUNDLE.iter().chain([&SHIPPED]);
+    let sources = || BUNDLE.iter().chain(&SHIPPED);
     let digests: Vec<_> = sources().map(|file| symbol_id(file.1)).collect();
     let key = symbol_id(format!("{digests:?} {headers:?} {}", toolchain.version).as_bytes());
     let cache =
@@ -132,7 +136,7 @@ fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
         .current_dir(work.path())
         .args(["--driver-mode=g++", "@flags.txt", "-w"])
         .arg(joined("-isystem", &headers));
-    command.arg(format!("-DRLOPT_SHIPPED_POLICY=\"{}\"", SHIPPED.0));
+    command.arg("-DRLOPT_MODELS=\".\"");
     command.args(["-Wl,--version-script=exports.map", "all.cpp", "runtime.o", "-o", name]);
     process::run(command, Limits::of_time(Duration::from_secs(900)))
         .with_context(|| format!("{} cannot build the plugin", toolchain.clang.display()))?;

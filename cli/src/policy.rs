@@ -1,10 +1,12 @@
 //! The choice of a policy, and the flags that carry it to clang and lld.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use rlopt::{AlignedBytes, Model};
 use rlopt_compile::episode::symbol_id;
 use rlopt_compile::files;
 use rlopt_compile::options::Options;
@@ -12,9 +14,12 @@ use rlopt_compile::toolchain::{self, joined};
 
 #[derive(clap::Args, Default)]
 pub struct PolicyArgs {
-    /// The policy [default: the shipped one]
+    /// A policy; give one for each problem [default: the shipped one for inlining]
     #[arg(long, value_name = "FILE", env = "RLOPT_MODEL")]
-    pub model: Option<OsString>,
+    pub model: Vec<OsString>,
+    /// Use the shipped policy for this problem; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = [INLINING, PROBLEMS[1].0])]
+    pub problem: Vec<String>,
     /// A pack from `trainer library pack`; the policy takes the modules that it lacks
     #[arg(long, value_name = "FILE")]
     pub tuned: Option<PathBuf>,
@@ -29,34 +34,74 @@ pub struct PolicyArgs {
     pub record: Option<PathBuf>,
 }
 
+/// Each problem, and the plugin's option that takes its model.
+const PROBLEMS: [(&str, &str); 3] =
+    [(INLINING, "model"), ("regalloc-evict", "evict"), ("regalloc-priority", "priority")];
+const INLINING: &str = "inline-size";
+
 impl PolicyArgs {
-    /// The model's absolute path. An empty variable names none.
+    /// For each problem that gets a policy, its model's absolute path, or none for the shipped one.
+    fn policies(&self) -> Result<BTreeMap<&str, Option<PathBuf>>> {
+        let mut policies: BTreeMap<_, _> =
+            self.problem.iter().map(|name| (&name[..], None)).collect();
+        // An empty variable names none.
+        for path in self.model.iter().filter(|path| !path.is_empty()) {
+            let path = std::path::absolute(path)?;
+            let bytes = AlignedBytes::from(&files::read(&path)?[..]);
+            // The compiler says what is wrong with any other model.
+            let own = Model::load(&bytes).ok().and_then(|model| model.metadata_value("problem"));
+            let problem = PROBLEMS
+                .iter()
+                .find(|known| Some(known.0) == own)
+                .map_or(INLINING, |known| known.0);
+            if let Some(Some(other)) = policies.insert(problem, Some(path.clone())) {
+                bail!("{} and {} are both for {problem}", other.display(), path.display());
+            }
+        }
+        if policies.is_empty() || self.has_options_of_clang() {
+            policies.entry(INLINING).or_default();
+        }
+        Ok(policies)
+    }
+
+    /// Whether any option is given that only clang's inlining policies have.
+    pub fn has_options_of_clang(&self) -> bool {
+        self.keep_hot || self.growth.is_some() || self.record.is_some() || self.tuned.is_some()
+    }
+
+    /// The model for rustc, unless it is the shipped one.
     pub fn model(&self) -> Result<Option<PathBuf>> {
-        Ok(self
-            .model
-            .as_ref()
-            .filter(|path| !path.is_empty())
-            .map(std::path::absolute)
-            .transpose()?)
+        let mut policies = self.policies()?;
+        let model = policies.remove(INLINING).flatten();
+        ensure!(policies.is_empty(), "policies for register allocation need clang");
+        Ok(model)
     }
 
     pub fn flags(&self, plugin: &Path) -> Result<Flags> {
-        let model = self.model()?;
+        let policies = self.policies()?;
         let record = self.record.as_ref().map(std::path::absolute).transpose()?;
         if let Some(folder) = &record {
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
         }
-        // The shipped policy is part of the plugin.
-        let policy = model.clone().unwrap_or(plugin.into());
         let tuned = self.tuned.as_ref().map(std::path::absolute).transpose()?;
-        let inputs: Vec<PathBuf> = [Some(policy), tuned.clone()].into_iter().flatten().collect();
+        // The shipped policies are part of the plugin.
+        let models = policies.values().map(|model| model.clone().unwrap_or(plugin.into()));
+        let mut inputs: Vec<PathBuf> = models.chain(tuned.clone()).collect();
+        inputs.dedup();
         let digests = inputs.iter().map(|file| Ok(digest(&files::read(file)?)));
-        let options = Options::default()
+        let mut options = Options::default()
             .with("digest", Some(digests.collect::<Result<String>>()?))
-            .with("model", model)
             .with("tuned", tuned)
             .with("growth", self.growth.map(|percent| percent.to_string()));
+        for (problem, option) in PROBLEMS {
+            options = match (problem, policies.get(problem)) {
+                (INLINING, None) => options.flag("keep-inliner"),
+                (INLINING, Some(None)) | (_, None) => options,
+                (_, Some(None)) => options.flag(option),
+                (_, Some(model)) => options.with(option, model.as_ref()),
+            };
+        }
         let options = if self.keep_hot { options.flag("keep-hot") } else { options };
         let inputs = inputs.into_iter().map(one_word).collect();
         Ok(Flags { plugin: one_word(plugin.into()), inputs, options, record })

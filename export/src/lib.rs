@@ -4,6 +4,7 @@
 
 mod calibrate;
 pub mod compare;
+pub mod encoder;
 mod evaluate;
 mod feed;
 pub mod graph;

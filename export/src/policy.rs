@@ -1,13 +1,16 @@
-//! The graph of a policy: named integer features, their quantiles, and dense layers.
+//! The graph of a policy: named features, their quantiles, and dense layers.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rlopt::ElementType;
+use serde::{Deserialize, Serialize};
 
-use crate::Graph;
-use crate::graph::{Binary, Dense, RowFunction, Unary};
+use crate::graph::{Binary, Dense, RowFunction, Unary, Value};
+use crate::{Graph, encoder};
 
 /// The name of the output that holds a score for each action.
 pub const LOGITS: &str = "logits";
+/// The name of the input that is zero where there is no candidate.
+pub const MASK: &str = "mask";
 
 /// Builds a policy. Each feature becomes `x`, the share of its `boundaries` that are ≤ its value.
 /// The first layer takes every `x`, then every `x²`, then every `√x` if it has room for them. The
@@ -23,24 +26,89 @@ pub fn graph(
         features.iter().map(|name| graph.input(name, ElementType::I64, &[1])).collect();
     let row = graph.concat(&inputs?, 0)?;
     let row = graph.reshape(row, &[1, features.len()])?;
+    let logits = network(&mut graph, row, None, boundaries, layers)?;
+    choose(&mut graph, logits, decision)?;
+    Ok(graph)
+}
 
-    let counts = graph.bucketize(row, boundaries.to_vec())?;
+/// A policy that gives one number for each row of its inputs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scorer {
+    /// The rows in one run. With an encoder there is one.
+    pub rows: usize,
+    /// Whether the rows are candidates to choose from. If not, the number is the action.
+    pub chooses: bool,
+    /// What turns a row's tokens into more inputs of the first layer. Its layers come first.
+    pub encoder: Option<encoder::Shape>,
+}
+
+impl Scorer {
+    /// As [`graph`], but each input is an `f32` for each row, and a feature may be named several
+    /// times. A candidate that is masked gets a logit of −∞.
+    pub fn graph(
+        &self,
+        features: &[String],
+        boundaries: &[Vec<f32>],
+        mut layers: Vec<Dense>,
+        decision: &str,
+    ) -> Result<Graph> {
+        let (mut graph, rows) = (Graph::default(), self.rows);
+        let (mut inputs, mut columns) = (Vec::new(), Vec::new());
+        for name in features {
+            let known = graph.inputs().iter().position(|port| port.name == *name);
+            columns.push(known.unwrap_or(inputs.len()));
+            if known.is_none() {
+                inputs.push(graph.input(name, ElementType::F32, &[rows])?);
+            }
+        }
+        let all = graph.concat(&inputs, 0)?;
+        let places = (0..rows).flat_map(|row| columns.iter().map(move |x| (x * rows + row) as u32));
+        let table = graph.select(all, places.collect(), &[rows, features.len()])?;
+
+        let mut encoding = None;
+        if let Some(shape) = &self.encoder {
+            ensure!(layers.len() > shape.sizes().len(), "the encoder's layers are missing");
+            let own = layers.split_off(shape.sizes().len());
+            encoding = Some(shape.add_to(&mut graph, std::mem::replace(&mut layers, own))?[1]);
+        }
+        let scores = network(&mut graph, table, encoding, boundaries, layers)?;
+        let scores = graph.reshape(scores, &[1, rows])?;
+        if self.chooses {
+            let mask = graph.input(MASK, ElementType::F32, &[rows])?;
+            let never = graph.constant(vec![f32::NEG_INFINITY], &[1])?;
+            let logits = graph.choose(mask, scores, never)?;
+            choose(&mut graph, logits, decision)?;
+        } else {
+            graph.output(decision, ElementType::F32, scores)?;
+        }
+        Ok(graph)
+    }
+}
+
+fn network(
+    graph: &mut Graph,
+    features: Value,
+    encoding: Option<Value>,
+    boundaries: &[Vec<f32>],
+    layers: Vec<Dense>,
+) -> Result<Value> {
+    let counts = graph.bucketize(features, boundaries.to_vec())?;
     let totals = boundaries.iter().map(|boundaries| boundaries.len().max(1) as f32).collect();
-    let totals = graph.constant(totals, &[features.len()])?;
+    let totals = graph.constant(totals, &[boundaries.len()])?;
     let x = graph.binary(Binary::Div, counts, totals)?;
     let mut powers = vec![x, graph.binary(Binary::Mul, x, x)?];
-    if layers
-        .first()
-        .is_some_and(|first| first.weights.len() == 3 * features.len() * first.bias.len())
-    {
+    let with_roots = 3 * boundaries.len() + encoding.map_or(0, |value| graph.elements(value));
+    if layers.first().is_some_and(|first| first.weights.len() == with_roots * first.bias.len()) {
         powers.push(graph.unary(Unary::Sqrt, [0.0; 2], x)?);
     }
     let normalised = graph.concat(&powers, 1)?;
+    let all = graph.concat(&Vec::from_iter([normalised].into_iter().chain(encoding)), 1)?;
+    layers.into_iter().try_fold(all, |x, layer| graph.dense(x, layer))
+}
 
-    let logits = layers.into_iter().try_fold(normalised, |x, layer| graph.dense(x, layer))?;
+fn choose(graph: &mut Graph, logits: Value, decision: &str) -> Result<()> {
     let best = graph.row(RowFunction::ArgMax, 0.0, logits)?;
     let best = graph.reshape(best, &[1])?;
     graph.output(LOGITS, ElementType::F32, logits)?;
-    graph.output(decision, ElementType::I64, best)?;
-    Ok(graph)
+    graph.output(decision, ElementType::I64, best)
 }

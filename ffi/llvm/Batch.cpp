@@ -1,22 +1,16 @@
 #include "Batch.h"
+#include "Fork.h"
 #include "Options.h"
 #include "SymbolId.h"
 
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/StructuralHash.h"
-#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
 #include "llvm/TargetParser/Triple.h"
 
-#include <cerrno>
-#include <csignal>
-#include <cstring>
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 #include <unordered_map>
 
 using namespace llvm;
@@ -39,23 +33,6 @@ struct Table {
 
 size_t Current = 0;
 
-void require(bool Succeeded, const Twine &What) {
-  if (!Succeeded)
-    report_fatal_error("rlopt: " + What + ": " + std::strerror(errno), /*gen_crash_diag=*/false);
-}
-
-void awaitSuccess(pid_t Child) {
-  int Status;
-  while (waitpid(Child, &Status, 0) < 0)
-    require(errno == EINTR, "cannot wait for a rollout");
-  if (WIFSIGNALED(Status)) {
-    std::signal(WTERMSIG(Status), SIG_DFL);
-    std::raise(WTERMSIG(Status));
-  }
-  if (Status != 0)
-    _exit(WIFEXITED(Status) ? WEXITSTATUS(Status) : 1);
-}
-
 // Whether all of its bytes are its own: jump tables and constant pools belong to no symbol.
 bool isSelfContained(const Function &F) {
   auto NeedsData = [](const Instruction &I) {
@@ -76,29 +53,28 @@ uint64_t hashFunction(const Function &F) {
 
 } // namespace
 
-void rlopt::batch::forkRollouts(StringRef File) {
+std::vector<std::string> rlopt::batch::readLines(StringRef File) {
   const auto Text = MemoryBuffer::getFile(File);
   require(bool(Text), "cannot read " + File);
   SmallVector<StringRef> Lines;
   (*Text)->getBuffer().split(Lines, '\n');
-  void *Shared =
-      mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  require(Shared != MAP_FAILED, "cannot share memory");
-  Seen = static_cast<Table *>(Shared);
+  return {Lines.begin(), Lines.end()};
+}
 
-  // The last rollout needs no copy of the process.
-  for (; Current + 1 < Lines.size(); ++Current) {
-    const pid_t Child = fork();
-    require(Child >= 0, "cannot fork");
-    if (Child == 0)
-      break;
-    awaitSuccess(Child);
-  }
-  const std::string Object = (File + "." + Twine(Current)).str();
+void rlopt::batch::sendOutputTo(StringRef File, size_t Rollout) {
+  const std::string Object = (File + "." + Twine(Rollout)).str();
   const int Descriptor = open(Object.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
   require(Descriptor >= 0 && dup2(Descriptor, STDOUT_FILENO) >= 0, "cannot write " + Object);
-  if (const std::string Failure = options::apply(Lines[Current]); !Failure.empty())
-    report_fatal_error(Twine(Failure), /*gen_crash_diag=*/false);
+}
+
+void rlopt::batch::forkRollouts(StringRef File) {
+  const std::vector<std::string> Lines = readLines(File);
+  Seen = shareMemory<Table>();
+  // The last rollout needs no copy of the process.
+  while (Current + 1 < Lines.size() && forkAndAwait())
+    ++Current;
+  sendOutputTo(File, Current);
+  options::applyOrEnd(Lines[Current]);
 }
 
 void rlopt::batch::exitIfSeen(StringRef Trace) {

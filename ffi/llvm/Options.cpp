@@ -8,6 +8,11 @@ namespace rlopt::options {
 
 cl::opt<std::string> Model("rlopt-model", cl::value_desc("file"),
                            cl::desc("The inlining policy (default: the shipped one)"));
+cl::opt<std::string> Evict("rlopt-evict", cl::value_desc("file"), cl::ValueOptional,
+                           cl::desc("Use an eviction policy (default: the shipped one)"));
+cl::opt<std::string> Priority("rlopt-priority", cl::value_desc("file"),
+                              cl::desc("Use a policy for the allocator's priorities"));
+cl::opt<bool> KeepInliner("rlopt-keep-inliner", cl::desc("Leave all inlining to LLVM"));
 cl::opt<std::string> Record("rlopt-record", cl::value_desc("path"),
                             cl::desc("Record the episode in this file, or under this folder"));
 cl::opt<std::string> Replay("rlopt-replay", cl::value_desc("0s and 1s"),
@@ -20,6 +25,13 @@ cl::opt<std::string> Key("rlopt-key", cl::value_desc("file"),
 cl::opt<std::string> Batch("rlopt-batch", cl::Hidden);
 cl::opt<std::string> Rules("rlopt-rules", cl::Hidden);
 cl::opt<bool> GuardTuned("rlopt-guard-tuned", cl::Hidden);
+// Also for the trainer: a study of register allocation, its probes of each function when it
+// samples, and the tokens that it records of each candidate.
+cl::opt<Subject> Studied("rlopt-study", cl::Hidden,
+                         cl::values(clEnumValN(Subject::Scores, "scores", ""),
+                                    clEnumValN(Subject::Evict, "evict", ""),
+                                    clEnumValN(Subject::Priority, "priority", "")));
+cl::opt<unsigned> Probes("rlopt-probes", cl::Hidden), Tokens("rlopt-tokens", cl::Hidden);
 cl::opt<uint64_t>
     Sample("rlopt-sample", cl::value_desc("seed"),
            cl::desc("Draw decisions from the policy instead of taking the likeliest"));
@@ -56,6 +68,11 @@ std::string apply(StringRef List) {
       return "rlopt: '" + Item.str() + "' is not a valid option of the plugin";
   }
   return "";
+}
+
+void applyOrEnd(StringRef List) {
+  if (const std::string Failure = apply(List); !Failure.empty())
+    report_fatal_error(Twine(Failure), /*gen_crash_diag=*/false);
 }
 
 const std::string &applySelector() {

@@ -1,9 +1,11 @@
 // The entry point: the plugin's place in the pass pipeline.
 
+#include "Allocation.h"
 #include "Batch.h"
 #include "InlineAdvisor.h"
 #include "Options.h"
 #include "Policy.h"
+#include "Study.h"
 
 #include "llvm/Analysis/NoInferenceModelRunner.h"
 #include "llvm/IR/Module.h"
@@ -23,12 +25,17 @@ namespace {
 // built and run on one thread, so the one that was last registered there is the right one.
 thread_local ModuleAnalysisManager *Analyses = nullptr;
 
-// Null after an error, which fails the compilation.
+// Null if LLVM is to inline; or after an error, which fails the compilation.
 std::unique_ptr<MLModelRunner> createRunner(LLVMContext &Context) {
   if (const std::string &Failure = options::applySelector(); !Failure.empty()) {
     Context.emitError(Failure);
     return nullptr;
   }
+  // The rollouts of a study get their policies later.
+  if (options::Batch.empty())
+    allocation::check(Context);
+  if (options::KeepInliner)
+    return nullptr;
   if (options::Heuristic)
     return std::make_unique<NoInferenceModelRunner>(Context, featureSpecs());
   return createPolicyRunner(Context);
@@ -39,7 +46,7 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlinePara
   // This one runs before instrumentation. Other decisions there would not match the profile.
   if (IC.Pass == InlinePass::EarlyInliner)
     return new DefaultInlineAdvisor(M, FAM, Params, IC);
-  if (options::applySelector().empty() && !options::Batch.empty())
+  if (options::applySelector().empty() && !options::Batch.empty() && !options::isStudy())
     batch::forkRollouts(options::Batch);
   if (auto Runner = createRunner(M.getContext()))
     return new PolicyAdvisor(M, *Analyses, Params, std::move(Runner));
@@ -56,7 +63,22 @@ struct CheckPolicyPass : PassInfoMixin<CheckPolicyPass> {
   static bool isRequired() { return true; }
 };
 
+// A module with no function to allocate has a record too.
+struct StartStudyPass : PassInfoMixin<StartStudyPass> {
+  PreservedAnalyses run(Module &, ModuleAnalysisManager &) {
+    Study::get();
+    return PreservedAnalyses::all();
+  }
+  static bool isRequired() { return true; }
+};
+
 void registerCallbacks(PassBuilder &PB) {
+  // A wrong option is reported later, when there is a module to report it on.
+  if (options::applySelector().empty())
+    allocation::install();
+  if (options::isStudy())
+    PB.registerOptimizerLastEPCallback(
+        [](ModulePassManager &MPM, auto...) { MPM.addPass(StartStudyPass()); });
   PB.registerAnalysisRegistrationCallback([](ModuleAnalysisManager &MAM) {
     Analyses = &MAM;
     MAM.registerPass([] { return PluginInlineAdvisorAnalysis(createAdvisor); });

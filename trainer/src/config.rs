@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use rlopt_compile::files;
-use rlopt_compile::problem::Guard;
-use rlopt_learn::{Network, Random, Shape, bc_max, cloning, dqn, es, ppo, replay};
+use rlopt_compile::problem::{Guard, Setup};
+use rlopt_learn::{Network, Random, bc_max, cloning, dqn, es, ppo, replay};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
@@ -88,6 +88,9 @@ pub struct Config {
     pub reward: Reward,
     pub features: Features,
     pub guard: Guard,
+    pub probes: usize,
+    pub tokens: usize,
+    pub fine_tune: bool,
     pub overlap: bool,
     pub survey: usize,
     pub hidden: Vec<usize>,
@@ -115,6 +118,9 @@ impl Default for Config {
             reward: Reward::Linked,
             features: Features::All,
             guard: Guard::Full,
+            probes: 0,
+            tokens: 0,
+            fine_tune: false,
             overlap: true,
             survey: 4096,
             roots: false,
@@ -135,8 +141,8 @@ impl Default for Config {
 }
 
 impl Config {
-    pub fn shape(&self, features: usize, outputs: usize) -> Shape {
-        Shape { features, roots: self.roots, hidden: self.hidden.clone(), outputs }
+    pub fn setup(&self) -> Setup {
+        Setup { guard: Some(self.guard), probes: self.probes, tokens: self.tokens }
     }
 
     /// What goes on after the warm start, if anything does.
@@ -200,7 +206,14 @@ impl Config {
             );
             Ok(())
         };
-        let fewest_rollouts = if self.credit == Credit::Component { 2.0 } else { 1.0 };
+        let fewest_rollouts =
+            if self.credit == Credit::Component && self.probes == 0 { 2.0 } else { 1.0 };
+        within("probes", self.probes as f64, 0.0..=1e4)?;
+        within("tokens", self.tokens as f64, 0.0..=64.0)?;
+        ensure!(
+            self.probes == 0 || self.credit == Credit::Component,
+            "probes credit single decisions, not the module"
+        );
         within("modules", self.modules as f64, 1.0..=4096.0)?;
         within("rollouts", self.rollouts as f64, fewest_rollouts..=64.0)?;
         within("survey", self.survey as f64, 1.0..=1e7)?;

@@ -4,11 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use rlopt::Model;
 use rlopt_compile::files;
 use rlopt_export::tract::Tract;
 use rlopt_export::{Precision, compile, onnx};
 
 use crate::fidelity::Check;
+use crate::inputs::Binding;
 use crate::options::DEFAULT_RUN;
 use crate::progress::note;
 use crate::quantize;
@@ -59,9 +61,15 @@ pub fn run(args: Args) -> Result<()> {
     let policy = Policy::read(&run.best())?;
     let graph = policy.graph()?;
     let onnx = onnx::write(&graph)?;
-    let model = compile(&graph, args.precision, &policy.calibration)?;
+    let binding = Binding::new(
+        Model::load(&compile(&graph, Precision::F32, &[])?)?,
+        &policy.inputs.recorded(),
+    )?;
+    let [calibration, rows] = &[&policy.calibration, &policy.held_out]
+        .map(|decisions| Vec::from_iter(decisions.iter().flat_map(|one| binding.runs(one))));
+    let model = compile(&graph, args.precision, calibration)?;
     let expected = Tract::load(&onnx)
-        .and_then(|tract| tract.answers(&policy.held_out))
+        .and_then(|tract| tract.answers(rows))
         .context("tract cannot run the ONNX file")?;
     files::write(&args.onnx, &onnx)?;
     files::write(&target, &model)?;
@@ -70,7 +78,6 @@ pub fn run(args: Args) -> Result<()> {
     writeln!(out, "{}: {} bytes", args.onnx.display(), onnx.len())?;
     writeln!(out, "{}: {} bytes, {}", target.display(), model.len(), args.precision)?;
     let reference = "the ONNX file in tract, on held-out features".into();
-    let (calibration, rows) = (&policy.calibration, &policy.held_out);
     Check { graph: &graph, calibration, rows, expected, reference }.report(
         &model,
         args.precision,

@@ -17,6 +17,9 @@ pub struct Args {
     /// The corpus folder to write
     #[arg(long, short, value_name = "CORPUS")]
     output: PathBuf,
+    /// The optimization level: Oz for inlining, or the build's own for register allocation
+    #[arg(long, default_value = "Oz", value_parser = ["O1", "O2", "O3", "Os", "Oz"])]
+    level: String,
     #[command(flatten)]
     compiler: CompilerOptions,
 }
@@ -25,7 +28,9 @@ pub fn run(args: Args) -> Result<()> {
     let database = Database::read(&args.build_dir)?;
     let workers = args.compiler.workers(&std::env::temp_dir())?;
     let progress = Progress::new("Extracting", database.modules());
-    let extraction = corpus::extract(&database, &args.output, &workers, || progress.step())?;
+    let level = format!("-{}", args.level);
+    let extraction =
+        corpus::extract(&database, &args.output, &level, &workers, || progress.step())?;
     drop(progress);
 
     for (module, error) in &extraction.skipped {
@@ -33,7 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     if extraction.changed_level > 0 {
         note(format!(
-            "note: the corpus is at -Oz, but {} of the build's commands are not; use -Oz with a size policy",
+            "note: the corpus is at {level}, but {} of the build's commands are not; use -Oz with a size policy, and --level for register allocation",
             extraction.changed_level
         ));
     }

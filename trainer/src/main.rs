@@ -1,10 +1,12 @@
 //! The `trainer` command: from a build to a policy.
 
 mod config;
+mod encoder;
 mod evaluate;
 mod export;
 mod extract;
 mod fidelity;
+mod inputs;
 mod library;
 mod mlgo;
 mod options;
@@ -42,13 +44,15 @@ enum Command {
     Export(export::Args),
     /// Convert another tool's ONNX file to a .rlopt file
     Quantize(quantize::Args),
-    /// Compare a policy's linked size with that of plain -Oz
+    /// Compare a policy's linked size, or its allocation score, with the compiler's own
     Evaluate(evaluate::Args),
     /// Search each module's inlining decisions for the smallest linked program
     Tune(tune::Args),
     /// Keep, list, exchange and pack the results of tuning
     #[command(subcommand)]
     Library(library::Command),
+    /// Train the encoder of live ranges, whose encoding an allocation policy can take
+    Encoder(encoder::Args),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(trainer completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -61,12 +65,13 @@ enum CorpusCommand {
 }
 
 /// The policy that `rlopt` uses by default: for Rust, or for C and C++.
-fn shipped(is_rust: bool) -> &'static [u8] {
-    if is_rust {
-        include_bytes!("../../models/inline-size-rust.rlopt")
-    } else {
-        include_bytes!("../../models/inline-size.rlopt")
-    }
+fn shipped(problem: &str, is_rust: bool) -> anyhow::Result<&'static [u8]> {
+    Ok(match (problem, is_rust) {
+        ("inline-size", true) => include_bytes!("../../models/inline-size-rust.rlopt"),
+        ("inline-size", false) => include_bytes!("../../models/inline-size.rlopt"),
+        ("regalloc-evict", _) => include_bytes!("../../models/regalloc-evict.rlopt"),
+        _ => anyhow::bail!("no policy is shipped for {problem}"),
+    })
 }
 
 fn main() -> ExitCode {
@@ -76,6 +81,7 @@ fn main() -> ExitCode {
         Command::Export(args) => export::run(args),
         Command::Quantize(args) => quantize::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Encoder(args) => encoder::run(args),
         Command::Tune(args) => tune::run(args),
         Command::Library(command) => library::run(command),
         Command::Completions { shell } => {

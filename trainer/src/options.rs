@@ -7,9 +7,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::link::Link;
+use rlopt_compile::problem::Problem;
 use rlopt_compile::process::Limits;
 use rlopt_compile::toolchain::Toolchain;
 use rlopt_compile::workers::Workers;
+
+use crate::progress::note;
 
 /// Where a run is kept unless `--run` says otherwise.
 pub const DEFAULT_RUN: &str = "rlopt-run";
@@ -57,6 +60,19 @@ impl LinkOptions {
         let Some(line) = &self.link else { return Ok(Link::Generic) };
         let directory = self.link_dir.as_deref().or(corpus.build.directory.as_deref());
         Link::project(line, std::path::absolute(directory.unwrap_or(".".as_ref()))?)
+    }
+}
+
+/// Register allocation is about fast code, but a corpus is at `-Oz` unless that was changed.
+pub fn note_level(problem: &dyn Problem, corpora: &[Corpus]) {
+    let is_small = |corpus: &&Corpus| corpus.build.level.as_deref() == Some("-Oz");
+    if let Some(corpus) =
+        corpora.iter().find(is_small).filter(|_| problem.name().starts_with("regalloc"))
+    {
+        note(format!(
+            "note: {} is at -Oz; `trainer corpus extract --level O2` keeps a fast build's code",
+            corpus.folder.display()
+        ));
     }
 }
 

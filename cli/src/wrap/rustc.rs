@@ -52,10 +52,7 @@ pub(super) fn run(
                 invocation.text[0]
             );
             ensure!(
-                !policy.keep_hot
-                    && policy.growth.is_none()
-                    && policy.record.is_none()
-                    && policy.tuned.is_none(),
+                !policy.has_options_of_clang(),
                 "--keep-hot, --growth, --record and --tuned need clang"
             );
             Version::of(&invocation.words[0], &args)?.check()?;

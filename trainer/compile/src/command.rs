@@ -31,7 +31,11 @@ pub fn compiler_index(command: &[String]) -> usize {
         let is_variable = first.split_once('=').is_some_and(|(key, _)| !key.contains('/'));
         index += match name(first) {
             "cmake" if next == "-E" => 2,
-            "--model" | "--tuned" | "--capture" | "--growth" | "--record" if index > 0 => 2,
+            "--model" | "--problem" | "--tuned" | "--capture" | "--growth" | "--record"
+                if index > 0 =>
+            {
+                2
+            }
             "wrap" if index > 0 => 1,
             _ if is_variable || first.starts_with("--") => 1,
             program if LAUNCHERS.contains(&program) => 1,

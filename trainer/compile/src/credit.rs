@@ -31,7 +31,7 @@ pub fn by_component(
         .for_each(|(decision, _)| _ = changed.root(decision.caller));
     loop {
         let mut settled = true;
-        for (decision, _) in both().filter(|(decision, _)| decision.action != 0) {
+        for (decision, _) in both().filter(|(decision, _)| decision.action != 0.0) {
             if changed.contains(decision.callee) {
                 settled &= !changed.join(decision.caller, decision.callee);
             }
@@ -68,7 +68,7 @@ pub fn by_component(
 
 /// Whether each of `ours` lacks a twin: the same action at the same turn of its caller and callee.
 fn unmatched(ours: &[Decision], theirs: &[Decision]) -> Vec<bool> {
-    let mut actions: HashMap<_, Vec<u32>> = HashMap::new();
+    let mut actions: HashMap<_, Vec<f32>> = HashMap::new();
     for decision in theirs.iter().rev() {
         actions.entry((decision.caller, decision.callee)).or_default().push(decision.action);
     }
@@ -86,7 +86,7 @@ mod tests {
         let decision = |&(caller, callee, action): &(u64, u64, u32)| Decision {
             caller,
             callee,
-            action,
+            action: action as f32,
             forced: false,
         };
         let [a, b] = decisions.map(|list| list.iter().map(decision).collect::<Vec<_>>());

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::files;
 use crate::log::{Column, Reader, Record};
+use crate::study::Study;
 
 /// A function's identity: the FNV-1a hash of its symbol.
 pub type SymbolId = u64;
@@ -18,14 +19,14 @@ pub fn symbol_id(name: &[u8]) -> SymbolId {
 }
 
 /// One answer to the compiler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Decision {
     /// The function being compiled.
     pub caller: SymbolId,
     /// The function that might be inlined.
     pub callee: SymbolId,
-    /// The answer: 1 to inline.
-    pub action: u32,
+    /// The answer, such as 1 to inline.
+    pub action: f32,
     /// Whether it was so obvious that no policy is asked.
     pub forced: bool,
 }
@@ -35,10 +36,13 @@ pub struct Decision {
 pub struct Episode {
     /// The features' names.
     pub features: Vec<String>,
-    /// The features' values, decision by decision, as a model converts them.
+    /// The features' values, decision by decision, as a model converts them. A choice among
+    /// candidates has them for each.
     pub values: Vec<f32>,
     /// The decisions.
     pub decisions: Vec<Decision>,
+    /// What a study of register allocation adds.
+    pub study: Study,
 }
 
 impl Episode {
@@ -86,8 +90,7 @@ impl Episode {
                     let id = |column: Option<Column>| {
                         column.map_or(0, |column| column.get(bytes) as u64)
                     };
-                    let action =
-                        action_column.get(bytes).try_into().context("an action is out of range")?;
+                    let action = action_column.get(bytes) as f32;
                     episode.decisions.push(Decision {
                         caller: id(caller),
                         callee: id(callee),
@@ -116,14 +119,15 @@ impl Episode {
         names.iter().map(column).collect()
     }
 
-    /// Some features of one decision.
+    /// Some features of one decision, candidate by candidate.
     pub fn pick(&self, decision: usize, columns: &[usize]) -> impl Iterator<Item = f32> {
-        let row = self.row(decision);
-        columns.iter().map(|&column| row[column])
+        let candidates = self.row(decision).chunks(self.features.len().max(1));
+        candidates.flat_map(|row| columns.iter().map(|&column| row[column]))
     }
 
     /// The features of one decision.
     pub fn row(&self, decision: usize) -> &[f32] {
-        &self.values[decision * self.features.len()..][..self.features.len()]
+        let width = self.values.len() / self.decisions.len();
+        &self.values[decision * width..][..width]
     }
 }

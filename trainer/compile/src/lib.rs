@@ -15,5 +15,6 @@ pub mod process;
 pub mod rules;
 pub mod sets;
 pub mod size;
+pub mod study;
 pub mod toolchain;
 pub mod workers;

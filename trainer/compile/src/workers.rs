@@ -110,11 +110,11 @@ impl Workers {
         self.pool.install(|| jobs.into_par_iter().map(work).collect())
     }
 
-    /// The features that the plugin gives, in its order.
-    pub fn features(&self, problem: &dyn Problem) -> Result<Vec<String>> {
+    /// An episode with no decisions: the features that the plugin gives, and their shape.
+    pub fn empty_episode(&self, problem: &dyn Problem) -> Result<Episode> {
         let record = self.folder().join("features");
         self.check(&problem.options(Advisor::Heuristic, Some(&record)))?;
-        Ok(Episode::read(&record)?.features)
+        problem.read(&record)
     }
 
     /// Runs clang within the limits, and returns what it printed.
@@ -186,7 +186,7 @@ impl Workers {
         let (record, object) = (folder.path().join("episode"), folder.path().join("object"));
         self.compile(module, Some(&problem.options(advisor, Some(&record))), &object)?;
         // At -O0 there is no inliner to record.
-        let episode = if record.exists() { Episode::read(&record)? } else { Episode::default() };
+        let episode = if record.exists() { problem.read(&record)? } else { Episode::default() };
         Ok(Rollout { episode, size: ObjectSize::read(&object)? })
     }
 
@@ -211,7 +211,7 @@ impl Workers {
         let limits = Limits { processes: advisors.len() as u32, ..self.limits };
         self.run(
             module.arguments()?,
-            Some(&Options::default().with("batch", Some(&batch))),
+            Some(&problem.shared_options().with("batch", Some(&batch))),
             "-".as_ref(),
             limits,
         )?;
@@ -219,12 +219,13 @@ impl Workers {
         ensure!(file("batch", 0).exists(), "no inliner ran on it, or none with the plugin");
         let mut rollouts: Vec<Rollout> = Vec::new();
         for index in 0..advisors.len() {
-            let episode = Episode::read(&file("episode", index))?;
-            let size =
-                match rollouts.iter().find(|other| other.episode.decisions == episode.decisions) {
-                    Some(twin) => twin.size.clone(),
-                    None => completed(&file("batch", index), &rollouts)?,
-                };
+            let episode = problem.read(&file("episode", index))?;
+            // One that repeats another's decisions may end early, with an empty object.
+            let is_twin = |other: &&Rollout| other.episode.decisions == episode.decisions;
+            let size = match rollouts.iter().find(is_twin) {
+                Some(twin) => twin.size.clone(),
+                None => completed(&file("batch", index), &rollouts)?,
+            };
             rollouts.push(Rollout { episode, size });
         }
         Ok(rollouts)

@@ -10,6 +10,11 @@ use crate::{Arrays, Network, scalar, tensors};
 const DECAYS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
 
+/// What has parameters to learn.
+pub(crate) trait Trainable {
+    fn parameters(&self) -> &[Tensor];
+}
+
 /// The optimizer's state for one network.
 pub(crate) struct Adam {
     means: Vec<Tensor>,
@@ -18,13 +23,13 @@ pub(crate) struct Adam {
 }
 
 impl Adam {
-    pub fn new(network: &Network) -> Self {
+    pub fn new(network: &impl Trainable) -> Self {
         let zeros = || network.parameters().iter().map(Tensor::zeros_like).collect();
         Self { means: zeros(), squares: zeros(), steps: 0.0 }
     }
 
     /// Moves the network's parameters down the gradient of `loss`.
-    pub fn step(&mut self, network: &Network, loss: &Tensor, rate: f64) {
+    pub fn step(&mut self, network: &impl Trainable, loss: &Tensor, rate: f64) {
         self.descend(
             network,
             &Tensor::run_backward(&[loss], network.parameters(), false, false),
@@ -32,7 +37,7 @@ impl Adam {
         );
     }
 
-    pub fn descend(&mut self, network: &Network, gradients: &[Tensor], rate: f64) {
+    pub fn descend(&mut self, network: &impl Trainable, gradients: &[Tensor], rate: f64) {
         self.steps += 1.0;
         let [mean_share, square_share] = DECAYS.map(|decay| 1.0 - decay.powf(self.steps.into()));
         tch::no_grad(|| {

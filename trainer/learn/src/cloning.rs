@@ -1,7 +1,6 @@
 //! Behaviour cloning: a network learns to repeat another policy's decisions.
 
 use serde::{Deserialize, Serialize};
-use tch::Kind;
 
 use crate::adam::Adam;
 use crate::{Network, Random, tensors};
@@ -30,7 +29,7 @@ impl Default for Config {
 pub struct Examples {
     /// Normalised features, row by row.
     pub inputs: Vec<f32>,
-    /// For each row, the probability that each action should get.
+    /// For each row, the probability that each action should get; or the number to give.
     pub targets: Vec<f32>,
 }
 
@@ -51,14 +50,15 @@ pub fn train(network: &Network, examples: &Examples, steps: usize, random: &mut 
     let (mut adam, count) = (Adam::new(network), inputs.size()[0] as usize);
     let epochs = std::iter::repeat_with(|| tensors::deal(count, count.div_ceil(MINIBATCH), random));
     for (step, rows) in epochs.flatten().take(steps).enumerate() {
-        let log_p = network.forward(&inputs.index_select(0, &rows)).log_softmax(1, Kind::Float);
-        let loss = -(log_p * targets.index_select(0, &rows)).mean(Kind::Float);
+        let outputs = network.forward(&inputs.index_select(0, &rows));
+        let loss = network.shape().action.mismatch(outputs, &targets.index_select(0, &rows));
         adam.step(network, &loss, LEARNING_RATE * (1.0 - step as f64 / steps as f64));
     }
 }
 
 /// The share of the examples in which the network's likeliest action is theirs.
 pub fn accuracy(network: &Network, examples: &Examples) -> f64 {
-    let best = |values: &[f32]| tensors::rows(values, network.shape().outputs).argmax(1, false);
-    tensors::mean(&best(&network.outputs(&examples.inputs)).eq_tensor(&best(&examples.targets)))
+    let [found, wanted] = [&network.outputs(&examples.inputs), &examples.targets]
+        .map(|values| tensors::rows(values, network.shape().outputs));
+    tensors::mean(&network.shape().action.agree(&found, &wanted))
 }

@@ -67,7 +67,7 @@ mod tests {
     fn a_new_state_stands_out_until_it_is_familiar() {
         let random = &mut Random::seed_from_u64(0);
         let policy =
-            Network::new(Shape { features: 2, roots: false, hidden: vec![32], outputs: 2 }, random);
+            Network::new(Shape { features: 2, hidden: vec![32], ..Shape::default() }, random);
         let mut curiosity = Curiosity::new(&policy, random);
         let mut visit = |rows: &[f32], times| {
             (0..times).map(|_| curiosity.novelty(&policy.inputs(rows), random)).last().unwrap()

@@ -50,8 +50,7 @@ pub struct Dqn {
 impl Dqn {
     /// The state before any iteration.
     pub fn new(network: &Network, config: Config) -> Self {
-        let memory =
-            Memory::new("transitions", network.shape().outputs, 2 + 2 * network.shape().features);
+        let memory = Memory::new("transitions", network.shape(), 2 + 2 * network.shape().features);
         Self { config, adam: Adam::new(network), memory }
     }
 

@@ -31,7 +31,7 @@ pub struct Trajectory {
     /// The normalised features, decision by decision.
     pub inputs: Vec<f32>,
     /// The actions.
-    pub actions: Vec<u8>,
+    pub actions: Vec<f32>,
     /// What each decision saved against the group's other rollouts, if that is known.
     pub credit: Option<Vec<f32>>,
     /// What is to be minimised.

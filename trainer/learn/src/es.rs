@@ -8,7 +8,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
-use crate::adam::Adam;
+use crate::adam::{Adam, Trainable};
 use crate::environment::{Actor, Environment, Job};
 use crate::{Algorithm, Arrays, Metrics, Network, Random, metrics, tensors};
 

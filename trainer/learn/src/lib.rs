@@ -2,22 +2,26 @@
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
+mod action;
 mod adam;
 pub mod bc_max;
 pub mod cloning;
 mod curiosity;
 pub mod dqn;
+mod encoder;
 pub mod environment;
 pub mod es;
 mod memory;
 mod network;
 pub mod ppo;
+pub mod pretraining;
 mod quantiles;
 pub mod replay;
 mod tensors;
 
 use std::collections::BTreeMap;
 
+pub use action::Action;
 use anyhow::{Context, Result};
 use environment::Environment;
 pub use network::{Layers, Network, Shape};

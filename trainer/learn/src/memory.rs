@@ -3,24 +3,24 @@
 use anyhow::{Result, ensure};
 use tch::Tensor;
 
-use crate::{Arrays, array, tensors};
+use crate::{Arrays, Shape, array, tensors};
 
 /// Each row starts with an action.
 pub(crate) struct Memory {
     name: &'static str,
     width: usize,
-    actions: usize,
+    shape: Shape,
     values: Vec<f32>,
 }
 
 impl Memory {
     /// For rows of an action and `width` more numbers.
-    pub fn new(name: &'static str, actions: usize, width: usize) -> Self {
-        Self { name, width: 1 + width, actions, values: Vec::new() }
+    pub fn new(name: &'static str, shape: &Shape, width: usize) -> Self {
+        Self { name, width: 1 + width, shape: shape.clone(), values: Vec::new() }
     }
 
-    pub fn push(&mut self, action: u8, parts: &[&[f32]]) {
-        self.values.push(action.into());
+    pub fn push(&mut self, action: f32, parts: &[&[f32]]) {
+        self.values.push(action);
         parts.iter().for_each(|part| self.values.extend(*part));
     }
 
@@ -49,8 +49,9 @@ impl Memory {
 
     pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
         self.values = array(arrays, self.name)?.into();
-        let is_valid =
-            |row: &[f32]| row.len() == self.width && (0.0..self.actions as f32).contains(&row[0]);
+        let is_valid = |row: &[f32]| {
+            row.len() == self.width && self.shape.action.admits(row[0], self.shape.outputs)
+        };
         ensure!(self.rows().all(is_valid), "the array {} is invalid", self.name);
         Ok(())
     }

@@ -1,11 +1,12 @@
-//! Dense layers with ReLUs between them.
+//! Dense layers with ReLUs between them, and perhaps an encoder before them.
 
-use anyhow::Result;
-use rand::RngExt;
+use anyhow::{Result, ensure};
+use rlopt_export::encoder::{self as form, TOKEN};
 use rlopt_export::graph::Dense;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
-use crate::{Arrays, Random, tensors};
+use crate::adam::Trainable;
+use crate::{Action, Arrays, Random, encoder, tensors};
 
 /// A network as it is exported.
 pub type Layers = Vec<Dense>;
@@ -13,7 +14,8 @@ pub type Layers = Vec<Dense>;
 /// A network's sizes.
 #[derive(Clone, Debug)]
 pub struct Shape {
-    /// Normalised features. Each `x` enters as `x` and `x²`.
+    /// The inputs of a decision: for each candidate, its normalised features and then its tokens.
+    /// Each feature `x` enters as `x` and `x²`.
     pub features: usize,
     /// Whether it also enters as `√x`.
     pub roots: bool,
@@ -21,34 +23,88 @@ pub struct Shape {
     pub hidden: Vec<usize>,
     /// The outputs: for a policy, its actions.
     pub outputs: usize,
+    /// What they mean.
+    pub action: Action,
+    /// With several, the same layers give each one output. A network with another number of outputs
+    /// gives their mean over the candidates.
+    pub candidates: usize,
+    /// What turns a candidate's tokens into more inputs.
+    pub encoder: Option<form::Shape>,
+    /// Whether that learns too.
+    pub fine_tune: bool,
+}
+
+impl Default for Shape {
+    /// A choice between two actions.
+    fn default() -> Self {
+        Self {
+            features: 0,
+            roots: false,
+            hidden: Vec::new(),
+            outputs: 2,
+            action: Action::Choice,
+            candidates: 1,
+            encoder: None,
+            fine_tune: false,
+        }
+    }
+}
+
+impl Shape {
+    /// A candidate's features, without its tokens.
+    fn plain(&self) -> usize {
+        self.features / self.candidates - self.encoder.as_ref().map_or(0, |it| TOKEN * it.tokens)
+    }
+
+    fn encoder_parameters(&self) -> usize {
+        self.encoder.as_ref().map_or(0, |encoder| 2 * encoder.sizes().len())
+    }
 }
 
 /// A function of normalised features.
 pub struct Network {
     shape: Shape,
-    /// Each layer's weights (inputs × outputs), then its bias.
+    /// Each layer's weights (inputs × outputs), then its bias. The encoder's come first.
     parameters: Vec<Tensor>,
+}
+
+impl Trainable for Network {
+    fn parameters(&self) -> &[Tensor] {
+        &self.parameters[if self.shape.fine_tune { 0 } else { self.shape.encoder_parameters() }..]
+    }
 }
 
 impl Network {
     /// A network with random weights.
     pub fn new(shape: Shape, random: &mut Random) -> Self {
-        let inputs = shape.features * (2 + usize::from(shape.roots));
-        let mut parameters = Vec::new();
-        for layer in [&[inputs], &shape.hidden[..], &[shape.outputs]].concat().windows(2) {
-            let (inputs, outputs) = (layer[0], layer[1]);
-            let bound = (3.0 / inputs as f32).sqrt();
-            let weights: Vec<f32> =
-                (0..inputs * outputs).map(|_| random.random_range(-bound..bound)).collect();
-            parameters.push(tensors::rows(&weights, outputs).set_requires_grad(true));
-            parameters.push(tensors::rows(&vec![0.0; outputs], outputs).set_requires_grad(true));
-        }
+        let inputs = shape.plain() * (2 + usize::from(shape.roots))
+            + shape.encoder.as_ref().map_or(0, |encoder| encoder.encoding);
+        let outputs = if shape.outputs == shape.candidates { 1 } else { shape.outputs };
+        let sizes = [&[inputs], &shape.hidden[..], &[outputs]].concat();
+        let own = sizes.windows(2).map(|pair| [pair[0], pair[1]]);
+        let all = shape.encoder.iter().flat_map(form::Shape::sizes).chain(own);
+        let parameters = all.flat_map(|[from, to]| tensors::layer(from, to, random)).collect();
         Self { shape, parameters }
     }
 
-    /// Another network of the same inputs, with other outputs.
+    /// Takes the layers of a trained encoder of its shape.
+    pub fn set_encoder(&self, layers: &[Dense]) -> Result<()> {
+        let given: Vec<_> = layers.iter().flat_map(|layer| [&layer.weights, &layer.bias]).collect();
+        ensure!(given.len() == self.shape.encoder_parameters(), "the encoder has another shape");
+        let name =
+            |(index, values): (usize, &Vec<f32>)| (format!("encoder.{index}"), values.clone());
+        let own = &self.parameters[..given.len()];
+        tensors::load("encoder", own, &given.into_iter().enumerate().map(name).collect())
+    }
+
+    /// Another network of the same inputs and the same encoder, with other outputs.
     pub(crate) fn sibling(&self, outputs: usize, random: &mut Random) -> Self {
-        Self::new(Shape { outputs, ..self.shape.clone() }, random)
+        let mut sibling =
+            Self::new(Shape { outputs, fine_tune: false, ..self.shape.clone() }, random);
+        for index in 0..self.shape.encoder_parameters() {
+            sibling.parameters[index] = self.parameters[index].detach().copy();
+        }
+        sibling
     }
 
     /// The same function, with parameters of its own.
@@ -72,25 +128,30 @@ impl Network {
         &self.shape
     }
 
-    pub(crate) fn parameters(&self) -> &[Tensor] {
-        &self.parameters
-    }
-
     /// A matrix of normalised features.
     pub(crate) fn inputs(&self, values: &[f32]) -> Tensor {
         tensors::rows(values, self.shape.features)
     }
 
     /// The outputs for each row of normalised features.
-    pub(crate) fn forward(&self, x: &Tensor) -> Tensor {
-        let powers =
-            [Some(x.shallow_clone()), Some(x.square()), self.shape.roots.then(|| x.sqrt())];
-        // These lie between 0 and 1, and centred inputs train faster. `layers` folds this away.
-        let mut x = Tensor::cat(&powers.into_iter().flatten().collect::<Vec<_>>(), 1) - 0.5;
-        for (index, layer) in self.parameters.chunks(2).enumerate() {
-            x = layer[1].addmm(&if index == 0 { x } else { x.relu() }, &layer[0]);
+    pub(crate) fn forward(&self, inputs: &Tensor) -> Tensor {
+        let Shape { features, candidates, outputs, roots, fine_tune, .. } = self.shape;
+        let (decisions, plain) = (inputs.size()[0], self.shape.plain() as i64);
+        let rows = inputs.reshape([decisions * candidates as i64, (features / candidates) as i64]);
+        let (front, own) = self.parameters.split_at(self.shape.encoder_parameters());
+        let encoding = self.shape.encoder.as_ref().map(|shape| {
+            let encode = || encoder::encode(shape, front, &rows.slice(1, plain, None, 1));
+            if fine_tune { encode() } else { tch::no_grad(encode) }
+        });
+        let x = rows.narrow(1, 0, plain);
+        let parts = [Some(x.shallow_clone()), Some(x.square()), roots.then(|| x.sqrt()), encoding];
+        // Features lie between 0 and 1, and centred inputs train faster. `layers` folds this away.
+        let x = Tensor::cat(&parts.into_iter().flatten().collect::<Vec<_>>(), 1) - 0.5;
+        let y = tensors::perceptron(own, &x);
+        if candidates == 1 || outputs == candidates {
+            return y.reshape([decisions, outputs as i64]);
         }
-        x
+        y.reshape([decisions, candidates as i64, outputs as i64]).mean_dim(1, false, Kind::Float)
     }
 
     /// The same without gradients, row by row.
@@ -100,19 +161,12 @@ impl Network {
 
     /// The same function, for export.
     pub fn layers(&self) -> Layers {
-        let count = self.parameters.len() / 2;
-        let layer = |(index, layer): (usize, &[Tensor])| {
-            let (weights, mut bias) = (tensors::values(&layer[0]), tensors::values(&layer[1]));
-            let outputs = bias.len();
-            if index == 0 {
-                weights
-                    .iter()
-                    .enumerate()
-                    .for_each(|(i, weight)| bias[i % outputs] -= 0.5 * weight);
-            }
-            Dense { weights, bias, relu: index + 1 < count }
-        };
-        self.parameters.chunks(2).enumerate().map(layer).collect()
+        let mut layers = tensors::layers(&self.parameters);
+        layers.iter_mut().rev().skip(1).for_each(|layer| layer.relu = true);
+        let Dense { weights, bias, .. } = &mut layers[self.shape.encoder_parameters() / 2];
+        let outputs = bias.len();
+        weights.iter().enumerate().for_each(|(i, weight)| bias[i % outputs] -= 0.5 * weight);
+        layers
     }
 
     /// Adds the parameters to a checkpoint, under a name.

@@ -83,7 +83,7 @@ pub struct Ppo {
 #[derive(Default)]
 struct Batch {
     inputs: Vec<f32>,
-    actions: Vec<u8>,
+    actions: Vec<f32>,
     rewards: Vec<f32>,
     /// Whether each decision is its rollout's last.
     ends: Vec<bool>,
@@ -195,21 +195,22 @@ impl Ppo {
             scale(&mut rewards);
         }
 
-        let (actions, advantages) = (tensors::indices(&actions), tensors::rows(&rewards, 1));
-        let log_policy = |inputs: &Tensor| network.forward(inputs).log_softmax(1, Kind::Float);
-        let old = tch::no_grad(|| log_policy(&inputs));
+        let (actions, advantages) = (tensors::rows(&actions, 1), tensors::rows(&rewards, 1));
+        let kind = network.shape().action;
+        let policy = |inputs: &Tensor| kind.policy(network.forward(inputs), 1.0);
+        let old = tch::no_grad(|| policy(&inputs));
         let kl_weight = if config.kl_target > 0.0 { f64::from(self.kl_weight) } else { 0.0 };
         for rows in
             (0..config.epochs).flat_map(|_| tensors::deal(ends.len(), config.minibatches, random))
         {
             let [inputs, actions, advantages, old] =
                 [&inputs, &actions, &advantages, &old].map(|all| all.index_select(0, &rows));
-            let log_p = log_policy(&inputs);
-            let ratio = (&log_p - &old).gather(1, &actions, false).exp();
+            let new = policy(&inputs);
+            let ratio =
+                (kind.log_probability(&new, &actions) - kind.log_probability(&old, &actions)).exp();
             let clipped = ratio.clamp(1.0 - config.clip, 1.0 + config.clip);
             let gain = (ratio * &advantages).minimum(&(clipped * &advantages)).mean(Kind::Float);
-            let entropy = -expectation(&log_p, &log_p);
-            let divergence = expectation(&old, &(&old - &log_p));
+            let (entropy, divergence) = (kind.entropy(&new), kind.divergence(&old, &new));
             self.adam.step(
                 network,
                 &(divergence * kl_weight - gain - entropy * config.entropy * decay),
@@ -217,8 +218,7 @@ impl Ppo {
             );
         }
 
-        let divergence =
-            expectation(&old, &(&old - tch::no_grad(|| log_policy(&inputs)))).double_value(&[]);
+        let divergence = kind.divergence(&old, &tch::no_grad(|| policy(&inputs))).double_value(&[]);
         if config.kl_target > 0.0 {
             let ratio = divergence / config.kl_target;
             let factor = if ratio > 1.5 {
@@ -233,7 +233,7 @@ impl Ppo {
         }
         replay::learn(&self.memory, network, &mut self.adam, &self.replay, rate, random);
         report.extend(metrics([
-            ("entropy", -expectation(&old, &old).double_value(&[])),
+            ("entropy", kind.entropy(&old).double_value(&[])),
             ("divergence", divergence),
         ]));
         report
@@ -296,11 +296,6 @@ pub fn estimate_advantages(
         advantages[step] = rewards[step] + gamma * ahead - values[step];
     }
     advantages
-}
-
-/// The mean over decisions of the expected value under a policy's log-probabilities.
-fn expectation(log_p: &Tensor, values: &Tensor) -> Tensor {
-    (log_p.exp() * values).sum_dim_intlist(1, false, Kind::Float).mean(Kind::Float)
 }
 
 #[cfg(test)]

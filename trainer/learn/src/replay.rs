@@ -38,7 +38,7 @@ impl Default for Config {
 
 /// A memory of past decisions with a positive advantage: the action, the advantage, the inputs.
 pub(crate) fn memory(network: &Network) -> Memory {
-    Memory::new("replay", network.shape().outputs, 1 + network.shape().features)
+    Memory::new("replay", network.shape(), 1 + network.shape().features)
 }
 
 /// Trains on all that is remembered.
@@ -63,12 +63,10 @@ pub(crate) fn learn(
             let point = random.random::<f64>() * total;
             ends.partition_point(|&end| end < point).min(ends.len() - 1)
         }));
-        let logits = network.forward(&drawn.slice(1, 2, None, 1)) / config.sharpness;
-        let taken = logits.log_softmax(1, Kind::Float).gather(
-            1,
-            &drawn.narrow(1, 0, 1).to_kind(Kind::Int64),
-            false,
-        );
+        let (action, outputs) =
+            (network.shape().action, network.forward(&drawn.slice(1, 2, None, 1)));
+        let taken = action
+            .log_probability(&action.policy(outputs, config.sharpness), &drawn.narrow(1, 0, 1));
         adam.step(network, &-taken.mean(Kind::Float), rate);
     }
 }

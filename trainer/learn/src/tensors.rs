@@ -3,10 +3,12 @@
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use rand::RngExt;
 use rand::seq::SliceRandom;
+use rlopt_export::graph::Dense;
 use tch::{Device, Kind, Tensor};
 
-use crate::{Arrays, Random, array};
+use crate::{Arrays, Layers, Random, array};
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| {
     // These networks are too small to gain from threads, which would also make sums, and so the
@@ -25,9 +27,26 @@ pub(crate) fn rows(values: &[f32], width: usize) -> Tensor {
     Tensor::from_slice(values).reshape([(values.len() / width) as i64, width as i64]).to(*DEVICE)
 }
 
-/// A column of indices.
-pub(crate) fn indices(values: &[u8]) -> Tensor {
-    Tensor::from_slice(values).to_kind(Kind::Int64).unsqueeze(1).to(*DEVICE)
+/// Weights (inputs × outputs) and a bias, as a layer starts.
+pub(crate) fn layer(inputs: usize, outputs: usize, random: &mut Random) -> [Tensor; 2] {
+    let bound = (3.0 / inputs as f32).sqrt();
+    let weights: Vec<f32> =
+        (0..inputs * outputs).map(|_| random.random_range(-bound..bound)).collect();
+    [weights, vec![0.0; outputs]].map(|values| rows(&values, outputs).set_requires_grad(true))
+}
+
+/// Such pairs as dense layers, with ReLUs between them.
+pub(crate) fn perceptron(parameters: &[Tensor], x: &Tensor) -> Tensor {
+    parameters.chunks(2).enumerate().fold(x.shallow_clone(), |x, (index, layer)| {
+        layer[1].addmm(&if index == 0 { x } else { x.relu() }, &layer[0])
+    })
+}
+
+/// The same for export, without their ReLUs.
+pub(crate) fn layers(parameters: &[Tensor]) -> Layers {
+    let dense =
+        |pair: &[Tensor]| Dense { weights: values(&pair[0]), bias: values(&pair[1]), relu: false };
+    parameters.chunks(2).map(dense).collect()
 }
 
 /// Every element, row by row.

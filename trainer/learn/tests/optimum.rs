@@ -87,7 +87,7 @@ impl Environment for World {
             for rollout in &mut group.trajectories {
                 let credit = |step: usize| {
                     let is_right =
-                        (rollout.actions[step] == 1) == (site(group.subject, step)[1] > 0.5);
+                        (rollout.actions[step] == 1.0) == (site(group.subject, step)[1] > 0.5);
                     let differing = all
                         .iter()
                         .filter(|other| other.actions[step] != rollout.actions[step])
@@ -111,7 +111,8 @@ fn mistakes(network: &Network) -> f64 {
 
 fn clone_of(feature: usize, roots: bool) -> Network {
     let random = &mut Random::seed_from_u64(1);
-    let network = Network::new(Shape { features: 2, roots, hidden: vec![16], outputs: 2 }, random);
+    let network =
+        Network::new(Shape { features: 2, roots, hidden: vec![16], ..Shape::default() }, random);
     let sites: Vec<[f32; 2]> =
         (0..MODULES * SITES).map(|index| site(index / SITES, index % SITES)).collect();
     let target = |site: &[f32; 2]| {

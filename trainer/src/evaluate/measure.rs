@@ -10,10 +10,12 @@ use rlopt_compile::link::Link;
 use rlopt_compile::options::Options;
 use rlopt_compile::rules::Identity;
 use rlopt_compile::size::{self, ObjectSize};
+use rlopt_compile::study::{self, Study};
 use rlopt_compile::toolchain::joined;
 use rlopt_compile::workers::Workers;
 use serde::Serialize;
 
+use super::scores::Scores;
 use crate::progress::Progress;
 
 /// A figure without the policy, and with it.
@@ -39,6 +41,12 @@ impl Pair<u64> {
     }
 }
 
+impl Pair<f64> {
+    pub fn percent(&self) -> f64 {
+        100.0 * (self.policy - self.baseline) / self.baseline.max(1e-9)
+    }
+}
+
 /// The sizes of a module or a function.
 #[derive(Serialize)]
 pub struct Named {
@@ -48,6 +56,9 @@ pub struct Named {
     /// Whether a module replayed the pack, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuned: Option<bool>,
+    /// A module's allocation score, if that is what the policy is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<Pair<f64>>,
 }
 
 /// Up to `count` of those that shrank most, and as many of the rest that grew most.
@@ -81,11 +92,19 @@ pub struct Report {
     pub skipped: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuned: Option<Tuning>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<Scores>,
     /// The CPU time from bitcode to objects.
     pub compile_seconds: Pair<f64>,
     /// Those of the linked programs.
     #[serde(skip)]
     pub functions: Vec<Named>,
+}
+
+/// What is measured besides sizes.
+pub struct Extras {
+    pub has_pack: bool,
+    pub has_score: bool,
 }
 
 /// A module that fails on either side is left out of both.
@@ -94,7 +113,7 @@ pub fn measure(
     workers: &Workers,
     options: &Options,
     link: &Link,
-    has_pack: bool,
+    Extras { has_pack, has_score }: Extras,
 ) -> Result<Report> {
     let progress = Progress::new("Compiling", corpus.modules.len());
     let sides = [None, Some(options)];
@@ -104,21 +123,25 @@ pub fn measure(
         progress.step();
         let key = object(index, 1).with_extension("key");
         let options = options.clone().with("key", has_pack.then_some(&key));
-        let compile =
-            |side, options| compile(corpus, module, options, &object(index, side), workers);
+        let compile = |side, options| {
+            compile(corpus, module, options, has_score, &object(index, side), workers)
+        };
         let both = [compile(0, None)?, compile(1, Some(&options)).context("with the policy")?];
         anyhow::Ok((both, has_pack.then(|| Identity::read(&key).is_ok_and(|found| found.is_tuned))))
     });
 
     let (mut kept, mut modules, mut skipped, mut seconds) =
         (Vec::new(), Vec::new(), Vec::new(), [0.0; 2]);
+    let mut studies = Vec::new();
     for ((index, module), result) in jobs.into_iter().zip(results) {
         let name = module.name.clone();
         match result {
             Ok((both, tuned)) => {
                 kept.push((index, module));
-                modules.push(Named { name, sizes: both.map(|side| side.0).into(), tuned });
+                let score = has_score.then(|| both.each_ref().map(|side| side.2.score()).into());
+                modules.push(Named { name, sizes: [both[0].0, both[1].0].into(), tuned, score });
                 seconds = [0, 1].map(|side| seconds[side] + both[side].1);
+                studies.push(both.map(|side| side.2));
             }
             Err(error) => {
                 progress.note(format!("warning: skipped {name}: {error:#}"));
@@ -151,6 +174,7 @@ pub fn measure(
     let replayed = modules.iter().filter(|module| module.tuned == Some(true)).count();
     Ok(Report {
         tuned: has_pack.then(|| Tuning { replayed, fallback: modules.len() - replayed }),
+        score: has_score.then(|| Scores::of(&studies)),
         linked: linked.into(),
         objects: [total(|sizes| sizes.baseline), total(|sizes| sizes.policy)].into(),
         modules,
@@ -158,24 +182,28 @@ pub fn measure(
         compile_seconds: seconds.into(),
         functions: functions
             .into_iter()
-            .map(|(name, sizes)| Named { name, sizes: sizes.into(), tuned: None })
+            .map(|(name, sizes)| Named { name, sizes: sizes.into(), tuned: None, score: None })
             .collect(),
     })
 }
 
-/// A module's size and the time that it took. Leaves at `object` what the linker gets, which under
-/// LTO is bitcode.
+/// A module's size, the time that it took, and its functions' scores if they are wanted. Leaves at
+/// `object` what the linker gets, which under LTO is bitcode.
 fn compile(
     corpus: &Corpus,
     module: &Module,
     options: Option<&Options>,
+    has_score: bool,
     object: &Path,
     workers: &Workers,
-) -> Result<(u64, f64)> {
-    let time = workers.compile(module, options, object)?;
+) -> Result<(u64, f64, Study)> {
+    let record = object.with_extension("study");
+    let scoring = has_score.then(|| study::scoring(options, &record));
+    let time = workers.compile(module, scoring.as_ref().or(options), object)?;
+    let study = if has_score { study::read(&record)?.study } else { Study::default() };
     let size = ObjectSize::read(object)?.total;
     if let Some(lto) = corpus.build.lto {
         workers.compile_for_lto(module, options, lto, object)?;
     }
-    Ok((size, time.as_secs_f64()))
+    Ok((size, time.as_secs_f64(), study))
 }

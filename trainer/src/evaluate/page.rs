@@ -21,7 +21,6 @@ impl Page<'_> {
     pub fn render(&self) -> String {
         let Report { linked, objects, modules, skipped, compile_seconds: time, functions, .. } =
             self.report;
-        let overhead = 100.0 * (time.policy / time.baseline.max(1e-9) - 1.0);
         let bytes = |sizes: &Pair<u64>| {
             format!("{} → {} bytes", grouped(sizes.baseline as i64), grouped(sizes.policy as i64))
         };
@@ -38,9 +37,12 @@ impl Page<'_> {
                     h1 { (self.corpus) }
                     p { (self.model) " against the heuristic of clang " (self.compiler) ", on " (modules.len()) " modules" }
                     .cards {
+                        @if let Some(score) = &self.report.score {
+                            (card("Allocation score", score.total.percent(), &format!("{} of {} functions changed", score.changed, score.functions)))
+                        }
                         (card("Linked size", linked.percent(), &bytes(linked)))
                         (card("Sum of objects", objects.percent(), &bytes(objects)))
-                        (card("Compile time", overhead, &format!("{:.1} → {:.1} s of CPU, without the front end", time.baseline, time.policy)))
+                        (card("Compile time", time.percent(), &format!("{:.1} → {:.1} s of CPU, without the front end", time.baseline, time.policy)))
                     }
                     h2 { "Modules" }
                     p { "Bytes of object. Each counts its own copy of every inline function." }
@@ -53,7 +55,7 @@ impl Page<'_> {
                     (features(self.features))
                     @if !self.history.is_empty() {
                         h2 { "Learning" }
-                        p { "Estimated size against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
+                        p { "Estimated cost against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
                         (curves(self.history))
                     }
                     @if !skipped.is_empty() {

@@ -90,19 +90,13 @@ fn episode(record: &[u8], action: &str) -> Result<Episode> {
             actions.len()
         );
     }
-    let decision = |&action: &i64| {
-        Ok(Decision {
-            caller: 0,
-            callee: 0,
-            forced: false,
-            action: action.try_into().context("an action is out of range")?,
-        })
-    };
+    let decision = |&action: &i64| Decision { action: action as f32, ..Decision::default() };
     Ok(Episode {
         values: (0..actions.len())
             .flat_map(|step| columns.values().map(move |values| values[step] as f32))
             .collect(),
-        decisions: actions.iter().map(decision).collect::<Result<_>>()?,
+        decisions: actions.iter().map(decision).collect(),
         features: columns.into_keys().collect(),
+        ..Episode::default()
     })
 }

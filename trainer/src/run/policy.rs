@@ -5,22 +5,23 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rlopt_export::graph::Dense;
-use rlopt_export::{Graph, Row, policy};
-use rlopt_learn::{Arrays, Layers, Quantiles};
+use rlopt_export::{Graph, Row};
+use rlopt_learn::{Arrays, Layers};
 use serde::{Deserialize, Serialize};
 
 use super::archive;
 use super::state::StartingPoint;
+use crate::inputs::Inputs;
 
 #[derive(Serialize, Deserialize)]
 pub struct Policy {
     /// The name of the output that holds the action.
     pub decision: String,
-    pub features: Vec<String>,
-    pub quantiles: Quantiles,
+    #[serde(flatten)]
+    pub inputs: Inputs,
     /// Goes into the exported files.
     pub metadata: BTreeMap<String, String>,
-    /// The estimated change in the validation modules' size, as a share of the heuristic's.
+    /// The estimated change in the validation modules' cost, as a share of the heuristic's.
     /// None if there was no corpus.
     pub validation: Option<f64>,
     pub starting_point: StartingPoint,
@@ -36,13 +37,8 @@ pub struct Policy {
 
 impl Policy {
     pub fn graph(&self) -> Result<Graph> {
-        let mut graph = policy::graph(
-            &self.features,
-            &self.quantiles.boundaries,
-            self.layers.clone(),
-            &self.decision,
-        )?;
-        graph.metadata = self.metadata.clone();
+        let mut graph = self.inputs.graph(self.layers.clone(), &self.decision)?;
+        graph.metadata.extend(self.metadata.clone());
         Ok(graph)
     }
 
@@ -63,12 +59,13 @@ impl Policy {
     fn with_arrays(mut self, arrays: &Arrays) -> Result<Self> {
         self.layers = load_layers("", arrays)?;
         ensure!(
-            !self.layers.is_empty() && !self.features.is_empty(),
+            !self.layers.is_empty() && !self.inputs.features.is_empty(),
             "it has no layers or no features"
         );
         let rows = |name| {
-            array(arrays, name)
-                .map(|values| values.chunks(self.features.len()).map(<[f32]>::to_vec).collect())
+            array(arrays, name).map(|values| {
+                values.chunks_exact(self.inputs.width()).map(<[f32]>::to_vec).collect()
+            })
         };
         (self.calibration, self.held_out) = (rows("calibration")?, rows("held_out")?);
         self.graph()?;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::episode::symbol_id;
+use rlopt_compile::problem::Problem;
 use rlopt_compile::toolchain::Toolchain;
 use rlopt_learn::{Metrics, Random};
 use serde::{Deserialize, Serialize};
@@ -186,13 +187,13 @@ impl State {
     }
 
     /// A line for the progress bar.
-    pub fn status(&self) -> String {
+    pub fn status(&self, problem: &dyn Problem) -> String {
         let latest = self.history.iter().rev().find_map(|step| step.validation).unwrap_or(0.0);
         let best = self.best().map_or(0.0, |best| best.1);
         format!(
-            "iteration {}: size {:+.2}% against -Oz (best {:+.2}%)",
+            "iteration {}: {} (best {:+.2}%)",
             self.iteration(),
-            100.0 * latest,
+            problem.describe(100.0 * latest),
             100.0 * best
         )
     }

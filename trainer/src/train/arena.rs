@@ -8,15 +8,15 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rlopt_compile::problem::Advisor;
 use rlopt_compile::workers::Rollout;
-use rlopt_export::{Precision, policy};
+use rlopt_export::Precision;
 use rlopt_learn::Layers;
 use rlopt_learn::environment::{Actor, Environment, Group, Job, Trajectory};
 use serde::{Deserialize, Serialize};
 
 use super::Setting;
-use super::survey::Survey;
-use super::warm_start::Inputs;
+use super::survey::{Subject, Survey};
 use crate::config::Credit;
+use crate::inputs::Inputs;
 use crate::progress::Progress;
 use crate::run::state::{Purpose, State};
 
@@ -105,14 +105,8 @@ impl Arena<'_> {
 
     /// The model is not quantized, so that actions are drawn from the very policy that learns.
     fn deploy(self, layers: &Layers, path: PathBuf) -> Result<PathBuf> {
-        let Inputs { features, quantiles } = &self.ground.inputs;
-        let graph = policy::graph(
-            features,
-            &quantiles.boundaries,
-            layers.clone(),
-            self.setting.problem.decision(),
-        )
-        .context("training has diverged; lower the learning rate")?;
+        let graph = (self.ground.inputs.graph(layers.clone(), self.setting.problem.decision()))
+            .context("training has diverged; lower the learning rate")?;
         std::fs::write(&path, &*rlopt_export::compile(&graph, Precision::F32, &[])?)
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
@@ -126,36 +120,22 @@ impl Arena<'_> {
     ) -> Result<Vec<Outcome<Trajectory>>> {
         let (problem, Ground { survey, inputs }) = (self.setting.problem, self.ground);
         self.compile(networks, jobs, |subject, rollouts| {
-            let sharing = &survey.sharing[survey.subjects[subject].corpus];
-            let mut savings: Vec<_> =
-                rollouts.iter().map(|rollout| vec![0.0; rollout.episode.decisions.len()]).collect();
-            let pairs = (0..rollouts.len()).flat_map(|a| (0..a).map(move |b| [a, b]));
-            for pair in pairs.filter(|_| credit == Credit::Component) {
-                for (side, more) in
-                    pair.into_iter().zip(problem.credit(pair.map(|side| &rollouts[side]), sharing))
-                {
-                    savings[side].iter_mut().zip(more).for_each(|(sum, saved)| *sum += saved);
-                }
-            }
-            let trajectory =
-                |(rollout @ Rollout { episode, .. }, savings): (&Rollout, Vec<f32>)| {
-                    let (columns, mut normalised) =
-                        (episode.columns(&inputs.features)?, Vec::new());
-                    episode.choices().for_each(|step| {
-                        inputs.quantiles.normalise(episode.pick(step, &columns), &mut normalised)
-                    });
-                    Ok(Trajectory {
-                        inputs: normalised,
-                        actions: episode
-                            .choices()
-                            .map(|step| episode.decisions[step].action as u8)
-                            .collect(),
-                        credit: (credit == Credit::Component)
-                            .then(|| episode.choices().map(|step| savings[step]).collect()),
-                        cost: problem.cost(rollout, sharing),
-                    })
-                };
-            rollouts.iter().zip(savings).map(trajectory).collect()
+            let Subject { corpus, weight, .. } = survey.subjects[subject];
+            let sharing = &survey.sharing[corpus];
+            let savings = (credit == Credit::Component).then(|| problem.credit(&rollouts, sharing));
+            let trajectory = |(index, rollout @ Rollout { episode, .. }): (usize, &Rollout)| {
+                let columns = episode.columns(&inputs.recorded())?;
+                let picked = episode.choices().flat_map(|step| episode.pick(step, &columns));
+                let own =
+                    |all: &Vec<Vec<f32>>| episode.choices().map(|step| all[index][step]).collect();
+                Ok(Trajectory {
+                    inputs: inputs.normalise(&picked.collect::<Vec<_>>()),
+                    actions: episode.choices().map(|step| episode.decisions[step].action).collect(),
+                    credit: savings.as_ref().map(own),
+                    cost: weight * problem.cost(rollout, sharing),
+                })
+            };
+            rollouts.iter().enumerate().map(trajectory).collect()
         })
     }
 

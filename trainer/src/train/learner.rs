@@ -8,7 +8,7 @@ use rlopt_learn::{Algorithm, Arrays, Network};
 use super::Setting;
 use super::arena::{Ahead, Arena, Ground, Turn};
 use super::survey::{CHUNK, Survey};
-use super::warm_start::{RECORDED_ROWS, WarmStart};
+use super::warm_start::{WarmStart, choices};
 use crate::progress::Progress;
 use crate::reservoir::Reservoir;
 use crate::run::state::{Purpose, State, Step};
@@ -52,9 +52,10 @@ impl<'a> Learner<'a> {
             && width == ground.inputs.quantiles.boundaries.len();
         let calibration = (stored.get("calibration").filter(|_| fits))
             .with_context(|| format!("{} is damaged", setting.folder.survey().display()))?;
-        let calibration = calibration.chunks(width).map(<[f32]>::to_vec).collect();
+        let calibration =
+            calibration.chunks_exact(ground.inputs.width()).map(<[f32]>::to_vec).collect();
 
-        let shape = state.identity.config.shape(width, setting.problem.actions());
+        let shape = ground.inputs.shape(&state.identity.config, choices(setting.problem));
         let network = Network::new(shape, &mut state.identity.random(Purpose::WarmStart, 0));
         let mut learner = Self::new(setting, ground, calibration, network, state);
         learner
@@ -164,7 +165,7 @@ impl<'a> Learner<'a> {
         let job = |subject| Job { subject, actors: vec![Actor::Greedy(0)] };
         let jobs: Vec<Job> = self.validation_subjects().into_iter().map(job).collect();
         let (mut cost, mut heuristic, mut start, mut rows) =
-            (0.0, 0.0, 0.0, Reservoir::new(RECORDED_ROWS));
+            (0.0, 0.0, 0.0, Reservoir::new(inputs.kept_decisions()));
         for jobs in jobs.chunks(CHUNK) {
             for (index, outcome) in arena.compile(&layers, jobs, |_, rollouts| Ok(rollouts))? {
                 let subject = &survey.subjects[index];
@@ -178,10 +179,10 @@ impl<'a> Learner<'a> {
                         continue;
                     }
                 };
-                cost += problem.cost(rollout, &survey.sharing[subject.corpus]);
+                cost += subject.weight * problem.cost(rollout, &survey.sharing[subject.corpus]);
                 if index < survey.held_out || survey.held_out == 0 {
                     let (episode, columns) =
-                        (&rollout.episode, rollout.episode.columns(&inputs.features)?);
+                        (&rollout.episode, rollout.episode.columns(&inputs.recorded())?);
                     episode.choices().for_each(|step| {
                         rows.offer(random, || episode.pick(step, &columns).collect())
                     });

@@ -13,14 +13,16 @@ use anyhow::{Result, ensure};
 use learner::Learner;
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::files;
-use rlopt_compile::problem::{self, Guard, Problem};
+use rlopt_compile::problem::{self, Action, Guard, Problem, Setup};
 use rlopt_compile::workers::Workers;
 use rlopt_export::Row;
 use rlopt_learn::Layers;
 use survey::Survey;
-use warm_start::{Inputs, Sources, Teacher, Traces};
+use warm_start::{Sources, Teacher, Traces};
 
 use crate::config::{Algorithm, Config, Features};
+use crate::encoder::Encoder;
+use crate::inputs::Inputs;
 use crate::library;
 use crate::mlgo::vocabulary;
 use crate::options::{CompilerOptions, DEFAULT_RUN, duration};
@@ -38,19 +40,22 @@ pub struct Args {
     /// A corpus for each program; and any TFRecord traces or LLVM training logs to start from
     #[arg(required = true)]
     corpus: Vec<PathBuf>,
-    /// The heuristic to learn
+    /// The heuristic to learn: inline-size, regalloc-evict or regalloc-priority
     #[arg(long, default_value = "inline-size")]
     problem: String,
     /// The algorithm [default: ppo; bc without a corpus; bc-max with a library]
     #[arg(long, value_enum)]
     algo: Option<Algorithm>,
-    /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc, or
-    /// with no guard]
+    /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc, with
+    /// no guard, or if none is shipped]
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
     /// A tuning library, whose decisions BC-Max learns from
     #[arg(long, value_name = "DIR")]
     library: Option<PathBuf>,
+    /// A file of `trainer encoder`, whose encoding of each live range the policy also takes
+    #[arg(long, value_name = "FILE")]
+    encoder: Option<PathBuf>,
     /// A folder of MLGO's .buckets files, to use in place of the quantiles that the run finds
     #[arg(long, value_name = "DIR")]
     vocab: Option<PathBuf>,
@@ -98,7 +103,9 @@ pub fn run(args: Args) -> Result<()> {
         corpora.extend([Some(corpus.clone()), corpus.prelink()?].into_iter().flatten());
     }
     // A wrong name is refused before the run's folder is made.
-    problem::by_name(&args.problem, Guard::Full)?;
+    let named = problem::by_name(&args.problem, Setup::default())?;
+    let encoder = args.encoder.as_deref().map(Encoder::read).transpose()?;
+    crate::options::note_level(&*named, &corpora);
     let folder = RunFolder(args.run.clone());
     let claim = folder.claim()?;
     let workers = args.compiler.workers(claim.work())?;
@@ -107,8 +114,8 @@ pub fn run(args: Args) -> Result<()> {
     let checkpoint = folder.checkpoint();
     let stored = checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
     let earlier = stored.as_ref().map(|(state, _)| &state.identity);
-    let identity = identity(&args, &corpora, &workers, earlier)?;
-    let problem = &*problem::by_name(&args.problem, identity.config.guard)?;
+    let identity = identity(&args, &*named, encoder.as_ref(), &corpora, &workers, earlier)?;
+    let problem = &*problem::by_name(&args.problem, identity.config.setup())?;
     let pack = workers.folder().join("tuned.pack");
     if let Some(library) = &args.library {
         files::write(&pack, &library::pack(library)?.1)?;
@@ -131,16 +138,18 @@ pub fn run(args: Args) -> Result<()> {
             Some(Learner::resume(setting, State { identity, ..state }, &arrays)?)
         }
         // A third of the budget is the most that looking may take from learning.
-        None => start(&args, setting, identity, &traces, started + args.budget / 3)?,
+        None => start(&args, setting, identity, &traces, encoder, started + args.budget / 3)?,
     };
     let Some(mut learner) = learner else { return Ok(()) };
-    train(&mut learner, started, args.budget)?;
-    report(&learner)
+    train(&mut learner, problem, started, args.budget)?;
+    report(&learner, problem)
 }
 
 /// What is not given is as it was when the run began.
 fn identity(
     args: &Args,
+    problem: &dyn Problem,
+    encoder: Option<&Encoder>,
     corpora: &[Corpus],
     workers: &Workers,
     earlier: Option<&Identity>,
@@ -159,7 +168,17 @@ fn identity(
         args.library.is_none() || algorithm == Algorithm::BcMax,
         "only --algo bc-max learns from --library"
     );
-    let mut usual = algorithm.defaults();
+    let (name, action) = (problem.name(), problem.action());
+    let is_inlining = matches!(action, Action::Choice(_));
+    ensure!(is_inlining || args.library.is_none(), "a library holds no decisions of {name}");
+    ensure!(!is_inlining || encoder.is_none(), "{name} has no live ranges for --encoder");
+    ensure!(
+        action != Action::Number || ![Algorithm::Dqn, Algorithm::BcMax].contains(&algorithm),
+        "--algo {algorithm} tries one action after another, but those of {name} are numbers; use ppo or es"
+    );
+    let settings: Vec<String> = problem.settings().iter().map(|&setting| setting.into()).collect();
+    let mut usual = algorithm.defaults().with(None, &settings)?;
+    usual.tokens = encoder.map_or(0, |encoder| encoder.shape.tokens);
     if is_rust(corpora) {
         usual = Config { features: Features::Llvm, guard: Guard::Simple, ..usual };
     }
@@ -169,6 +188,8 @@ fn identity(
     if earlier.is_none() && config.iterations == 0 {
         config = changed(Config { modules: usual.modules.max(workers.count()), ..usual })?;
     }
+    ensure!(is_inlining == (config.probes == 0), "{name} cannot have probes={}", config.probes);
+    ensure!(encoder.is_none() || config.tokens > 0, "--encoder needs tokens");
     let seed = args.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(0);
     Identity::new(&args.problem, algorithm, corpora, workers.toolchain(), seed, config)
 }
@@ -179,6 +200,7 @@ fn start<'a>(
     setting: Setting<'a>,
     identity: Identity,
     traces: &[PathBuf],
+    encoder: Option<Encoder>,
     deadline: Instant,
 ) -> Result<Option<Learner<'a>>> {
     let Setting { problem, workers, .. } = setting;
@@ -187,7 +209,8 @@ fn start<'a>(
         "a run starts from traces or from --from, not from both"
     );
     // The shipped policies have never seen the sites that their guards take.
-    let shipped_fits = identity.config.guard != Guard::None;
+    let shipped_fits =
+        identity.config.guard != Guard::None && crate::shipped(problem.name(), false).is_ok();
     let default = if shipped_fits && traces.is_empty() && identity.algorithm != Algorithm::Bc {
         "shipped"
     } else {
@@ -211,13 +234,15 @@ fn start<'a>(
     let surveyed = (!setting.corpora.is_empty())
         .then(|| Survey::take(setting, &identity, teacher.as_ref(), deadline));
     let (survey, found) = surveyed.transpose()?.unzip();
-    let available = &workers.features(problem)?;
+    let available = &workers.empty_episode(problem)?;
+    let encoder = encoder.map(|encoder| encoder.shortened(identity.config.tokens));
     let sources = Sources {
         problem,
         config: &identity.config,
         available,
         vocabulary: &vocabulary,
         teacher: teacher.as_ref(),
+        encoder: encoder.as_ref(),
     };
     let start = sources.clone_traces(given.or(found).unwrap_or_default(), random)?;
     let summary = format!(
@@ -257,20 +282,24 @@ fn policy(
     held_out: Vec<Row>,
 ) -> Policy {
     let identity = &state.identity;
+    let level = setting.corpora.first().and_then(|corpus| corpus.build.level.clone());
+    let guard = inputs.scorer.is_none().then(|| (Guard::KEY, identity.config.guard.name().into()));
     let metadata = [
         ("problem", identity.problem.clone()),
         ("llvm", identity.clang.clone()),
-        ("pipeline", "-Oz".into()),
-        (Guard::KEY, identity.config.guard.name().into()),
+        ("pipeline", level.unwrap_or("-Oz".into())),
         ("algorithm", identity.algorithm.to_string()),
         ("seed", identity.seed.to_string()),
         ("iteration", state.iteration().to_string()),
     ];
     Policy {
         decision: setting.problem.decision().into(),
-        features: inputs.features.clone(),
-        quantiles: inputs.quantiles.clone(),
-        metadata: metadata.map(|(key, value)| (key.into(), value)).into(),
+        inputs: inputs.clone(),
+        metadata: metadata
+            .into_iter()
+            .chain(guard)
+            .map(|(key, value)| (key.into(), value))
+            .collect(),
         validation: None,
         starting_point: state.starting_point.clone(),
         layers,
@@ -280,7 +309,12 @@ fn policy(
 }
 
 /// Iterates for as long as another iteration and a last validation fit the budget.
-fn train(learner: &mut Learner, started: Instant, budget: Duration) -> Result<()> {
+fn train(
+    learner: &mut Learner,
+    problem: &dyn Problem,
+    started: Instant,
+    budget: Duration,
+) -> Result<()> {
     let (before, budget) = (learner.state.seconds, budget.as_secs_f64());
     let spent = || before + started.elapsed().as_secs_f64();
     let Config { iterations, validation_interval, .. } = learner.state.identity.config;
@@ -302,7 +336,10 @@ fn train(learner: &mut Learner, started: Instant, budget: Duration) -> Result<()
             return Ok(());
         } else {
             let by_count = if iterations > 0 { iteration as f64 / iterations as f64 } else { 0.0 };
-            progress.set((1000.0 * by_count.max(start / budget)) as usize, learner.state.status());
+            progress.set(
+                (1000.0 * by_count.max(start / budget)) as usize,
+                learner.state.status(problem),
+            );
             learner.iterate(is_last, &progress, spent)?;
             // Follows the slow iterations at once, and the quick ones slowly.
             iteration_time = (0.9 * iteration_time).max(spent() - start);
@@ -311,7 +348,7 @@ fn train(learner: &mut Learner, started: Instant, budget: Duration) -> Result<()
     }
 }
 
-fn report(learner: &Learner) -> Result<()> {
+fn report(learner: &Learner, problem: &dyn Problem) -> Result<()> {
     let state = &learner.state;
     let mut out = std::io::stdout().lock();
     let time = humantime::format_duration(Duration::from_secs(state.seconds as u64));
@@ -328,8 +365,8 @@ fn report(learner: &Learner) -> Result<()> {
             start.name.as_ref().map(|name| format!(" ({name}: {:+.2}%)", 100.0 * start.validation));
         writeln!(
             out,
-            "best: iteration {iteration}, estimated size {:+.2}% against -Oz on the validation modules{}",
-            100.0 * change,
+            "best: iteration {iteration}, estimated {} on the validation modules{}",
+            problem.describe(100.0 * change),
             before.unwrap_or_default()
         )?;
         if let Some(better) = start.unbeaten(change) {

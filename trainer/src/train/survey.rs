@@ -33,6 +33,13 @@ pub struct Subject {
     pub cost: f64,
     /// Its cost under the policy that the run started from.
     pub starting_cost: f64,
+    /// What those have been multiplied by, as its other costs must be.
+    #[serde(default = "one")]
+    pub weight: f64,
+}
+
+fn one() -> f64 {
+    1.0
 }
 
 impl Subject {
@@ -107,10 +114,13 @@ impl Survey {
                         }
                         traces.add(&start.episode, random)?;
                         let decisions = heuristic.episode.decisions.len();
-                        let sizes = [heuristic, start].map(|rollout| rollout.size.only_shared());
+                        let results = [heuristic, start].map(|Rollout { episode, size }| Rollout {
+                            episode: Episode { study: episode.study.clone(), ..Episode::default() },
+                            size: size.only_shared(),
+                        });
                         compiled.extend(
                             (has_choices(heuristic) && has_choices(start))
-                                .then_some((corpus, module, decisions, sizes)),
+                                .then_some((corpus, module, decisions, results)),
                         );
                     }
                 }
@@ -128,11 +138,11 @@ impl Survey {
         }
 
         sharing.iter_mut().for_each(Sharing::prune);
-        let subject = |(corpus, module, decisions, sizes): (usize, _, _, [_; 2])| {
-            let [cost, starting_cost] = sizes.map(|size| {
-                problem.cost(&Rollout { episode: Episode::default(), size }, &sharing[corpus])
-            });
-            Subject { corpus, module, decisions, cost, starting_cost }
+        let subject = |(corpus, module, decisions, results): (usize, _, _, [_; 2])| {
+            let costs = results.map(|result| problem.cost(&result, &sharing[corpus]));
+            let weight = problem.weight(costs[0]);
+            let [cost, starting_cost] = costs.map(|cost| cost * weight);
+            Subject { corpus, module, decisions, cost, starting_cost, weight }
         };
         let subjects: Vec<Subject> = compiled.into_iter().map(subject).collect();
         let held_out = ((subjects.len() as f64 * identity.config.validation_share).ceil() as usize)

@@ -2,20 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rand::seq::SliceRandom;
 use rlopt::Model;
 use rlopt_compile::episode::Episode;
 use rlopt_compile::files;
-use rlopt_compile::problem::{Advisor, Problem};
+use rlopt_compile::problem::{Action, Advisor, Problem};
 use rlopt_compile::workers::Workers;
-use rlopt_export::policy::LOGITS;
-use rlopt_export::{Precision, Row, Session, compile, onnx};
+use rlopt_export::policy::Scorer;
+use rlopt_export::{Precision, Row, compile, onnx};
 use rlopt_learn::cloning::{self, Examples};
 use rlopt_learn::{Network, Quantiles, Random};
-use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Features};
+use crate::encoder::Encoder;
+use crate::inputs::{Inputs, Oracle};
 use crate::mlgo::traces;
 use crate::mlgo::vocabulary::Vocabulary;
 use crate::reservoir::Reservoir;
@@ -24,8 +25,6 @@ use crate::shipped;
 
 /// The decisions that are kept for the quantiles and the warm start.
 const TRACE_ROWS: usize = 100_000;
-/// Rows of features that a policy keeps for calibration, and again for checking.
-pub const RECORDED_ROWS: usize = 10_000;
 
 /// A model whose decisions a run starts from.
 pub struct Teacher {
@@ -47,7 +46,7 @@ impl Teacher {
             "heuristic" => return Ok(None),
             "shipped" => {
                 name = "the shipped policy".into();
-                shipped(is_rust).to_vec()
+                shipped(problem.name(), is_rust)?.to_vec()
             }
             _ if from.is_dir() => exact(Policy::read(&RunFolder(from.into()).best())?.graph()?)?,
             _ if name.ends_with(".onnx") => exact(onnx::read_file(from)?)?,
@@ -65,10 +64,13 @@ impl Teacher {
     }
 }
 
+/// A decision's features, and its action.
+type Trace = (Row, f32);
+
 /// An even sample of decisions.
 pub struct Traces {
     features: Vec<String>,
-    rows: Reservoir<(Row, u32)>,
+    rows: Reservoir<Trace>,
 }
 
 impl Default for Traces {
@@ -98,12 +100,15 @@ impl Traces {
     /// Reads TFRecord files and training logs.
     pub fn read(paths: &[PathBuf], problem: &dyn Problem, random: &mut Random) -> Result<Self> {
         let mut all = Self::default();
+        let Action::Choice(choices) = problem.action() else {
+            bail!("{} learns only from corpora", problem.name())
+        };
         for path in paths {
             traces::read(path, problem.decision(), |episode| {
                 let is_valid = episode
                     .decisions
                     .iter()
-                    .all(|decision| (decision.action as usize) < problem.actions());
+                    .all(|decision| (0.0..choices as f32).contains(&decision.action));
                 ensure!(is_valid, "an action is out of range");
                 all.add(&episode, random)
             })?;
@@ -111,13 +116,6 @@ impl Traces {
         ensure!(!all.rows.items.is_empty(), "the traces hold no decisions");
         Ok(all)
     }
-}
-
-/// A policy's inputs.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Inputs {
-    pub features: Vec<String>,
-    pub quantiles: Quantiles,
 }
 
 /// A network that has cloned its traces.
@@ -132,62 +130,94 @@ pub struct WarmStart {
     pub accuracy: f64,
 }
 
+/// The number of actions that a decision of an episode has. A number counts as one.
+pub fn choices(problem: &dyn Problem) -> usize {
+    match problem.action() {
+        Action::Choice(count) => count,
+        Action::Candidate => 2,
+        Action::Number => 1,
+    }
+}
+
 /// What a warm start is made from.
 pub struct Sources<'a> {
     pub problem: &'a dyn Problem,
     pub config: &'a Config,
-    /// The features that the plugin has, in its order.
-    pub available: &'a [String],
+    /// It has the plugin's features, in their order, and their shape.
+    pub available: &'a Episode,
     pub vocabulary: &'a Vocabulary,
     /// If the traces are a model's, its probabilities are cloned, not just its decisions.
     pub teacher: Option<&'a Teacher>,
+    pub encoder: Option<&'a Encoder>,
 }
 
 impl Sources<'_> {
     pub fn clone_traces(&self, traces: Traces, random: &mut Random) -> Result<WarmStart> {
         let Traces { features: recorded, rows: Reservoir { items: mut rows, .. } } = traces;
         rows.shuffle(random);
-        let columns = self.columns(&recorded, &rows)?;
-        let features: Vec<String> =
-            columns.iter().map(|&column| recorded[column].clone()).collect();
-        let samples = |&column: &usize| rows.iter().map(|(row, _)| row[column]).collect();
-        let mut quantiles = Quantiles::fit(columns.iter().map(samples), self.config.quantiles);
-        for (name, boundaries) in features.iter().zip(&mut quantiles.boundaries) {
-            self.vocabulary.get(name).inspect(|given| boundaries.clone_from(given));
-        }
-
-        let pick =
-            |(row, _): &(Row, u32)| columns.iter().map(|&column| row[column]).collect::<Row>();
-        let examples = |rows: &[(Row, u32)]| {
-            let mut inputs = Vec::new();
-            rows.iter().for_each(|row| quantiles.normalise(pick(row), &mut inputs));
-            self.targets(&recorded, rows).map(|targets| Examples { inputs, targets })
+        let inputs = self.inputs(&recorded, &rows)?;
+        let names = Episode { features: recorded, ..Episode::default() };
+        let (columns, recorded) = (names.columns(&inputs.recorded())?, &names.features);
+        let pick = |(row, _): &Trace| -> Row {
+            row.chunks(recorded.len())
+                .flat_map(|row| columns.iter().map(|&column| row[column]))
+                .collect()
+        };
+        let examples = |rows: &[Trace]| {
+            let inputs = inputs.normalise(&rows.iter().flat_map(pick).collect::<Vec<_>>());
+            self.targets(recorded, rows).map(|targets| Examples { inputs, targets })
         };
         let (held_out, training) =
             rows.split_at(if rows.len() < 1000 { 0 } else { rows.len() / 20 });
         let held_out = if held_out.is_empty() { training } else { held_out };
-        let network =
-            Network::new(self.config.shape(features.len(), self.problem.actions()), random);
+        let network = Network::new(inputs.shape(self.config, choices(self.problem)), random);
+        self.encoder.iter().try_for_each(|encoder| network.set_encoder(&encoder.layers))?;
         // A model's finer distinctions take longer to learn than the heuristic's one feature.
         let steps = self.config.cloning.steps * if self.teacher.is_some() { 6 } else { 1 };
         cloning::train(&network, &examples(training)?, steps, random);
+        let kept = |rows: &[Trace]| rows.iter().take(inputs.kept_decisions()).map(pick).collect();
         Ok(WarmStart {
             accuracy: cloning::accuracy(&network, &examples(held_out)?),
-            calibration: training.iter().take(RECORDED_ROWS).map(pick).collect(),
-            held_out: held_out.iter().map(pick).collect(),
-            inputs: Inputs { features, quantiles },
+            calibration: kept(training),
+            held_out: kept(held_out),
+            inputs,
             network,
         })
     }
 
+    fn inputs(&self, recorded: &[String], rows: &[Trace]) -> Result<Inputs> {
+        let (mut features, mut boundaries) = (Vec::new(), Vec::new());
+        for column in self.columns(recorded, rows)? {
+            let (name, samples) =
+                (&recorded[column], values(rows, column, recorded.len()).collect());
+            let lists = match (self.vocabulary.get(name), self.problem.categories(name)) {
+                (Some(given), _) => vec![given.clone()],
+                (_, []) => Quantiles::fit([samples], self.config.quantiles).boundaries,
+                // With a step at each category, the first layer holds a vector for each.
+                (_, categories) => categories.iter().map(|&least| vec![least]).collect(),
+            };
+            features.extend(lists.iter().map(|_| name.clone()));
+            boundaries.extend(lists);
+        }
+        let (action, encoder) = (self.problem.action(), self.encoder.map(|it| it.shape.clone()));
+        let scorer = (!matches!(action, Action::Choice(_))).then(|| Scorer {
+            // Most rows are masked, and encoding those would be the larger part of the work.
+            rows: if encoder.is_some() { 1 } else { self.available.study.candidates },
+            chooses: action == Action::Candidate,
+            encoder,
+        });
+        Ok(Inputs { features, quantiles: Quantiles { boundaries }, scorer })
+    }
+
     /// The recorded features that the policy will take.
-    fn columns(&self, recorded: &[String], rows: &[(Row, u32)]) -> Result<Vec<usize>> {
+    fn columns(&self, recorded: &[String], rows: &[Trace]) -> Result<Vec<usize>> {
+        let available = &self.available.features;
         let last_of_llvm =
-            self.available.iter().position(|name| name == self.problem.default_decision());
+            available.iter().position(|name| Some(&name[..]) == self.problem.last_of_llvm());
         let end = last_of_llvm
             .filter(|_| self.config.features == Features::Llvm)
-            .map_or(self.available.len(), |last| last + 1);
-        let admitted = self.available[..end].iter().filter(|name| self.problem.admits(name));
+            .map_or(available.len(), |last| last + 1);
+        let admitted = available[..end].iter().filter(|name| self.problem.admits(name));
         let mut columns: Vec<usize> =
             admitted.filter_map(|name| recorded.iter().position(|other| other == name)).collect();
         ensure!(
@@ -195,43 +225,38 @@ impl Sources<'_> {
             "the traces have none of the features of {}",
             self.problem.name()
         );
-        let varies = |column: usize| rows.iter().any(|(row, _)| row[column] != rows[0].0[column]);
+        let varies =
+            |column: usize| values(rows, column, recorded.len()).any(|x| x != rows[0].0[column]);
         if columns.iter().copied().any(varies) {
             columns.retain(|&column| varies(column));
         }
         Ok(columns)
     }
 
-    fn targets(&self, recorded: &[String], rows: &[(Row, u32)]) -> Result<Vec<f32>> {
+    fn targets(&self, recorded: &[String], rows: &[Trace]) -> Result<Vec<f32>> {
+        if self.problem.action() == Action::Number {
+            return Ok(rows.iter().map(|row| row.1).collect());
+        }
         let Some(teacher) = self.teacher else {
-            return Ok(rows
-                .iter()
-                .flat_map(|row| self.config.cloning.target(row.1, self.problem.actions()))
-                .collect());
+            let target =
+                |row: &Trace| self.config.cloning.target(row.1 as u32, choices(self.problem));
+            return Ok(rows.iter().flat_map(target).collect());
         };
         let bytes = rlopt::AlignedBytes::from(&files::read(&teacher.path)?[..]);
-        let model = Model::load(&bytes)?;
-        let column = |input: rlopt::Tensor| recorded.iter().position(|name| name == input.name());
-        let columns: Vec<usize> = model
-            .inputs()
-            .map(column)
-            .collect::<Option<_>>()
-            .context("a feature was not recorded")?;
-        let logits = model
-            .outputs()
-            .position(|output| output.name() == LOGITS)
-            .context("there are no logits")?;
-        let (mut session, mut targets) = (Session::new(model), Vec::new());
+        let mut oracle = Oracle::new(Model::load(&bytes)?, recorded, self.problem.decision())?;
+        let mut targets = Vec::new();
         for (row, _) in rows {
-            let scores =
-                &session.run(&columns.iter().map(|&column| row[column]).collect::<Row>())?[logits];
+            let scores = oracle.outputs(row)?;
             // As the inverse of a sum, so that no exponential overflows into a NaN.
-            targets.extend(
-                scores
-                    .iter()
-                    .map(|own| 1.0 / scores.iter().map(|other| (other - own).exp()).sum::<f32>()),
-            );
+            let share =
+                |own: &f32| 1.0 / scores.iter().map(|other| (other - own).exp()).sum::<f32>();
+            targets.extend(scores.iter().map(share));
         }
         Ok(targets)
     }
+}
+
+/// One of `width` features, in every candidate of every decision.
+fn values(rows: &[Trace], column: usize, width: usize) -> impl Iterator<Item = f32> {
+    rows.iter().flat_map(move |(row, _)| row.iter().skip(column).step_by(width)).copied()
 }

@@ -39,7 +39,7 @@ impl Unit {
                 id,
                 caller: decision.caller,
                 callee: decision.callee,
-                inlined: decision.action != 0,
+                inlined: decision.action != 0.0,
                 default: row[columns[0]] != 0.0,
                 is_shared: row[columns[1]] != 0.0,
                 bulk: row[columns[2]].max(1.0).log2().min(7.0) as u8,

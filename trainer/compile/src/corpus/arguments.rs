@@ -48,7 +48,7 @@ impl Unwanted {
 
 /// Arguments that make the driver print the one job that a build's command stands for.
 /// Whatever would write into the build's folder, or needs LTO, is dropped.
-pub(super) fn for_driver(command: &[String]) -> Vec<OsString> {
+pub(super) fn for_driver(command: &[String], level: &str) -> Vec<OsString> {
     const UNWANTED: Unwanted = Unwanted {
         with_value: &["-o", "-MF", "-MT", "-MQ", "-MJ"],
         prefixes: &[
@@ -64,13 +64,13 @@ pub(super) fn for_driver(command: &[String]) -> Vec<OsString> {
     let mode = if command::name(&command[0]).contains("++") { "g++" } else { "gcc" };
     let mut args = vec![format!("--driver-mode={mode}").into(), "-###".into()];
     args.extend(UNWANTED.remove(&command[1..].iter().map(OsString::from).collect::<Vec<_>>()));
-    args.extend(["-c", "-w", "-Oz", "-fno-lto", "-o", "module.o"].map(OsString::from));
+    args.extend(["-c", "-w", level, "-fno-lto", "-o", "module.o"].map(OsString::from));
     args
 }
 
 /// Whether a build's command already optimizes as the corpus will.
-pub(super) fn is_oz(command: &[String]) -> bool {
-    command.iter().rfind(|arg| arg.starts_with("-O")).is_some_and(|level| level == "-Oz")
+pub(super) fn has_level(command: &[String], level: &str) -> bool {
+    command.iter().rfind(|arg| arg.starts_with("-O")).is_some_and(|own| own == level)
 }
 
 /// The `-cc1` job in what `clang -###` printed, without any policy that the build already uses.
@@ -151,11 +151,15 @@ fn names_absent_file(arg: &OsString) -> bool {
     reads_file && !(Path::new(file).is_absolute() && Path::new(file).exists())
 }
 
-/// The job that compiles rustc's bitcode as rustc would at `opt-level = "z"`.
-pub(super) fn for_rustc(triple: &str) -> Vec<OsString> {
-    let fixed = "-emit-obj -Oz -w -mrelocation-model pic -pic-level 2 -ffunction-sections -fdata-sections \
+/// The job that compiles rustc's bitcode as rustc would at that level.
+pub(super) fn for_rustc(triple: &str, level: &str) -> Vec<OsString> {
+    let fixed = "-emit-obj -w -mrelocation-model pic -pic-level 2 -ffunction-sections -fdata-sections \
         -fmerge-functions -disable-free -disable-llvm-verifier -discard-value-names";
-    ["-cc1", "-triple", triple].into_iter().chain(fixed.split(' ')).map(OsString::from).collect()
+    ["-cc1", "-triple", triple, level]
+        .into_iter()
+        .chain(fixed.split(' '))
+        .map(OsString::from)
+        .collect()
 }
 
 #[cfg(test)]
@@ -176,10 +180,10 @@ mod tests {
             "/bin/g++-12 -O2 -MD -MF a.d -flto=thin -mllvm -rlopt-model=m -mllvm -x86 -o a.o -c a.cc",
         );
         assert_eq!(
-            line(for_driver(&command)),
+            line(for_driver(&command, "-Oz")),
             "--driver-mode=g++ -### -O2 -flto=thin -mllvm -x86 -c a.cc -c -w -Oz -fno-lto -o module.o"
         );
-        assert!(!is_oz(&command) && is_oz(&words("cc -O2 -Oz a.c")));
+        assert!(!has_level(&command, "-Oz") && has_level(&words("cc -O2 -Oz a.c"), "-Oz"));
     }
 
     #[test]

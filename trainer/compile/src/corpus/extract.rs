@@ -17,17 +17,18 @@ use crate::workers::Workers;
 pub struct Extraction {
     /// The number of modules in the corpus.
     pub modules: usize,
-    /// How many of the commands had another level than `-Oz`.
+    /// How many of the commands had another level.
     pub changed_level: usize,
     /// The modules that did not compile, and why.
     pub skipped: Vec<(String, anyhow::Error)>,
 }
 
-/// Writes a corpus at `-Oz` into `folder`, which appears whole or not at all. A corpus that is
+/// Writes a corpus at a level such as `-Oz` into `folder`, which appears whole or not at all. A corpus that is
 /// already there is replaced. `done` is called after each module.
 pub fn extract(
     database: &Database,
     folder: &Path,
+    level: &str,
     workers: &Workers,
     done: impl Fn() + Sync,
 ) -> Result<Extraction> {
@@ -42,11 +43,16 @@ pub fn extract(
     let lto = database.lto();
     let front = if lto == Some(Lto::Thin) { fresh.join(PRELINK) } else { fresh.clone() };
     let results = workers.map(&database.entries, |entry| {
-        let result = extract_module(entry, &front, workers);
+        let result = extract_module(entry, &front, level, workers);
         done();
         result
     });
-    let mut build = Build { directory: Some(database.folder.clone()), lto, ..Build::default() };
+    let mut build = Build {
+        directory: Some(database.folder.clone()),
+        lto,
+        level: Some(level.into()),
+        ..Build::default()
+    };
     let (mut modules, mut skipped) = (Vec::new(), Vec::new());
     for (Entry { name, source }, result) in database.entries.iter().zip(results) {
         if let Err(error) = result {
@@ -65,7 +71,8 @@ pub fn extract(
         bail!("no module compiled; the first, {name}, {error:#}");
     }
 
-    let changed_level = database.commands().filter(|command| !arguments::is_oz(command)).count();
+    let changed_level =
+        database.commands().filter(|command| !arguments::has_level(command, level)).count();
     let extraction = Extraction { modules: modules.len(), changed_level, skipped };
     Description { modules, rlopt_build: build, ..Description::default() }.write(&front)?;
     if lto == Some(Lto::Thin) {
@@ -110,16 +117,19 @@ fn ensure_replaceable(folder: &Path) -> Result<()> {
         .with_context(|| format!("will not replace {}", folder.display()))
 }
 
-fn extract_module(entry: &Entry, corpus: &Path, workers: &Workers) -> Result<()> {
+fn extract_module(entry: &Entry, corpus: &Path, level: &str, workers: &Workers) -> Result<()> {
     let module = Module { stem: corpus.join(&entry.name), ..Module::default() };
     fs::create_dir_all(files::folder_of(&module.stem))?;
     let job = match &entry.source {
-        Source::Command { directory, arguments, .. } => {
-            run_front_end(directory, arguments, &module.bitcode(), workers)?
-        }
+        Source::Command { directory, arguments, .. } => run_front_end(
+            directory,
+            &arguments::for_driver(arguments, level),
+            &module.bitcode(),
+            workers,
+        )?,
         Source::Rustc { triple, bitcode } => {
             fs::write(module.bitcode(), files::read(bitcode)?)?;
-            arguments::for_rustc(triple)
+            arguments::for_rustc(triple, level)
         }
     };
     Ok(fs::write(module.command(), job.join("\0".as_ref()).as_bytes())?)
@@ -128,12 +138,12 @@ fn extract_module(entry: &Entry, corpus: &Path, workers: &Workers) -> Result<()>
 /// Writes a command's bitcode, and returns the job that does the rest.
 fn run_front_end(
     directory: &Path,
-    command: &[String],
+    driver: &[OsString],
     bitcode: &Path,
     workers: &Workers,
 ) -> Result<Vec<OsString>> {
     ensure!(directory.is_dir(), "its directory {} does not exist", directory.display());
-    let job = arguments::job(&workers.clang(directory, &arguments::for_driver(command))?)?;
+    let job = arguments::job(&workers.clang(directory, driver)?)?;
     // The order of uses steers some optimizations, so it must survive in the bitcode.
     let mut front_end: Vec<OsString> =
         job.iter().filter(|arg| *arg != "-emit-obj").cloned().collect();

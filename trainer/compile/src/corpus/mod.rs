@@ -55,6 +55,8 @@ pub struct Build {
     pub lto: Option<Lto>,
     /// Whether rustc made any of them.
     pub rustc: bool,
+    /// The optimization level that `extract` gave them, such as `-Oz`.
+    pub level: Option<String>,
     /// The object of each module.
     objects: BTreeMap<String, PathBuf>,
 }

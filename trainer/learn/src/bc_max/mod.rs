@@ -82,7 +82,7 @@ impl BcMax {
             adam: Adam::new(network),
             buckets: Buckets::new(&config.edges),
             modules: BTreeMap::new(),
-            memory: Memory::new("traces", network.shape().outputs, 1 + network.shape().features),
+            memory: Memory::new("traces", network.shape(), 1 + network.shape().features),
             config,
         }
     }
@@ -96,7 +96,7 @@ impl BcMax {
             self.modules.get(&subject).map_or(0, |known| known.visits as usize),
         );
         let force = |&(step, (other, _)): &(usize, (u8, f32))| {
-            Actor::Replay(0, [&best.actions[..step], &[other]].concat())
+            Actor::Replay(0, [&choices(&best.actions[..step])[..], &[other]].concat())
         };
         let chosen = steps
             .iter()
@@ -115,7 +115,7 @@ impl BcMax {
                 reference: group.reference as f32,
                 regret,
                 visits,
-                actions: best.actions.clone(),
+                actions: choices(&best.actions),
             },
         );
 
@@ -242,6 +242,10 @@ impl Algorithm for BcMax {
     }
 }
 
+fn choices(actions: &[f32]) -> Vec<u8> {
+    actions.iter().map(|&action| action as u8).collect()
+}
+
 /// Of equals, the first: the policy's own.
 fn cheapest(group: &Group) -> &Trajectory {
     group
@@ -253,10 +257,10 @@ fn cheapest(group: &Group) -> &Trajectory {
 
 /// For each step, the network's best other action, and the lead of the taken one's logit over it.
 fn alternatives(network: &Network, trace: &Trajectory) -> Vec<(u8, f32)> {
-    let alternative = |(logits, &taken): (&[f32], &u8)| {
-        let others = (0..logits.len()).filter(|&action| action != usize::from(taken));
+    let alternative = |(logits, &taken): (&[f32], &f32)| {
+        let others = (0..logits.len()).filter(|&action| action != taken as usize);
         let other = others.max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0);
-        (other as u8, logits[usize::from(taken)] - logits[other])
+        (other as u8, logits[taken as usize] - logits[other])
     };
     network
         .outputs(&trace.inputs)
