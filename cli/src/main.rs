@@ -1,6 +1,7 @@
 //! The `rlopt` command: for machines that use policies but do not train them.
 
 mod bench;
+mod cluster;
 mod doctor;
 mod embed;
 mod flags;
@@ -46,6 +47,10 @@ enum Command {
     Inspect(inspect::Args),
     /// Write a model as a C header, to compile it into a program
     Embed(embed::Args),
+    /// Start a Dask cluster on this machine, for the trainer's --cluster
+    Cluster(cluster::Args),
+    /// Compile for a Dask worker
+    Worker(cluster::WorkerArgs),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(rlopt completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -67,7 +72,7 @@ fn parse() -> Command {
 }
 
 fn main() -> ExitCode {
-    let out = &mut io::stdout().lock();
+    let out = &mut io::stdout();
     let result = match parse() {
         Command::Flags(args) => flags::run(args, out),
         Command::Wrap(args) => wrap::run(args),
@@ -77,6 +82,8 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(args, out),
         Command::Inspect(args) => inspect::run(args, out),
         Command::Embed(args) => embed::run(args, out),
+        Command::Cluster(args) => cluster::run(args),
+        Command::Worker(args) => cluster::serve(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "rlopt", &mut script);

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rlopt_compile::cluster::Cluster;
 use rlopt_compile::corpus::Corpus;
 use rlopt_compile::link::Link;
 use rlopt_compile::problem::Problem;
 use rlopt_compile::process::Limits;
 use rlopt_compile::toolchain::Toolchain;
-use rlopt_compile::workers::Workers;
+use rlopt_compile::workers::{MAX_JOBS, Workers};
 
 use crate::progress::note;
 
@@ -38,10 +39,30 @@ impl CompilerOptions {
     /// Workers that keep their files under `parent`.
     pub fn workers(&self, parent: &Path) -> Result<Workers> {
         let jobs = self.jobs.map(usize::from);
-        ensure!(jobs.is_none_or(|jobs| jobs <= 4096), "--jobs is limited to 4096");
+        ensure!(jobs.is_none_or(|jobs| jobs <= MAX_JOBS), "--jobs is limited to {MAX_JOBS}");
         let limits =
             Limits { memory: u64::from(self.memory_limit) << 20, ..Limits::of_time(self.timeout) };
         Workers::new(Toolchain::find(self.clang.as_deref())?, jobs, limits, parent)
+    }
+}
+
+/// For commands whose compilations can run elsewhere.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Compilers")]
+pub struct RolloutOptions {
+    #[command(flatten)]
+    local: CompilerOptions,
+    /// Compile on the workers of this Dask scheduler
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "jobs")]
+    cluster: Option<String>,
+}
+
+impl RolloutOptions {
+    pub fn workers(&self, parent: &Path) -> Result<Workers> {
+        let workers = self.local.workers(parent)?;
+        let Some(address) = &self.cluster else { return Ok(workers) };
+        let cluster = Cluster::connect(address, workers.toolchain(), note)?;
+        Ok(workers.on(cluster))
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
+pub mod cluster;
 pub mod command;
+pub mod compilation;
 pub mod corpus;
 pub mod credit;
 pub mod episode;

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 const MAX_OUTPUT: usize = 1 << 20;
 
 /// What one process may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     /// Wall-clock time.
     pub time: Duration,

@@ -19,8 +19,11 @@ pub const RANGE: &str = "range";
 pub struct Study {
     /// The most candidates of a decision.
     pub candidates: usize,
-    /// Each function's allocation score.
+    /// Each function's allocation score. A batch has only those with decisions.
     pub scores: Vec<(SymbolId, f64)>,
+    /// From a batch: for each function that LLVM cannot give all its registers, the score as a
+    /// multiple of LLVM's own.
+    pub ratios: Vec<f64>,
     /// If the decisions are probes: for each, its function's score, and that with the probe's action.
     pub probes: Vec<[f64; 2]>,
     /// The names of the opcodes in its tokens.
@@ -59,6 +62,20 @@ struct Header {
     tokens: usize,
 }
 
+/// In a batch, the line after a function's: what LLVM's heuristic made of it.
+#[derive(Deserialize)]
+struct Usual {
+    usual: f64,
+    under_pressure: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Line {
+    Function(Function),
+    Usual(Usual),
+}
+
 /// A line, which `values` floats follow.
 #[derive(Deserialize)]
 struct Function {
@@ -83,7 +100,17 @@ fn parse(mut bytes: &[u8]) -> Result<Episode> {
         Episode { features, study: Study { candidates, ..Study::default() }, ..Episode::default() };
     while !bytes.is_empty() {
         let Function { function, score, under_pressure, outcomes, opcodes, values } =
-            line(&mut bytes)?;
+            match line(&mut bytes)? {
+                Line::Function(function) => function,
+                Line::Usual(Usual { usual, under_pressure }) => {
+                    let own = episode.study.scores.last().context("a score has no function")?.1;
+                    episode
+                        .study
+                        .ratios
+                        .extend((under_pressure && usual > 0.0).then(|| own / usual));
+                    continue;
+                }
+            };
         let floats = bytes.split_off(..values.saturating_mul(4)).context("it is cut short")?;
         let count = values / width;
         ensure!(

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -26,6 +27,7 @@ pub struct Toolchain {
     pub version: String,
     /// The first number of that.
     pub major: u32,
+    plugin: Arc<OnceLock<PathBuf>>,
 }
 
 impl Toolchain {
@@ -46,7 +48,7 @@ impl Toolchain {
         let major = (version.split('.').next().and_then(|major| major.parse().ok()))
             .filter(|major| LLVM_MAJORS.contains(major))
             .with_context(|| format!("{} is clang {version}; {needed}", clang.display()))?;
-        Ok(Self { version: version.into(), major, clang })
+        Ok(Self { version: version.into(), major, clang, plugin: Arc::default() })
     }
 
     /// `clang-22` and `clang-19`, on `PATH` or where set-up unpacks them, and then `clang`.
@@ -69,8 +71,18 @@ impl Toolchain {
             .with_context(|| format!("found no ld.lld: install lld-{}", self.major))
     }
 
+    /// The compiler, to be run in `folder`.
+    pub(crate) fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new(&self.clang);
+        command.current_dir(folder).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        command
+    }
+
     /// Asks `rlopt plugin`, which can also build one. It is beside this program, or on `PATH`.
-    pub fn plugin(&self) -> Result<PathBuf> {
+    pub fn plugin(&self) -> Result<&Path> {
+        if let Some(plugin) = self.plugin.get() {
+            return Ok(plugin);
+        }
         let rlopt = (locate(&env::current_exe()?.with_file_name("rlopt")))
             .or_else(|| locate(Path::new("rlopt")))
             .context("found no rlopt command, which provides the plugin")?;
@@ -79,7 +91,7 @@ impl Toolchain {
         let said = String::from_utf8_lossy(&output.stderr);
         let cause = said.split_once("error: ").map_or(&*said, |(_, cause)| cause).trim();
         ensure!(output.status.success() && output.stdout.pop().is_some(), "{cause}");
-        Ok(OsString::from_vec(output.stdout).into())
+        Ok(self.plugin.get_or_init(|| OsString::from_vec(output.stdout).into()))
     }
 
     /// Compiles an empty file with a plugin and options, to find a fault before a build does.

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 use tempfile::TempDir;
 
 use crate::command::Lto;
+use crate::compilation::{Compilation, Executor, Local};
 use crate::corpus::Module;
 use crate::episode::Episode;
 use crate::files;
@@ -18,7 +20,10 @@ use crate::options::Options;
 use crate::problem::{Advisor, Problem};
 use crate::process::{self, Limits};
 use crate::size::ObjectSize;
-use crate::toolchain::{Toolchain, joined};
+use crate::toolchain::Toolchain;
+
+/// The most compilations that are under way at once.
+pub const MAX_JOBS: usize = 4096;
 
 /// A module compiled once: its decisions and their result.
 #[derive(Clone, Debug)]
@@ -29,12 +34,11 @@ pub struct Rollout {
     pub size: ObjectSize,
 }
 
-/// A pool of threads that each run one compiler at a time.
+/// Threads that each wait for one compilation at a time, here or on a cluster.
 pub struct Workers {
     toolchain: Toolchain,
-    plugin: OnceLock<PathBuf>,
     limits: Limits,
-    pool: rayon::ThreadPool,
+    executor: Box<dyn Executor>,
     folder: TempDir,
 }
 
@@ -46,14 +50,19 @@ impl Workers {
         limits: Limits,
         parent: &Path,
     ) -> Result<Self> {
-        let count =
+        let slots =
             count.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build()?;
         let folder =
             tempfile::Builder::new().prefix("rlopt").tempdir_in(std::path::absolute(parent)?);
         let folder =
             folder.with_context(|| format!("cannot create a folder in {}", parent.display()))?;
-        Ok(Self { toolchain, plugin: OnceLock::new(), limits, pool, folder })
+        let local = Local { toolchain: toolchain.clone(), folder: folder.path().into(), slots };
+        Ok(Self { toolchain, limits, executor: Box::new(local), folder })
+    }
+
+    /// The same workers, with their modules compiled elsewhere. Links stay here.
+    pub fn on(self, executor: impl Executor + 'static) -> Self {
+        Self { executor: Box::new(executor), ..self }
     }
 
     /// The compiler.
@@ -63,11 +72,7 @@ impl Workers {
 
     /// The plugin that fits the compiler.
     pub fn plugin(&self) -> Result<&Path> {
-        if let Some(plugin) = self.plugin.get() {
-            return Ok(plugin);
-        }
-        let found = self.toolchain.plugin()?;
-        Ok(self.plugin.get_or_init(|| found))
+        self.toolchain.plugin()
     }
 
     /// Finds a bad plugin or model once, instead of in every module.
@@ -75,14 +80,9 @@ impl Workers {
         self.toolchain.check_plugin(self.plugin()?, options)
     }
 
-    /// Fails if compilations have been failing through no fault of their modules.
-    pub fn healthy(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// The number of workers.
+    /// The number of workers, for now.
     pub fn count(&self) -> usize {
-        self.pool.current_num_threads()
+        self.executor.slots().min(MAX_JOBS)
     }
 
     /// A folder that lasts as long as the workers.
@@ -90,24 +90,48 @@ impl Workers {
         self.folder.path()
     }
 
-    /// Applies `work` to every job. Results are in the jobs' order, whichever ends first.
-    pub fn map<J: Sync, R: Send>(&self, jobs: &[J], work: impl Fn(&J) -> R + Sync) -> Vec<R> {
-        // A bridge hands out jobs one at a time and in order, so callers can put long ones first.
-        let numbered = || {
-            jobs.iter().enumerate().par_bridge().map(|(index, job)| (index, work(job))).collect()
+    /// Applies `work` to every job. Jobs start in order, so callers can put long ones first, and
+    /// results are in that order too. Fails if the jobs' own failures cannot be trusted.
+    pub fn map<J: Sync, R: Send>(
+        &self,
+        jobs: &[J],
+        work: impl Fn(&J) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let (next, (sender, finished)) = (AtomicUsize::new(0), mpsc::channel());
+        let work_on = |sender: mpsc::Sender<(usize, R)>| {
+            while self.executor.healthy().is_ok() {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(job) = jobs.get(index) else { break };
+                let _ = sender.send((index, work(job)));
+            }
         };
-        let mut results: Vec<(usize, R)> = self.pool.install(numbered);
+        let mut results = Vec::new();
+        std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            // A cluster may grow meanwhile.
+            while !threads.iter().any(std::thread::ScopedJoinHandle::is_finished)
+                && next.load(Ordering::Relaxed) < jobs.len()
+            {
+                for _ in threads.len()..self.count().min(jobs.len()) {
+                    let sender = sender.clone();
+                    threads.push(scope.spawn(|| work_on(sender)));
+                }
+                results.extend(finished.recv_timeout(Duration::from_millis(500)));
+            }
+        });
+        self.executor.healthy()?;
+        results.extend(finished.try_iter());
         results.sort_by_key(|result| result.0);
-        results.into_iter().map(|result| result.1).collect()
+        Ok(results.into_iter().map(|result| result.1).collect())
     }
 
-    /// The same for jobs that are used up, and of much the same length.
+    /// The same for jobs that compile nothing and are used up, on this machine's cores.
     pub fn map_owned<J: Send, R: Send>(
         &self,
         jobs: Vec<J>,
         work: impl Fn(J) -> R + Sync + Send,
     ) -> Vec<R> {
-        self.pool.install(|| jobs.into_par_iter().map(work).collect())
+        jobs.into_par_iter().map(work).collect()
     }
 
     /// An episode with no decisions: the features that the plugin gives, and their shape.
@@ -119,13 +143,9 @@ impl Workers {
 
     /// Runs clang within the limits, and returns what it printed.
     pub fn clang(&self, folder: &Path, args: &[OsString]) -> Result<String> {
-        process::run(self.command(folder, args), self.limits)
-    }
-
-    fn command(&self, folder: &Path, args: &[OsString]) -> Command {
-        let mut command = Command::new(&self.toolchain.clang);
-        command.current_dir(folder).args(args).env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        command
+        let mut command = self.toolchain.command(folder);
+        command.args(args);
+        process::run(command, self.limits)
     }
 
     /// Runs a linker, which under LTO may compile every one of its modules.
@@ -142,7 +162,7 @@ impl Workers {
         plugin: Option<&Options>,
         object: &Path,
     ) -> Result<Duration> {
-        self.run(module.arguments()?, plugin, object, self.limits)
+        self.executor.run(self.compilation(module, plugin, object)?)
     }
 
     /// The same, but to bitcode for the linker.
@@ -153,26 +173,27 @@ impl Workers {
         lto: Lto,
         object: &Path,
     ) -> Result<Duration> {
-        let mut args = module.arguments()?;
+        let mut compilation = self.compilation(module, plugin, object)?;
+        let args = &mut compilation.args;
         args.retain(|arg| arg != "-emit-obj");
         let kind = if lto == Lto::Thin { "-flto=thin" } else { "-flto=full" };
-        args.extend(["-emit-llvm-bc", kind, "-flto-unit"].map(OsString::from));
-        self.run(args, plugin, object, self.limits)
+        args.splice(1..1, ["-emit-llvm-bc", kind, "-flto-unit"].map(OsString::from));
+        self.executor.run(compilation)
     }
 
-    fn run(
+    fn compilation(
         &self,
-        mut args: Vec<OsString>,
+        module: &Module,
         plugin: Option<&Options>,
         object: &Path,
-        limits: Limits,
-    ) -> Result<Duration> {
-        if let Some(options) = plugin {
-            args.push(joined("-fpass-plugin=", self.plugin()?));
-            args.extend(["-mllvm".into(), options.selector().into()]);
-        }
-        args.extend(["-o".into(), object.into()]);
-        Ok(process::timed(self.command(self.folder(), &args), limits)?.1)
+    ) -> Result<Compilation> {
+        Ok(Compilation {
+            args: module.arguments()?,
+            plugin: plugin.cloned(),
+            batch: Vec::new(),
+            object: object.into(),
+            limits: self.limits,
+        })
     }
 
     /// Compiles a module under an advisor, and records the episode.
@@ -200,31 +221,26 @@ impl Workers {
         advisors: &[Advisor],
     ) -> Result<Vec<Rollout>> {
         let folder = TempDir::new_in(self.folder())?;
-        let file = |name: &str, index: usize| folder.path().join(format!("{name}.{index}"));
-        let line =
-            |(index, &advisor)| problem.options(advisor, Some(&file("episode", index))).to_string();
-        let batch = folder.path().join("batch");
-        std::fs::write(
-            &batch,
-            advisors.iter().enumerate().map(line).collect::<Vec<_>>().join("\n"),
-        )?;
-        let limits = Limits { processes: advisors.len() as u32, ..self.limits };
-        self.run(
-            module.arguments()?,
-            Some(&problem.shared_options().with("batch", Some(&batch))),
-            "-".as_ref(),
-            limits,
-        )?;
+        let record = |index: usize| folder.path().join(format!("episode.{index}"));
+        let options = |(index, &advisor)| problem.options(advisor, Some(&record(index)));
+        let shared = problem.shared_options();
+        let batch = Compilation {
+            batch: advisors.iter().enumerate().map(options).collect(),
+            ..self.compilation(module, Some(&shared), &folder.path().join("batch"))?
+        };
+        self.executor.run(batch.clone())?;
 
-        ensure!(file("batch", 0).exists(), "no inliner ran on it, or none with the plugin");
+        ensure!(batch.of_batch(0)[0].exists(), "no inliner ran on it, or none with the plugin");
         let mut rollouts: Vec<Rollout> = Vec::new();
         for index in 0..advisors.len() {
-            let episode = problem.read(&file("episode", index))?;
+            let episode = problem.read(&record(index))?;
             // One that repeats another's decisions may end early, with an empty object.
             let is_twin = |other: &&Rollout| other.episode.decisions == episode.decisions;
-            let size = match rollouts.iter().find(is_twin) {
+            // And a study has one object, the heuristic's.
+            let shared = rollouts.first().filter(|_| !batch.of_batch(index)[0].exists());
+            let size = match shared.or(rollouts.iter().find(is_twin)) {
                 Some(twin) => twin.size.clone(),
-                None => completed(&file("batch", index), &rollouts)?,
+                None => completed(batch.of_batch(index), &rollouts)?,
             };
             rollouts.push(Rollout { episode, size });
         }
@@ -233,8 +249,8 @@ impl Workers {
 }
 
 /// The sizes of a batch's object, with the functions that it left to earlier rollouts.
-fn completed(object: &Path, earlier: &[Rollout]) -> Result<ObjectSize> {
-    let (mut size, list) = (ObjectSize::read(object)?, object.with_added_extension("reused"));
+fn completed([object, list]: [PathBuf; 2], earlier: &[Rollout]) -> Result<ObjectSize> {
+    let mut size = ObjectSize::read(&object)?;
     let list = if list.exists() { files::read(&list)? } else { Vec::new() };
     for pair in list.as_chunks::<8>().0.as_chunks::<2>().0 {
         let [id, rollout] = pair.map(u64::from_ne_bytes);

@@ -42,8 +42,7 @@ impl Collection {
             let results = workers.map(chunk, |module| {
                 progress.step();
                 workers.rollout(&problem, module, Advisor::Heuristic)
-            });
-            workers.healthy()?;
+            })?;
             for (module, result) in chunk.iter().zip(results) {
                 match result {
                     Ok(rollout) => all.add(&rollout.episode),

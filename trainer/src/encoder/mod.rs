@@ -19,7 +19,7 @@ use rlopt_learn::pretraining::{Example, Pretraining, Score};
 use rlopt_learn::{Arrays, Layers, Random};
 use serde::{Deserialize, Serialize};
 
-use crate::options::{CompilerOptions, duration};
+use crate::options::{RolloutOptions, duration};
 use crate::progress::{Progress, note};
 use crate::run::{archive, policy};
 
@@ -54,7 +54,7 @@ pub struct Args {
     #[command(flatten)]
     sizes: Sizes,
     #[command(flatten)]
-    compiler: CompilerOptions,
+    compiler: RolloutOptions,
 }
 
 #[derive(clap::Args)]

@@ -32,7 +32,7 @@ pub fn measure(
     let modules: Vec<_> =
         corpus.modules.iter().step_by(corpus.modules.len().div_ceil(MODULES)).collect();
     // A module that fails has been reported already.
-    let rollouts = workers.map(&modules, |module| workers.rollout(problem, module, advisor));
+    let rollouts = workers.map(&modules, |module| workers.rollout(problem, module, advisor))?;
     for Rollout { episode, .. } in rollouts.into_iter().flatten() {
         episode.choices().for_each(|step| rows.offer(random, || episode.row(step).into()));
     }

@@ -128,7 +128,7 @@ pub fn measure(
         };
         let both = [compile(0, None)?, compile(1, Some(&options)).context("with the policy")?];
         anyhow::Ok((both, has_pack.then(|| Identity::read(&key).is_ok_and(|found| found.is_tuned))))
-    });
+    })?;
 
     let (mut kept, mut modules, mut skipped, mut seconds) =
         (Vec::new(), Vec::new(), Vec::new(), [0.0; 2]);

@@ -18,7 +18,7 @@ use rlopt_compile::problem::{self, Advisor, Guard, Setup};
 use rlopt_export::encoder;
 use scores::Scores;
 
-use crate::options::{self, CompilerOptions, LinkOptions};
+use crate::options::{self, LinkOptions, RolloutOptions};
 use crate::run::state::State;
 use crate::run::{RunFolder, archive};
 use crate::shipped;
@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", requires = "html")]
     run: Option<PathBuf>,
     #[command(flatten)]
-    compiler: CompilerOptions,
+    compiler: RolloutOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {

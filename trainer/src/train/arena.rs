@@ -14,7 +14,7 @@ use rlopt_learn::environment::{Actor, Environment, Group, Job, Trajectory};
 use serde::{Deserialize, Serialize};
 
 use super::Setting;
-use super::survey::{Subject, Survey};
+use super::survey::Survey;
 use crate::config::Credit;
 use crate::inputs::Inputs;
 use crate::progress::Progress;
@@ -64,7 +64,7 @@ impl Arena<'_> {
                 })
                 .collect();
             workers.rollouts(problem, subjects[jobs[job].subject].module(corpora), &advisors)
-        });
+        })?;
         let mut results: Vec<_> =
             pieces.iter().map(|piece| (piece.0, piece.1)).zip(results).collect();
         results.sort_by_key(|result| result.0);
@@ -120,8 +120,7 @@ impl Arena<'_> {
     ) -> Result<Vec<Outcome<Trajectory>>> {
         let (problem, Ground { survey, inputs }) = (self.setting.problem, self.ground);
         self.compile(networks, jobs, |subject, rollouts| {
-            let Subject { corpus, weight, .. } = survey.subjects[subject];
-            let sharing = &survey.sharing[corpus];
+            let sharing = &survey.sharing[survey.subjects[subject].corpus];
             let savings = (credit == Credit::Component).then(|| problem.credit(&rollouts, sharing));
             let trajectory = |(index, rollout @ Rollout { episode, .. }): (usize, &Rollout)| {
                 let columns = episode.columns(&inputs.recorded())?;
@@ -132,7 +131,7 @@ impl Arena<'_> {
                     inputs: inputs.normalise(&picked.collect::<Vec<_>>()),
                     actions: episode.choices().map(|step| episode.decisions[step].action).collect(),
                     credit: savings.as_ref().map(own),
-                    cost: weight * problem.cost(rollout, sharing),
+                    cost: problem.cost(rollout, sharing),
                 })
             };
             rollouts.iter().enumerate().map(trajectory).collect()

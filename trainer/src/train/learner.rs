@@ -7,7 +7,7 @@ use rlopt_learn::{Algorithm, Arrays, Network};
 
 use super::Setting;
 use super::arena::{Ahead, Arena, Ground, Turn};
-use super::survey::{CHUNK, Survey};
+use super::survey::{Survey, chunk_size};
 use super::warm_start::{WarmStart, choices};
 use crate::progress::Progress;
 use crate::reservoir::Reservoir;
@@ -166,7 +166,7 @@ impl<'a> Learner<'a> {
         let jobs: Vec<Job> = self.validation_subjects().into_iter().map(job).collect();
         let (mut cost, mut heuristic, mut start, mut rows) =
             (0.0, 0.0, 0.0, Reservoir::new(inputs.kept_decisions()));
-        for jobs in jobs.chunks(CHUNK) {
+        for jobs in jobs.chunks(chunk_size(self.setting.workers)) {
             for (index, outcome) in arena.compile(&layers, jobs, |_, rollouts| Ok(rollouts))? {
                 let subject = &survey.subjects[index];
                 (heuristic, start) = (heuristic + subject.cost, start + subject.starting_cost);
@@ -179,7 +179,7 @@ impl<'a> Learner<'a> {
                         continue;
                     }
                 };
-                cost += subject.weight * problem.cost(rollout, &survey.sharing[subject.corpus]);
+                cost += problem.cost(rollout, &survey.sharing[subject.corpus]);
                 if index < survey.held_out || survey.held_out == 0 {
                     let (episode, columns) =
                         (&rollout.episode, rollout.episode.columns(&inputs.recorded())?);

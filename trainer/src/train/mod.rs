@@ -25,7 +25,7 @@ use crate::encoder::Encoder;
 use crate::inputs::Inputs;
 use crate::library;
 use crate::mlgo::vocabulary;
-use crate::options::{CompilerOptions, DEFAULT_RUN, duration};
+use crate::options::{DEFAULT_RUN, RolloutOptions, duration};
 use crate::progress::{Progress, note};
 use crate::run::state::{Identity, Purpose, State};
 use crate::run::{Policy, RunFolder, archive};
@@ -43,7 +43,7 @@ pub struct Args {
     /// The heuristic to learn: inline-size, regalloc-evict or regalloc-priority
     #[arg(long, default_value = "inline-size")]
     problem: String,
-    /// The algorithm [default: ppo; bc without a corpus; bc-max with a library]
+    /// The algorithm [default: ppo; es for allocation; bc without a corpus; bc-max with a library]
     #[arg(long, value_enum)]
     algo: Option<Algorithm>,
     /// Where to start: shipped, heuristic, a model or a run [default: shipped; heuristic for bc, with
@@ -75,7 +75,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     #[command(flatten)]
-    compiler: CompilerOptions,
+    compiler: RolloutOptions,
 }
 
 /// What a run works on and with.
@@ -157,7 +157,7 @@ fn identity(
     let default = match (corpora, &args.library) {
         ([], _) => Algorithm::Bc,
         (_, Some(_)) => Algorithm::BcMax,
-        _ => Algorithm::Ppo,
+        _ => clap::ValueEnum::from_str(problem.algorithm(), false).map_err(anyhow::Error::msg)?,
     };
     let algorithm = args.algo.or(earlier.map(|earlier| earlier.algorithm)).unwrap_or(default);
     ensure!(

@@ -9,7 +9,7 @@ use rlopt_compile::corpus::{Corpus, Module};
 use rlopt_compile::episode::Episode;
 use rlopt_compile::problem::Advisor;
 use rlopt_compile::size::Sharing;
-use rlopt_compile::workers::Rollout;
+use rlopt_compile::workers::{Rollout, Workers};
 use serde::{Deserialize, Serialize};
 
 use super::Setting;
@@ -20,8 +20,11 @@ use crate::run::state::{Identity, Purpose};
 
 /// The survey goes on past its deadline until it has this many modules to learn from.
 const FEWEST_SUBJECTS: usize = 16;
-/// Modules whose episodes are in memory at once.
-pub const CHUNK: usize = 64;
+
+/// The number of modules whose episodes are in memory at once.
+pub fn chunk_size(workers: &Workers) -> usize {
+    (4 * workers.count()).max(64)
+}
 
 /// A module that has decisions to make.
 #[derive(Serialize, Deserialize)]
@@ -33,13 +36,6 @@ pub struct Subject {
     pub cost: f64,
     /// Its cost under the policy that the run started from.
     pub starting_cost: f64,
-    /// What those have been multiplied by, as its other costs must be.
-    #[serde(default = "one")]
-    pub weight: f64,
-}
-
-fn one() -> f64 {
-    1.0
 }
 
 impl Subject {
@@ -87,7 +83,7 @@ impl Survey {
             (Vec::new(), Vec::new(), 0, Traces::default());
         let has_choices = |rollout: &Rollout| rollout.episode.choices().next().is_some();
         let usable = AtomicUsize::new(0);
-        for chunk in order.chunks(CHUNK) {
+        for chunk in order.chunks(chunk_size(workers)) {
             let results = workers.map(chunk, |&(corpus, module)| {
                 if Instant::now() > deadline && usable.load(Ordering::Relaxed) >= FEWEST_SUBJECTS {
                     return None;
@@ -98,7 +94,7 @@ impl Survey {
                 usable.fetch_add(has_decisions.into(), Ordering::Relaxed);
                 progress.step();
                 Some(rollouts)
-            });
+            })?;
             for (&(corpus, module), result) in chunk.iter().zip(results) {
                 match result {
                     None => unseen += 1,
@@ -139,10 +135,8 @@ impl Survey {
 
         sharing.iter_mut().for_each(Sharing::prune);
         let subject = |(corpus, module, decisions, results): (usize, _, _, [_; 2])| {
-            let costs = results.map(|result| problem.cost(&result, &sharing[corpus]));
-            let weight = problem.weight(costs[0]);
-            let [cost, starting_cost] = costs.map(|cost| cost * weight);
-            Subject { corpus, module, decisions, cost, starting_cost, weight }
+            let [cost, starting_cost] = results.map(|it| problem.cost(&it, &sharing[corpus]));
+            Subject { corpus, module, decisions, cost, starting_cost }
         };
         let subjects: Vec<Subject> = compiled.into_iter().map(subject).collect();
         let held_out = ((subjects.len() as f64 * identity.config.validation_share).ceil() as usize)

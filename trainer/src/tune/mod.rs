@@ -20,7 +20,7 @@ use rlopt_library::{JobId, Library, NewJob};
 use search::{End, Search};
 
 use crate::library::inlining::{self, Tuned};
-use crate::options::{CompilerOptions, LinkOptions, duration};
+use crate::options::{LinkOptions, RolloutOptions, duration};
 use crate::progress::{Progress, note};
 
 const TUNER: &str = "call-graph search";
@@ -49,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     link: LinkOptions,
     #[command(flatten)]
-    compiler: CompilerOptions,
+    compiler: RolloutOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -122,8 +122,7 @@ fn start<'a>(
     let results = workers.map(&corpus.modules, |module| {
         progress.step();
         builder.compile(module, Advisor::Greedy(model))
-    });
-    workers.healthy()?;
+    })?;
     let mut built = Vec::new();
     for (module, result) in corpus.modules.iter().zip(results) {
         match result {

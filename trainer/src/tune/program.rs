@@ -89,7 +89,7 @@ impl Builder<'_> {
             let object = self.temporary()?;
             progress.step();
             self.workers.compile(module, None, &object).context(module.name.clone()).map(|_| object)
-        });
+        })?;
         let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         Ok(self.link(modules.iter().copied().zip(&objects))?.0)
     }
@@ -146,7 +146,7 @@ impl<'a> Program<'a> {
             builder
                 .compile_with(self.modules[module], rules)
                 .context(self.modules[module].name.clone())
-        });
+        })?;
         for ((module, _), built) in jobs.into_iter().zip(results) {
             let Built { unit, object, .. } = built?;
             (self.units[module], self.objects[module]) = (unit, object);
@@ -181,7 +181,7 @@ impl<'a> Program<'a> {
         let builder = self.builder;
         let results = builder
             .workers
-            .map(&jobs, |(module, rules)| builder.compile_with(self.modules[**module], rules));
+            .map(&jobs, |(module, rules)| builder.compile_with(self.modules[**module], rules))?;
         let mut groups = BTreeMap::<usize, Vec<Option<(usize, Built)>>>::new();
         for ((&module, _), result) in jobs.into_iter().zip(results) {
             groups
@@ -189,7 +189,6 @@ impl<'a> Program<'a> {
                 .or_default()
                 .push(result.ok().map(|built| (module, built)));
         }
-        builder.workers.healthy()?;
 
         let (mut ledger, mut kept) = (self.ledger(), BTreeMap::new());
         for group in

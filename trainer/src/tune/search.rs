@@ -144,8 +144,7 @@ impl<'a> Search<'a> {
         jobs.sort_by(|a, b| length(b).total_cmp(&length(a)));
         let results = builder
             .workers
-            .map(&jobs, |&(module, (_, rules))| builder.try_rules(modules[module], rules));
-        builder.workers.healthy()?;
+            .map(&jobs, |&(module, (_, rules))| builder.try_rules(modules[module], rules))?;
 
         let mut compiled: Vec<_> = trials.iter().map(|_| BTreeMap::new()).collect();
         for ((module, (indices, _)), units) in jobs.into_iter().zip(results) {

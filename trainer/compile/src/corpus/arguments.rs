@@ -123,7 +123,8 @@ pub(super) fn for_bitcode(job: &[OsString]) -> Vec<OsString> {
         ],
     };
     let mut args = UNWANTED.remove(job);
-    args.retain(|arg| !names_absent_file(arg));
+    // Such files may have stayed behind when the corpus left its build.
+    args.retain(|arg| named_file(arg).is_none_or(|(_, file)| file.is_absolute() && file.exists()));
     // The driver ends a job with `-x LANGUAGE FILE`.
     if let Some(language) = args.iter().rposition(|arg| arg == "-x") {
         let has_file =
@@ -135,11 +136,9 @@ pub(super) fn for_bitcode(job: &[OsString]) -> Vec<OsString> {
     args
 }
 
-/// Profiles and lists that stayed behind when the corpus left its build.
-fn names_absent_file(arg: &OsString) -> bool {
-    let Some((option, file)) = arg.to_str().and_then(|arg| arg.split_once('=')) else {
-        return false;
-    };
+/// The option and the file of an argument that names a profile or a list.
+pub(crate) fn named_file(arg: &OsString) -> Option<(&str, &Path)> {
+    let (option, file) = arg.to_str()?.split_once('=')?;
     let reads_file = [
         "-fprofile-instrument-use-path",
         "-fprofile-sample-use",
@@ -148,7 +147,7 @@ fn names_absent_file(arg: &OsString) -> bool {
     ]
     .contains(&option)
         || option.ends_with("-ignorelist");
-    reads_file && !(Path::new(file).is_absolute() && Path::new(file).exists())
+    reads_file.then(|| (option, Path::new(file)))
 }
 
 /// The job that compiles rustc's bitcode as rustc would at that level.

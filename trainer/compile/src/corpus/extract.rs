@@ -46,7 +46,7 @@ pub fn extract(
         let result = extract_module(entry, &front, level, workers);
         done();
         result
-    });
+    })?;
     let mut build = Build {
         directory: Some(database.folder.clone()),
         lto,

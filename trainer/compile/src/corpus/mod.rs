@@ -13,6 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+pub(crate) use arguments::named_file;
 pub use database::Database;
 pub use extract::{Extraction, extract};
 use serde::{Deserialize, Serialize};

@@ -19,7 +19,7 @@ pub(super) fn extract(prelink: &Corpus, folder: &Path, workers: &Workers) -> Res
         let object = work.path().join(format!("{index}.o"));
         let result = workers.compile_for_lto(module, None, Lto::Thin, &object);
         result.with_context(|| module.name.clone()).map(|_| (module, object))
-    });
+    })?;
     let objects: Vec<link::Input> = compiled.into_iter().collect::<Result<_>>()?;
     let keep = ["--save-temps=import", "--thinlto-emit-index-files"].map(Into::into);
     Link::Generic.run(prelink, &objects, &keep, &work.path().join("program"), workers)?;

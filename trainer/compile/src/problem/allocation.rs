@@ -11,6 +11,9 @@ use crate::size::Sharing;
 use crate::study;
 use crate::workers::Rollout;
 
+/// The most that one function's change counts for.
+const MOST_CHANGE: f64 = 0.2;
+
 /// Both lower LLVM's allocation score.
 pub enum Allocation {
     /// Whom a range evicts when no register is free, if anyone.
@@ -51,18 +54,28 @@ impl Problem for Allocation {
     }
 
     fn describe(&self, percent: f64) -> String {
-        format!("allocation score {percent:+.2}% against LLVM's")
+        format!("allocation score {percent:+.2}% a function against LLVM's")
+    }
+
+    /// One decision's effect is lost in the chaos that follows it, while that of a changed policy adds
+    /// up over a function. So evolution strategies on a single layer learn the most.
+    fn algorithm(&self) -> &'static str {
+        "es"
     }
 
     fn settings(&self) -> &'static [&'static str] {
         &[
+            "hidden=[]",
+            "modules=12",
+            "quantiles=30",
+            "cloning.exploration=0.4",
+            "es.sigma=0.3",
+            "es.learning_rate=0.06",
+            "validation_interval=40",
+            "averaging=60",
             "probes=48",
             "rollouts=1",
-            "modules=8",
-            "hidden=[32, 16]",
-            "quantiles=126",
             "replay.capacity=200000",
-            "replay.steps=128",
             "ppo.epochs=1",
             "ppo.minibatches=4",
         ]
@@ -126,13 +139,10 @@ impl Problem for Allocation {
         Ok(both)
     }
 
+    /// Every function counts alike: without a profile, one deep nest of loops would outweigh them all.
     fn cost(&self, rollout: &Rollout, _: &Sharing) -> f64 {
-        rollout.episode.study.score()
-    }
-
-    /// Every module counts alike: without a profile, one deep nest of loops would outweigh them all.
-    fn weight(&self, heuristic: f64) -> f64 {
-        1000.0 / heuristic.max(1.0)
+        let ratios = rollout.episode.study.ratios.iter();
+        ratios.map(|ratio| 1.0 + ratio.ln().clamp(-MOST_CHANGE, MOST_CHANGE)).sum()
     }
 
     /// What a probe saved, as a share of its function's score.

@@ -57,6 +57,11 @@ pub trait Problem: Sync {
     /// A change in cost, in words.
     fn describe(&self, percent: f64) -> String;
 
+    /// The algorithm that trains it, unless another is asked for.
+    fn algorithm(&self) -> &'static str {
+        "ppo"
+    }
+
     /// Settings of training, as `key=value`, that differ from the usual ones.
     fn settings(&self) -> &'static [&'static str] {
         &[]
@@ -94,11 +99,6 @@ pub trait Problem: Sync {
 
     /// What is to be minimised of one module.
     fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64;
-
-    /// What the costs of a module are multiplied by in a sum, given its cost under the heuristic.
-    fn weight(&self, _heuristic: f64) -> f64 {
-        1.0
-    }
 
     /// For each decision of each of a module's rollouts, how much it saved against another action.
     fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>>;
