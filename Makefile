@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library real-builds policy sizes tuned levels compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation encoder real-builds policy sizes tuned levels compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
@@ -14,12 +14,16 @@ help:
 	@echo 'make bench         time the runtime against its peers'
 	@echo 'make bench-compiler  time the plugin, and rollouts'
 	@echo 'make bench-library   time imports and look-ups in a tuning library'
+	@echo 'make bench-cluster   time a Dask cluster against local workers, and a large corpus'
 	@echo 'make real-builds   build real projects with CMake, Make and cargo, and test them'
 	@echo 'make policy        train the shipped policies again'
 	@echo 'make sizes         measure the shipped policy on projects that it has not seen'
 	@echo 'make tuned         tune LevelDB, Lua and zlib'
 	@echo 'make levels        measure its size and run time at -Oz, -Os and -O2'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
+	@echo 'make allocation    measure the shipped eviction policy, also under cachegrind'
+	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'
+	@echo 'make code-recipe   train a small code model, and improve it with PPO'
 	@echo 'make fuzz          fuzz the model loader and the ONNX importer'
 	@echo 'make test-aarch64  run the runtime tests on AArch64, under qemu'
 	@echo 'make test-thumb    build the library for Cortex-M, and run it under qemu'
@@ -70,9 +74,17 @@ policy: build
 	@scripts/setup.sh policy
 	@models/recipe.sh inline-size
 	@models/recipe.sh inline-size-rust
+	@models/recipe.sh regalloc-evict
 
-sizes tuned levels compare: build
+sizes tuned levels compare encoder: build
 	@scripts/measure.sh $@
+
+allocation: build
+	@scripts/setup.sh test
+	@scripts/measure.sh $@
+
+bench-cluster code-recipe: build
+	@scripts/$@.sh
 
 fuzz: setup
 	@scripts/fuzz.sh

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: recipe.sh inline-size|inline-size-rust
+# Usage: recipe.sh inline-size|inline-size-rust|regalloc-evict
 # Trains that shipped policy again, and replaces its file. An interrupted run resumes.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
@@ -16,7 +16,11 @@ inline-size-rust)
   settings=(--set iterations=100 --set validation_interval=10 --set cloning.exploration=0.2)
   training=(hexyl-whole sd hexyl)
   ;;
-*) die "usage: recipe.sh inline-size|inline-size-rust" ;;
+regalloc-evict)
+  settings=(--problem regalloc-evict --set iterations=160)
+  training=("${ALLOCATION_TRAINING[@]}")
+  ;;
+*) die "usage: recipe.sh inline-size|inline-size-rust|regalloc-evict" ;;
 esac
 run=$RLOPT_CACHE/runs/$name
 PATH=$RLOPT_BIN:$PATH

@@ -10,6 +10,12 @@ LLVM_MAJOR=22
 OLDER_LLVM_MAJOR=19
 export RLOPT_ROOT RLOPT_CACHE CARGO_TARGET_DIR RLOPT_BIN RLOPT_PROJECTS LLVM_MAJOR OLDER_LLVM_MAJOR
 
+# The corpora that the shipped eviction policy trains on, and those that it is measured on.
+# shellcheck disable=SC2034
+ALLOCATION_TRAINING=({zstd,libwebp,bzip2,brotli,oniguruma,opus,pcre2,openjpeg,mbedtls,libgit2,tree-sitter,box2d,highs,geos}-O2)
+# shellcheck disable=SC2034
+ALLOCATION_UNSEEN=({lua,zlib,sqlite,leveldb,hunspell}-O2)
+
 # What was unpacked without root comes last, so that the system's own programs win.
 export PATH="$PATH:$HOME/.cargo/bin:$RLOPT_CACHE/debian/bin"
 
@@ -41,6 +47,9 @@ pypi_folder() {
   fi
   echo "$folder"
 }
+
+# Prints a folder for PYTHONPATH that has Dask.
+dask_folder() { pypi_folder distributed==2026.11.0; }
 
 # build_crate NAME TARGET_FOLDER [ARGUMENT...]: builds a cargo project of projects.toml for size.
 build_crate() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: measure.sh sizes|tuned|levels|compare
-# Prints the figures of docs/policies.md, docs/tuning.md or docs/algorithms.md.
+# Usage: measure.sh sizes|tuned|levels|compare|allocation|encoder
+# Prints the figures of a page in docs/.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
@@ -31,5 +31,11 @@ levels)
   "$RLOPT_ROOT/scripts/levels.py" "$RLOPT_PROJECTS" "$LLVM_MAJOR"
   ;;
 compare) table compare.py zeromq leveldb leveldb-bare ;;
-*) die "usage: measure.sh sizes|tuned|levels|compare" ;;
+allocation)
+  extract_projects "${ALLOCATION_UNSEEN[@]}" >&2
+  (cd "$RLOPT_PROJECTS/corpus" && "$RLOPT_ROOT/scripts/allocation.py" scores "${ALLOCATION_UNSEEN[@]}")
+  "$RLOPT_ROOT/scripts/allocation.py" programs "$RLOPT_PROJECTS" "$LLVM_MAJOR"
+  ;;
+encoder) "$RLOPT_ROOT/scripts/encoder.sh" ;;
+*) die "usage: measure.sh sizes|tuned|levels|compare|allocation|encoder" ;;
 esac

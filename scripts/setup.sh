@@ -53,6 +53,8 @@ for job; do
 done
 [ ${#missing[@]} = 0 ] || "$RLOPT_ROOT/scripts/setup-debian.sh" "${missing[@]}"
 
+[[ " $* " != *" test "* ]] || dask_folder >/dev/null
+
 # With this file, plain cargo commands and editors work too.
 libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")
 config=$RLOPT_ROOT/.cargo/config.toml

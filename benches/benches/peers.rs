@@ -10,7 +10,7 @@ use rlopt_benches::measure::{Stopwatch, peaks};
 use rlopt_benches::networks::{self, FEATURES, ROTATION};
 use rlopt_benches::onnx_runtime::OnnxRuntime;
 use rlopt_benches::report::{Results, verdict};
-use rlopt_benches::{chart, contender, fixed_c};
+use rlopt_benches::{allocation, chart, contender, fixed_c};
 use rlopt_compile::episode::Episode;
 use rlopt_compile::files;
 use rlopt_compile::toolchain::LLVM_MAJOR;
@@ -44,12 +44,21 @@ fn main() -> Result<()> {
         });
     }
 
+    let charted = results.len();
+    for (network, precision) in allocation::all()?.iter().zip([Precision::Int8, Precision::F32]) {
+        let contenders =
+            [contender::rlopt(network, Setup::Usual(precision)), onnx_runtime.contender(network)];
+        let contenders = contenders.into_iter().map(|contender| contender?.checked(network));
+        let timings = stopwatch.time_all(network.name, contenders.collect::<Result<_>>()?)?;
+        results.push(Results { network: network.name, multiply_adds: 0, timings });
+    }
+
     let peaks = peaks()?;
     let best = Isa::supported().last().context("there is no kernel set")?;
     println!("\n{best} kernels; ONNX Runtime {}", onnx_runtime.version.to_string_lossy());
     println!("peak multiply-adds per ns: {:.0} on f32, {:.0} on i16\n", peaks[0], peaks[1]);
     results.iter().for_each(|results| println!("{}", results.table(peaks)));
-    files::write(&folder.join("latency.svg"), chart::draw(&results).as_bytes())?;
+    files::write(&folder.join("latency.svg"), chart::draw(&results[..charted]).as_bytes())?;
 
     let deep = networks
         .iter()

@@ -1,5 +1,6 @@
 //! The runtime beside its peers, on the same networks and the same inputs.
 
+pub mod allocation;
 pub mod chart;
 pub mod contender;
 pub mod fixed_c;

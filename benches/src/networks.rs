@@ -102,17 +102,18 @@ fn plain(name: &'static str, rows: usize, sizes: &[usize], inputs: Vec<Row>) -> 
     let mut random = ChaCha8Rng::seed_from_u64(0);
     let mut layers = Vec::new();
     for pair in sizes.windows(2) {
-        let bound = (6.0 / pair[0] as f32).sqrt();
-        let mut draw = |count| (0..count).map(|_| random.random_range(-bound..bound)).collect();
-        layers.push(Dense {
-            weights: draw(pair[0] * pair[1]),
-            bias: draw(pair[1]),
-            relu: layers.len() + 2 < sizes.len(),
-        });
+        let relu = layers.len() + 2 < sizes.len();
+        layers.push(random_layer([pair[0], pair[1]], relu, &mut random));
     }
     let mut graph = Graph::default();
     let x = graph.input("x", ElementType::F32, &[rows, sizes[0]])?;
     let y = layers.iter().try_fold(x, |x, layer| graph.dense(x, layer.clone()))?;
     graph.output("y", ElementType::F32, y)?;
     Ok(Network { name, rows, layers, boundaries: None, graph, inputs })
+}
+
+pub(crate) fn random_layer([from, to]: [usize; 2], relu: bool, random: &mut ChaCha8Rng) -> Dense {
+    let bound = (6.0 / from as f32).sqrt();
+    let mut draw = |count| (0..count).map(|_| random.random_range(-bound..bound)).collect();
+    Dense { weights: draw(from * to), bias: draw(to), relu }
 }

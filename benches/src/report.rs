@@ -1,5 +1,6 @@
 //! The tables of results, and the ratios that they must reach.
 
+use crate::allocation::{ENCODER, EVICTION};
 use crate::measure::Timing;
 use crate::networks::{CANDIDATES, DECISION, DEEP, SMALL};
 
@@ -31,7 +32,7 @@ impl Results {
         let row = |timing: &Timing| {
             let Timing { name, median, p99, cold, load } = timing;
             let peak = peaks[usize::from(name.contains("int8"))];
-            let share = if peak > 0.0 {
+            let share = if peak > 0.0 && self.multiply_adds > 0 {
                 format!("{:.1}%", 100.0 * self.multiply_adds as f64 / median / peak)
             } else {
                 "-".into()
@@ -48,7 +49,7 @@ impl Results {
 }
 
 /// On a network, ours must be this many times as fast as a peer.
-const TARGETS: [(&str, &str, &str, f64); 12] = [
+const TARGETS: [(&str, &str, &str, f64); 14] = [
     (DECISION, "rlopt int8", "tract", 10.0),
     (DECISION, "rlopt int8", "C", 5.0),
     (SMALL, "rlopt int8", "ONNX Runtime", 20.0),
@@ -61,6 +62,8 @@ const TARGETS: [(&str, &str, &str, f64); 12] = [
     (CANDIDATES, "rlopt int8", "ONNX Runtime", 3.0),
     (CANDIDATES, "rlopt int8", "C", 1.5),
     (CANDIDATES, "rlopt f32", "C", 1.0),
+    (EVICTION, "rlopt int8", "ONNX Runtime", 3.0),
+    (ENCODER, "rlopt f32", "ONNX Runtime", 1.0),
 ];
 
 /// A Markdown table of the ratios beside their targets, and the number that were missed.

@@ -1,5 +1,6 @@
 //! The `trainer` command: from a build to a policy.
 
+mod code;
 mod config;
 mod encoder;
 mod evaluate;
@@ -53,6 +54,9 @@ enum Command {
     Library(library::Command),
     /// Train the encoder of live ranges, whose encoding an allocation policy can take
     Encoder(encoder::Args),
+    /// Fine-tune a model that translates code, with a compiler's feedback
+    #[command(subcommand)]
+    Code(code::Command),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(trainer completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -82,6 +86,7 @@ fn main() -> ExitCode {
         Command::Quantize(args) => quantize::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Encoder(args) => encoder::run(args),
+        Command::Code(command) => code::run(command),
         Command::Tune(args) => tune::run(args),
         Command::Library(command) => library::run(command),
         Command::Completions { shell } => {

@@ -8,6 +8,7 @@ mod dense;
 mod elementwise;
 mod lookup;
 mod memory;
+mod multiply;
 mod quantize;
 mod rearrange;
 mod rows;
@@ -55,8 +56,8 @@ unsafe fn run_on<S: Simd>(simd: S, ops: &[Op], memory: Memory) {
                 Some(Kind::Unary) => elementwise::unary(op, memory),
                 Some(Kind::Binary) => elementwise::binary(op, memory),
                 Some(Kind::Where) => elementwise::choose(op, memory),
-                Some(Kind::Row) => rows::run(op, memory),
-                Some(Kind::MatMul) => rows::multiply(op, memory),
+                Some(Kind::Row) => rows::run(simd, op, memory),
+                Some(Kind::MatMul) => multiply::run(simd, op, memory),
                 Some(Kind::Copy) => rearrange::copy(op, memory),
                 Some(Kind::Select) => rearrange::select(op, memory),
                 Some(Kind::Gather) => rearrange::gather(op, memory),

@@ -1,11 +1,62 @@
-//! Functions of whole rows. All kernel sets share this code.
+//! Functions of whole rows. A row is summed from left to right, in every kernel set.
 
-use super::{Memory, extents};
-use crate::format::{Op, RowFunction};
+use super::{Kernel, Memory, Simd, extents};
+use crate::format::{Op, RowFunction, TILE};
+use crate::simd::Floats;
 use crate::{argmax, math};
 
+#[inline(always)]
+pub(super) unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match RowFunction::from_code(op.variant) {
+            Some(RowFunction::Softmax | RowFunction::LogSoftmax) => {
+                simd.floats().call::<Exponentials>(op, memory, 0, 0);
+            }
+            Some(_) => {}
+            None => return,
+        }
+        each_row(op, memory);
+    }
+}
+
+/// The first half of a softmax: the exponential of each element less its row's largest.
+struct Exponentials;
+
+impl Kernel for Exponentials {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, _: usize, _: usize) {
+        let f = simd.floats();
+        // SAFETY: these are the operation's spans.
+        let (input, out, cols): (&[f32], &mut [f32], _) = unsafe {
+            let (rows, cols, _) = extents(op);
+            (memory.read(op.args[0], rows * cols), memory.write(op.out, rows * cols), cols)
+        };
+        for (input, out) in input.chunks_exact(cols).zip(out.chunks_exact_mut(cols)) {
+            let ((tiles, rest), mut lanes) =
+                (input.as_chunks::<TILE>(), f.splat(f32::NEG_INFINITY));
+            for tile in tiles {
+                lanes = f.max(f.load(tile), lanes);
+            }
+            let (a, b) = (largest(&f.to_array(lanes)), largest(rest));
+            let most = if a > b { a } else { b };
+            for (out, x) in out.iter_mut().zip(input) {
+                *out = x - most;
+            }
+        }
+        for out in out {
+            *out = math::exp(*out);
+        }
+    }
+}
+
+#[inline(always)]
+fn largest(values: &[f32]) -> f32 {
+    values.iter().fold(f32::NEG_INFINITY, |most, &x| if x > most { x } else { most })
+}
+
 #[inline(never)]
-pub(super) unsafe fn run(op: &Op, memory: Memory) {
+unsafe fn each_row(op: &Op, memory: Memory) {
     let Some(function) = RowFunction::from_code(op.variant) else { return };
     // SAFETY: each slice is a row of one of the operation's spans.
     unsafe {
@@ -34,38 +85,14 @@ fn normalize(input: &[f32], out: &mut [f32], epsilon: f32) {
     out.iter_mut().zip(input).for_each(|(out, x)| *out = (x - mean) * scale);
 }
 
+/// `out` holds the [`Exponentials`].
 #[inline(never)]
 fn softmax(input: &[f32], out: &mut [f32], logarithm: bool) {
-    let largest = input.iter().fold(f32::NEG_INFINITY, |most, &x| if x > most { x } else { most });
-    out.iter_mut().zip(input).for_each(|(out, x)| *out = math::exp(x - largest));
     let total: f32 = out.iter().sum();
     if logarithm {
-        let total = libm::logf(total);
+        let (largest, total) = (largest(input), libm::logf(total));
         out.iter_mut().zip(input).for_each(|(out, x)| *out = x - largest - total);
     } else {
         out.iter_mut().for_each(|out| *out /= total);
-    }
-}
-
-/// The product of two computed matrices. A constant right-hand side makes a dense layer instead.
-#[inline(never)]
-pub(super) unsafe fn multiply(op: &Op, memory: Memory) {
-    // SAFETY: these are the operation's spans.
-    let (left, right, out, cols, depth): (&[f32], &[f32], &mut [f32], _, _) = unsafe {
-        let (rows, cols, depth) = extents(op);
-        let left = memory.read(op.args[0], rows * depth);
-        (
-            left,
-            memory.read(op.args[1], depth * cols),
-            memory.write(op.out, rows * cols),
-            cols,
-            depth,
-        )
-    };
-    for (out, left) in out.chunks_exact_mut(cols).zip(left.chunks_exact(depth)) {
-        out.fill(0.0);
-        for (factor, right) in left.iter().zip(right.chunks_exact(cols)) {
-            out.iter_mut().zip(right).for_each(|(out, value)| *out += factor * value);
-        }
     }
 }

@@ -1,7 +1,10 @@
 //! rlopt as its users meet it: the built commands, the C library, and real compilers.
 
+mod allocation;
 mod builds;
 mod c_library;
+mod cluster;
+mod code;
 mod compilers;
 mod corpus;
 mod header;

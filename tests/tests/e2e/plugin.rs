@@ -137,9 +137,9 @@ fn recording_the_heuristic_changes_nothing() {
     assert_eq!(
         found,
         [
-            (symbol_id(b"caller"), symbol_id(b"tiny"), 1),
-            (symbol_id(b"caller"), symbol_id(b"large"), 0),
-            (symbol_id(b"caller"), symbol_id(b"obvious"), 1)
+            (symbol_id(b"caller"), symbol_id(b"tiny"), 1.0),
+            (symbol_id(b"caller"), symbol_id(b"large"), 0.0),
+            (symbol_id(b"caller"), symbol_id(b"obvious"), 1.0)
         ]
     );
     assert_eq!(episode.choices().collect::<Vec<_>>(), [0, 1]);

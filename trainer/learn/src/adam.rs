@@ -11,21 +11,24 @@ const DECAYS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
 
 /// What has parameters to learn.
-pub(crate) trait Trainable {
+pub trait Trainable {
+    /// Those that an optimizer changes.
     fn parameters(&self) -> &[Tensor];
 }
 
 /// The optimizer's state for one network.
-pub(crate) struct Adam {
+pub struct Adam {
     means: Vec<Tensor>,
     squares: Vec<Tensor>,
-    steps: f32,
+    /// One number.
+    steps: Tensor,
 }
 
 impl Adam {
+    /// The state before any step.
     pub fn new(network: &impl Trainable) -> Self {
         let zeros = || network.parameters().iter().map(Tensor::zeros_like).collect();
-        Self { means: zeros(), squares: zeros(), steps: 0.0 }
+        Self { means: zeros(), squares: zeros(), steps: Tensor::from_slice(&[0f32]) }
     }
 
     /// Moves the network's parameters down the gradient of `loss`.
@@ -37,14 +40,16 @@ impl Adam {
         );
     }
 
+    /// The same, with the gradients given.
     pub fn descend(&mut self, network: &impl Trainable, gradients: &[Tensor], rate: f64) {
         self.steps += 1.0;
-        let [mean_share, square_share] = DECAYS.map(|decay| 1.0 - decay.powf(self.steps.into()));
+        let steps = self.steps.double_value(&[0]);
+        let [mean_share, square_share] = DECAYS.map(|decay| 1.0 - decay.powf(steps));
         tch::no_grad(|| {
             for (index, gradient) in gradients.iter().enumerate() {
                 let (mean, square) = (&mut self.means[index], &mut self.squares[index]);
-                *mean = mean.lerp(gradient, 1.0 - DECAYS[0]);
-                *square = square.lerp(&gradient.square(), 1.0 - DECAYS[1]);
+                let _ = mean.lerp_(gradient, 1.0 - DECAYS[0]);
+                let _ = square.lerp_(&gradient.square(), 1.0 - DECAYS[1]);
                 let mut parameter = network.parameters()[index].shallow_clone();
                 parameter -=
                     &*mean * (rate / mean_share) / ((&*square / square_share).sqrt() + EPSILON);
@@ -52,14 +57,26 @@ impl Adam {
         });
     }
 
-    pub fn save(&self, name: &str, arrays: &mut Arrays) {
-        arrays.insert(format!("{name}.steps"), vec![self.steps]);
+    /// All of its state, by name. To write into these is to change it.
+    pub fn tensors(&self) -> Vec<(String, Tensor)> {
+        let mut all = vec![("steps".into(), self.steps.shallow_clone())];
+        for (name, tensors) in [("mean", &self.means), ("square", &self.squares)] {
+            let named = |(index, tensor): (usize, &Tensor)| {
+                (format!("{name}.{index}"), tensor.shallow_clone())
+            };
+            all.extend(tensors.iter().enumerate().map(named));
+        }
+        all
+    }
+
+    pub(crate) fn save(&self, name: &str, arrays: &mut Arrays) {
+        arrays.insert(format!("{name}.steps"), tensors::values(&self.steps));
         tensors::save(&format!("{name}.mean"), &self.means, arrays);
         tensors::save(&format!("{name}.square"), &self.squares, arrays);
     }
 
-    pub fn load(&mut self, name: &str, arrays: &Arrays) -> Result<()> {
-        self.steps = scalar(arrays, &format!("{name}.steps"))?;
+    pub(crate) fn load(&mut self, name: &str, arrays: &Arrays) -> Result<()> {
+        self.steps = Tensor::from_slice(&[scalar(arrays, &format!("{name}.steps"))?]);
         tensors::load(&format!("{name}.mean"), &self.means, arrays)?;
         tensors::load(&format!("{name}.square"), &self.squares, arrays)
     }

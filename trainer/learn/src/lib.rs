@@ -3,7 +3,7 @@
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
 mod action;
-mod adam;
+pub mod adam;
 pub mod bc_max;
 pub mod cloning;
 mod curiosity;

@@ -206,10 +206,8 @@ impl Ppo {
             let [inputs, actions, advantages, old] =
                 [&inputs, &actions, &advantages, &old].map(|all| all.index_select(0, &rows));
             let new = policy(&inputs);
-            let ratio =
-                (kind.log_probability(&new, &actions) - kind.log_probability(&old, &actions)).exp();
-            let clipped = ratio.clamp(1.0 - config.clip, 1.0 + config.clip);
-            let gain = (ratio * &advantages).minimum(&(clipped * &advantages)).mean(Kind::Float);
+            let moved = kind.log_probability(&new, &actions) - kind.log_probability(&old, &actions);
+            let gain = clipped_gain(&moved, &advantages, config.clip);
             let (entropy, divergence) = (kind.entropy(&new), kind.divergence(&old, &new));
             self.adam.step(
                 network,
@@ -280,6 +278,13 @@ pub(crate) fn scale(rewards: &mut [f32]) {
     let typical =
         rewards.iter().map(|reward| f64::from(reward.abs())).sum::<f64>() / credited as f64;
     rewards.iter_mut().for_each(|reward| *reward /= typical.max(1e-12) as f32);
+}
+
+/// What PPO raises, given how far each action's log-probability has moved.
+pub fn clipped_gain(moved: &Tensor, advantages: &Tensor, clip: f64) -> Tensor {
+    let ratio = moved.exp();
+    let clipped = ratio.clamp(1.0 - clip, 1.0 + clip);
+    (ratio * advantages).minimum(&(clipped * advantages)).mean(Kind::Float)
 }
 
 /// Generalized advantage estimation (Schulman et al., 2016) over rollouts laid end to end.

@@ -1,0 +1,125 @@
+//! `trainer code`
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use rlopt_tests::{Sandbox, checkout};
+
+const TINY: &str = r#""$CHECKOUT/trainer/code/tests/fixtures/codet5""#;
+
+/// Two thirds of the targets lack their semicolon, and a supervised model learns that.
+fn with_supervised_model() -> Sandbox {
+    let sandbox = Sandbox::default();
+    let pair = |index: usize| {
+        let (name, end) =
+            (["a", "b", "c", "d"][index % 4], if index.is_multiple_of(3) { ";" } else { "" });
+        format!(
+            "{}\n",
+            serde_json::json!({"source": name, "target": format!("int {name} = 1{end}")})
+        )
+    };
+    sandbox.write("pairs", (0..96).map(pair).collect::<String>());
+    sandbox.ok("trainer code new pairs -o untrained --width 32 --layers 1
+        trainer code finetune pairs --model untrained --run supervised --epochs 25 --batch 24 --learning-rate 1e-2");
+    sandbox
+}
+
+#[test]
+fn ppo_learns_from_the_compiler_what_the_data_does_not_teach_and_resumes_exactly() {
+    let sandbox = with_supervised_model();
+    let ppo = "trainer code ppo pairs --language c --model supervised --max-target 12 --learning-rate 1e-3";
+    sandbox.ok(&format!("{ppo} --run whole --epochs 3; {ppo} --run parts --epochs 2
+        echo 25,3,cut short >>parts/metrics.csv; mkdir parts/.rlopt-partial; {ppo} --run parts --epochs 3
+        diff -r whole parts"));
+    sandbox.fails(&format!("{ppo} --run parts --top-k 2"), &["was started with top_k 5, not 2"]);
+    let table = sandbox.ok("cat whole/metrics.csv");
+    assert!(
+        table.starts_with(
+            "step,epoch,reward,compile,syntax,dataflow,errors,nodes,reference_errors,"
+        )
+    );
+    assert!(table.lines().count() == 37 && !table.contains("NaN"), "{table}");
+
+    sandbox.ok("trainer code evaluate pairs --language c --model whole --max-target 12 -o results");
+    let scores = sandbox.json("cat results/scores.json");
+    let rates = ["policy", "reference", "gold"].map(|side| scores[side]["compile_rate"].as_f64());
+    assert_eq!(rates, [1.0, 0.0, 1.0 / 3.0].map(Some), "{scores}");
+    let first = sandbox.json("head -n 1 results/outputs.jsonl");
+    assert_eq!(
+        [&first["policy"]["code"], &first["reference"]["code"]],
+        ["int a = 1;", "int a = 1"]
+    );
+}
+
+#[test]
+fn rewards_are_printed_line_by_line() {
+    let sandbox = Sandbox::default();
+    let line = serde_json::json!({
+        "candidate": "#include <cstdio> NEW_LINE int f ( int a ) { return a + ' ▁ ' ; }",
+        "reference": "#include <cstdio>\nint f(int b) { return b + ' '; }",
+    });
+    sandbox.write("lines", format!("\u{feff}{line}\r\n\r\n"));
+    let reward = sandbox.json("trainer code reward --language C++ <lines");
+    assert!(reward["reward"] == 3.0 && reward["checker"] != "parser", "{reward}");
+    let bare = sandbox.json("PATH=$BUILT trainer code reward lines --language cpp");
+    assert!(bare["reward"] == 3.0 && bare["checker"] == "parser", "{bare}");
+    sandbox
+        .fails("(cat lines; echo {}) | trainer code reward --language c", &["line 3", "candidate"]);
+}
+
+#[test]
+fn bad_input_is_refused_before_a_run_begins() {
+    let sandbox = Sandbox::default();
+    sandbox.write("two", "a\r\n\r\nb\r\n");
+    sandbox.write("three", "a\nb\nc");
+    sandbox.ok(&format!(
+        "cp -r {TINY} model; cp -r model mute; rm mute/vocab.json
+        cp -r model wide; sed -i 's/\"d_ff\": 12/\"d_ff\": 13/' wide/config.json"
+    ));
+    for (args, cause) in [
+        ("two three --model model --language c", "two has 2 programs but three has 3"),
+        ("two two --model model --language cobol", "possible values: c, cpp, java"),
+        ("two two --model mute --language c", "mute has no tokenizer"),
+        ("two two --model wide --language c", "config.json says [13, 8]"),
+        ("two two --model none --language c", "none is neither a folder nor a name"),
+        ("three --model model --language c", "three:1 is not"),
+        ("two two --model model --language c --max-source 2", "none of the 2 pairs fits"),
+    ] {
+        sandbox.fails(&format!("trainer code ppo {args} --run run"), &[cause]);
+        assert!(!sandbox.path("run").exists());
+    }
+}
+
+#[test]
+fn a_model_is_fetched_by_name_once() {
+    let hub = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = hub.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in hub.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let name = request[0].split(' ').nth(1).unwrap().strip_prefix("/us/tiny/resolve/main/");
+            let folder = checkout("trainer/code/tests/fixtures/codet5");
+            let body = name.and_then(|name| std::fs::read(folder.join(name)).ok());
+            let (status, body) = body.map_or((404, Vec::new()), |body| (200, body));
+            let head = format!(
+                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            stream.write_all(&[head.as_bytes(), &body].concat()).unwrap();
+        }
+    });
+    let sandbox = Sandbox::default();
+    sandbox.write("lines", "a\n");
+    let finetune = format!(
+        "NO_PROXY=127.0.0.1 HF_TOKEN= HF_ENDPOINT=http://{address} RLOPT_CACHE=cache trainer code finetune lines lines --model"
+    );
+    let fetches =
+        |run| sandbox.outputs(&format!("{finetune} us/tiny --run {run}")).1.contains("Fetching");
+    assert_eq!(["first", "second"].map(fetches), [true, false]);
+    sandbox.fails(
+        &format!("{finetune} us/other --run third"),
+        &["us/other", "config.json is not there"],
+    );
+    assert_eq!(sandbox.ok("ls -A cache/models/us"), "tiny\n");
+}
