@@ -17,7 +17,7 @@ inline-size-rust)
   training=(hexyl-whole sd hexyl)
   ;;
 regalloc-evict)
-  settings=(--problem regalloc-evict --set iterations=160)
+  settings=(--problem regalloc-evict --set iterations=80)
   training=("${ALLOCATION_TRAINING[@]}")
   ;;
 *) die "usage: recipe.sh inline-size|inline-size-rust|regalloc-evict" ;;

@@ -48,7 +48,9 @@ def throughput(corpus: Path, address: str, work: Path) -> float:
         where = ["--cluster", address] if turn % 2 else []
         settings = ["--from=heuristic", f"--set=iterations={ITERATIONS}", *where]
         times[turn % 2] += run("trainer", "train", corpus, f"--run={work}/{turn}", *settings)[0]
-    print(f"training takes {times[0] / ROUNDS:.1f} s here, {times[1] / ROUNDS:.1f} s on the cluster")
+    print(
+        f"training takes {times[0] / ROUNDS:.1f} s here, {times[1] / ROUNDS:.1f} s on the cluster"
+    )
     return times[0] / times[1]
 
 

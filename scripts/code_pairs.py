@@ -13,7 +13,7 @@ import random
 import sys
 from collections.abc import Iterator
 
-NAMES = "a b c d e g h k m n p q r s t u v w x y z".split()
+NAMES = "abcdeghkmnpqrstuvwxyz"
 
 # The same in Python and in C.
 Both = tuple[str, str]

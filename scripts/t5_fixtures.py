@@ -24,7 +24,9 @@ TARGETS = ["return a + b;", "Das Haus ist klein. " * 30]
 
 def write_answers(model: Any, tokenizer: Any, folder: Path, stride: int) -> None:
     """The logits before every `stride`th token of the targets, and the likeliest outputs."""
-    sources, targets = (tokenizer(it, padding=True, return_tensors="pt") for it in (SOURCES, TARGETS))
+    sources, targets = (
+        tokenizer(it, padding=True, return_tensors="pt") for it in (SOURCES, TARGETS)
+    )
     with torch.no_grad():
         logits = model.eval()(**sources, labels=targets.input_ids).logits
         outputs = model.generate(**sources, max_new_tokens=12, do_sample=False, num_beams=1)
@@ -53,7 +55,13 @@ def write_tiny(name: str, **changes: object) -> None:
 
     torch.manual_seed(0)
     sizes = {"d_model": 8, "d_kv": 3, "d_ff": 12, "num_heads": 2, "num_layers": 2}
-    settings = {"vocab_size": 280, "eos_token_id": 2, "decoder_start_token_id": 0, **sizes, **changes}
+    settings = {
+        "vocab_size": 280,
+        "eos_token_id": 2,
+        "decoder_start_token_id": 0,
+        **sizes,
+        **changes,
+    }
     (folder / "config.json").write_text(json.dumps({"model_type": "t5", **settings}) + "\n")
     model = T5ForConditionalGeneration(T5Config(**settings))
     if changes:

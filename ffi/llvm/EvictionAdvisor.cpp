@@ -39,7 +39,10 @@ EvictionAdvisor::EvictionAdvisor(const MachineFunction &MF, const RAGreedy &RA,
     : RegAllocEvictionAdvisor(MF, RA), Heuristic(MF, RA),
       Ranges(std::make_shared<LiveRanges>(MF, RA, *LIS, *VRM, Frequencies)),
       Policy(policy(MF.getFunction().getContext())), Studying(Study::of(options::Subject::Evict)),
-      DecisionsLeft(Policy || Studying ? MostDecisions * MRI->getNumVirtRegs() : 0) {}
+      DecisionsLeft(Policy || Studying ? MostDecisions * MRI->getNumVirtRegs() : 0) {
+  if (Studying)
+    Studying->noteRanges(*Ranges);
+}
 
 bool EvictionAdvisor::canEvictHintInterference(const LiveInterval &Own, MCRegister Hint,
                                                const SmallVirtRegSet &Fixed) const {

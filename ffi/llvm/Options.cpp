@@ -32,6 +32,8 @@ cl::opt<Subject> Studied("rlopt-study", cl::Hidden,
                                     clEnumValN(Subject::Evict, "evict", ""),
                                     clEnumValN(Subject::Priority, "priority", "")));
 cl::opt<unsigned> Probes("rlopt-probes", cl::Hidden), Tokens("rlopt-tokens", cl::Hidden);
+// And whether it records the tokens of every live range, for the encoder.
+cl::opt<bool> AllRanges("rlopt-all-ranges", cl::Hidden);
 cl::opt<uint64_t>
     Sample("rlopt-sample", cl::value_desc("seed"),
            cl::desc("Draw decisions from the policy instead of taking the likeliest"));

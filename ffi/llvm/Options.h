@@ -15,7 +15,7 @@ enum class Subject { Scores, Evict, Priority };
 extern llvm::cl::opt<std::string> Model, Evict, Priority, Record, Replay, Batch, Tuned, Rules, Key;
 extern llvm::cl::opt<uint64_t> Sample;
 extern llvm::cl::opt<unsigned> Growth, Probes, Tokens;
-extern llvm::cl::opt<bool> Heuristic, KeepHot, KeepInliner, GuardTuned;
+extern llvm::cl::opt<bool> Heuristic, KeepHot, KeepInliner, GuardTuned, AllRanges;
 extern llvm::cl::opt<Guard::Kind> GuardKind;
 extern llvm::cl::opt<Subject> Studied;
 

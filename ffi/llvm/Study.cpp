@@ -18,6 +18,8 @@ namespace {
 constexpr double UsualRanges = 1000, FewestRanges = 24;
 // The most probes of one decision.
 constexpr double MostProbes = 3;
+// The most ranges of a function whose tokens are recorded.
+constexpr size_t MostRanges = 4000;
 // Rivals are drawn from the policy's softmax at this temperature.
 constexpr double Temperature = 3;
 
@@ -162,6 +164,27 @@ float Study::vary(const MachineFunction &MF, const Candidate &Only, float Action
   return Action;
 }
 
+void Study::addTokens(const MachineFunction &MF, const Candidate &Row, std::vector<float> &To) {
+  Row.forTokens(options::Tokens, [&](size_t, const Access &One) {
+    const StringRef Name = opcodeName(MF, One.Opcode);
+    if (NamedOpcodes.insert(One.Opcode).second)
+      NewOpcodes.push_back(Name.str());
+    To.insert(To.end(), {float(1 + hashName(Name) % 0xffffff), float(One.Reads), float(One.Writes),
+                         One.Frequency});
+  });
+}
+
+void Study::noteRanges(LiveRanges &Ranges) {
+  const MachineRegisterInfo &MRI = Ranges.MF.getRegInfo();
+  for (unsigned Index = 0; options::AllRanges && Index < MRI.getNumVirtRegs(); ++Index) {
+    const Register Virtual = Register::index2VirtReg(Index);
+    if (MRI.reg_nodbg_empty(Virtual) || RangeTokens.size() == MostRanges)
+      continue;
+    const Candidate Only{nullptr, {&Ranges.summary(Ranges.LIS.getInterval(Virtual))}, Virtual};
+    addTokens(Ranges.MF, Only, RangeTokens.emplace_back());
+  }
+}
+
 // The action; then for each row its features, its range, and four numbers for each token.
 void Study::record(const MachineFunction &MF, float Action,
                    std::initializer_list<const Candidate *> Rows) {
@@ -170,13 +193,7 @@ void Study::record(const MachineFunction &MF, float Action,
     append_range(Values, ArrayRef(Row->Features, studiedFeatures().size()));
     Values.push_back(Row->Heaviest.id() & 0xffffff);
     const size_t End = Values.size() + 4 * options::Tokens;
-    Row->forTokens(options::Tokens, [&](size_t, const Access &One) {
-      const StringRef Name = opcodeName(MF, One.Opcode);
-      if (NamedOpcodes.insert(One.Opcode).second)
-        NewOpcodes.push_back(Name.str());
-      Values.insert(Values.end(), {float(1 + hashName(Name) % 0xffffff), float(One.Reads),
-                                   float(One.Writes), One.Frequency});
-    });
+    addTokens(MF, *Row, Values);
     Values.resize(End);
   }
 }
@@ -192,6 +209,7 @@ void Study::endFunction(const MachineFunction &MF, double Score) {
                         {"score", Score},
                         {"under_pressure", UnderPressure},
                         {"outcomes", Outcomes},
+                        {"ranges", RangeTokens},
                         {"opcodes", NewOpcodes},
                         {"values", Values.size()}});
   if (Own && !Lines.empty())
@@ -200,5 +218,5 @@ void Study::endFunction(const MachineFunction &MF, double Score) {
     append(Rollouts[Index], sys::fs::OF_Append,
            json::Object{{"usual", Score}, {"under_pressure", UnderPressure}});
   UnderPressure = HasBranched = false, Stakes = 0, ProbesPerStake.reset();
-  Values.clear(), Outcomes.clear(), NewOpcodes.clear();
+  Values.clear(), Outcomes.clear(), RangeTokens.clear(), NewOpcodes.clear();
 }

@@ -41,6 +41,8 @@ public:
                 llvm::ArrayRef<float> Scores, size_t Default, size_t Best, float Stake);
   float vary(const llvm::MachineFunction &MF, const Candidate &Only, float Action, float Stake);
 
+  // Comes before any range is allocated.
+  void noteRanges(LiveRanges &Ranges);
   // A range has found no free register. Where none does, no decision matters.
   void notePressure() { UnderPressure = true; }
   void endFunction(const llvm::MachineFunction &MF, double Score);
@@ -69,6 +71,7 @@ private:
   // How many probes a decision gets.
   size_t probes(const llvm::MachineFunction &MF, float Stake);
   double uniform() { return (Own->Random() + 0.5) / (std::mt19937::max() + 1.0); }
+  void addTokens(const llvm::MachineFunction &MF, const Candidate &Row, std::vector<float> &To);
   void record(const llvm::MachineFunction &MF, float Action,
               std::initializer_list<const Candidate *> Rows);
 
@@ -87,6 +90,7 @@ private:
   std::vector<float> Values;
   // The score after each recorded decision's probe.
   std::vector<double> Outcomes;
+  std::vector<std::vector<float>> RangeTokens;
   std::vector<std::string> NewOpcodes;
 };
 

@@ -12,6 +12,7 @@ import time
 import uuid
 import zipfile
 from collections import deque
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -76,7 +77,7 @@ class Bridge:
                 return self.tell(type="done", id=request["id"], outcome=outcome)
         raise Broken(f"a task has failed {ATTEMPTS} times, last because {faults[-1]}")
 
-    def submit(self, task: bytes, avoided: set[str]) -> tuple[Future, asyncio.Future[bytes]]:
+    def submit(self, task: bytes, avoided: set[str]) -> tuple[Future[bytes], asyncio.Future[bytes]]:
         workers = self.roster.preferred(avoided)
         future = self.client.submit(
             worker.execute,
@@ -89,14 +90,14 @@ class Bridge:
         return future, asyncio.ensure_future(future)
 
     async def race(self, task: bytes, avoided: set[str]) -> bytes:
-        """A straggler gets a rival on another worker. Both give the same, so the first one counts."""
+        """A straggler gets a rival on an idle worker. They agree, so the first one counts."""
         started = time.monotonic()
         patience = max(STRAGGLER_SECONDS, STRAGGLER_FACTOR * max(self.recent))
         future, first = self.submit(task, avoided)
         while not (await asyncio.wait([first], timeout=patience))[0]:
             running = await self.client.processing()
             slow = {address for address, keys in running.items() if future.key in keys}
-            if slow and self.roster.admitted() - slow - set(+self.roster.overdue):
+            if slow and self.roster.idle(running) - slow:
                 started = time.monotonic()
                 _, rival = self.submit(task, avoided | slow)
                 await asyncio.wait([first, rival], return_when=asyncio.FIRST_COMPLETED)
@@ -160,10 +161,12 @@ async def bridge(address: str, session: Session) -> NoReturn:
     try:
         client = await connect(address)
         await Bridge(client, session, Roster(client, session, tell)).serve()
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        cause = str(error) if isinstance(error, Broken) else f"the scheduler is lost: {error!r}"
+        cause = str(error) if isinstance(error, Broken) else f"Dask has failed: {error!r}"
+        if isinstance(error, OSError | CancelledError):
+            cause = f"the scheduler is lost: {error!r}"
         tell(type="broken", id=None, cause=cause)
     # The scheduler drops the tasks of a client that is gone. Closing in order could wait on it.
     os._exit(0)

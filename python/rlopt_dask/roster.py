@@ -41,6 +41,11 @@ class Roster:
     def admitted(self) -> set[str]:
         return {address for address, member in self.members.items() if member.is_admitted}
 
+    def idle(self, running: dict[str, list[str]]) -> set[str]:
+        """Those with a thread to spare, given each one's tasks."""
+        usable = self.admitted() - set(+self.overdue)
+        return {it for it in usable if len(running.get(it, [])) < self.members[it].threads}
+
     def preferred(self, avoided: set[str]) -> list[str] | None:
         """Where a task should go. None if any worker will do."""
         admitted = self.admitted()
@@ -65,7 +70,7 @@ class Roster:
     async def admit(self, address: str, member: Member) -> None:
         try:
             answers = await self.client.run(worker.admit, self.session, workers=[address])
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             # One that has just left is no news.
             await asyncio.sleep(4 * POLL_SECONDS)
             return self.refuse(address, f"it does not run the bridge: {error!r}")

@@ -142,7 +142,12 @@ impl Default for Config {
 
 impl Config {
     pub fn setup(&self) -> Setup {
-        Setup { guard: Some(self.guard), probes: self.probes, tokens: self.tokens }
+        Setup {
+            guard: Some(self.guard),
+            probes: self.probes,
+            tokens: self.tokens,
+            all_ranges: false,
+        }
     }
 
     /// What goes on after the warm start, if anything does.

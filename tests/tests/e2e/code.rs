@@ -88,6 +88,11 @@ fn bad_input_is_refused_before_a_run_begins() {
         sandbox.fails(&format!("trainer code ppo {args} --run run"), &[cause]);
         assert!(!sandbox.path("run").exists());
     }
+    sandbox.write("other/metrics.csv", "precious");
+    sandbox.fails(
+        "trainer code finetune two two --model model --run other",
+        &["not a code model's run"],
+    );
 }
 
 #[test]

@@ -57,3 +57,25 @@ fn a_version_1_library_opens_whole_and_gives_its_version_1_pack() {
     let report = sandbox.json("trainer evaluate corpus-v1 --tuned library-v1/tuned.pack --json");
     assert_eq!(report["tuned"]["replayed"], if is_same { 2 } else { 0 });
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_version_1_encoder_serves_a_new_run_and_its_own_run_resumes() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/encoder-v1/* ."#);
+    assert!(sandbox.ok("trainer export model.onnx --run run --precision f32").contains("100.00%"));
+    let train = "trainer train corpus --problem regalloc-evict --encoder encoder.safetensors --set iterations=2";
+    for run in ["run", "new --from model.rlopt --set cloning.steps=5"] {
+        assert!(sandbox.ok(&format!("{train} --run {run}")).starts_with("2 iterations"));
+    }
+}
+
+#[test]
+fn a_version_1_run_of_a_code_model_resumes() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/code-run-v1/* ."#);
+    let ppo =
+        "trainer code ppo pairs.jsonl --language c --parse-only --max-target 16 --model codet5";
+    assert_eq!(sandbox.ok(&format!("{ppo} --run run --epochs 2")), "run/epoch-2\n");
+    assert_eq!(sandbox.ok("cut -d, -f1,2 run/metrics.csv"), "step,epoch\n1,1\n2,2\n");
+}

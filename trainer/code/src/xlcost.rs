@@ -27,6 +27,10 @@ pub fn source(text: &str, language: Option<Language>) -> String {
             "INDENT" => depth += 1,
             "DEDENT" => depth = depth.saturating_sub(1),
             _ => {
+                // The data marks where a directive ends, but not where it begins.
+                if word.starts_with('#') && !code.is_empty() && !code.ends_with('\n') {
+                    code.push('\n');
+                }
                 if code.ends_with('\n') {
                     code += &"    ".repeat(depth.min(100));
                 } else if !code.is_empty() && !is_glued(&code, word, language) {
@@ -78,6 +82,7 @@ mod tests {
         for (line, code) in [
             ("#include <a> NEW_LINE f ( ' ▁ ' , ' x ' ) ;", "#include <a>\nf ( ' ' , 'x' ) ;"),
             (r#"f ( " a ▁ - - \ " STRNEWLINE " , " " ) ;"#, r#"f ( "a --\"\n" , "" ) ;"#),
+            ("int a ; #define B  1 NEW_LINE", "int a ;\n#define B 1\n"),
             ("if a : NEW_LINE INDENT b NEW_LINE DEDENT c", "if a :\n    b\nc"),
             (r#"puts(" kept ");"#, r#"puts(" kept ");"#),
         ] {

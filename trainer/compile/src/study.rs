@@ -26,6 +26,8 @@ pub struct Study {
     pub ratios: Vec<f64>,
     /// If the decisions are probes: for each, its function's score, and that with the probe's action.
     pub probes: Vec<[f64; 2]>,
+    /// If they were asked for: the tokens of each live range before allocation, by function.
+    pub ranges: Vec<(SymbolId, Vec<f32>)>,
     /// The names of the opcodes in its tokens.
     pub opcodes: Vec<String>,
 }
@@ -83,6 +85,7 @@ struct Function {
     score: f64,
     under_pressure: bool,
     outcomes: Vec<f64>,
+    ranges: Vec<Vec<f32>>,
     opcodes: Vec<String>,
     values: usize,
 }
@@ -99,7 +102,7 @@ fn parse(mut bytes: &[u8]) -> Result<Episode> {
     let mut episode =
         Episode { features, study: Study { candidates, ..Study::default() }, ..Episode::default() };
     while !bytes.is_empty() {
-        let Function { function, score, under_pressure, outcomes, opcodes, values } =
+        let Function { function, score, under_pressure, outcomes, ranges, opcodes, values } =
             match line(&mut bytes)? {
                 Line::Function(function) => function,
                 Line::Usual(Usual { usual, under_pressure }) => {
@@ -118,6 +121,7 @@ fn parse(mut bytes: &[u8]) -> Result<Episode> {
             "a function does not have the header's shape"
         );
         episode.study.scores.push((function, score));
+        episode.study.ranges.extend(ranges.into_iter().map(|tokens| (function, tokens)));
         episode.study.opcodes.extend(opcodes);
         if !under_pressure {
             continue;

@@ -14,8 +14,9 @@ const HIDDEN_SHARE: f64 = 0.1;
 /// A minibatch has ranges of like length, and about this many tokens.
 const MINIBATCH_TOKENS: usize = 1024;
 const LEARNING_RATE: f64 = 4e-3;
-/// The losses of the states are of numbers from 0 to 1, and so are small.
-const WEIGHTS: [f64; 5] = [1.0, 10.0, 0.5, 10.0, 0.5];
+/// The losses of the states are of numbers from 0 to 1, and so are small. Those of the actions rest
+/// on few examples in a minibatch, and so are noisy.
+const WEIGHTS: [f64; 5] = [1.0, 3.0, 0.1, 3.0, 0.1];
 
 /// A candidate's normalised features, and whether it was chosen.
 #[derive(Clone)]
@@ -26,12 +27,12 @@ pub struct Step {
     pub action: bool,
 }
 
-/// A live range at a decision.
+/// A live range.
 pub struct Example {
     /// At least one, with no padding.
     pub tokens: Vec<[f32; TOKEN]>,
-    /// Its part in that decision.
-    pub now: Step,
+    /// Its part in a decision, if it is taken at one.
+    pub now: Option<Step>,
     /// And in the next one that it takes part in.
     pub next: Option<Step>,
 }
@@ -201,11 +202,17 @@ impl Pretraining {
             let actions: Vec<f32> = steps.iter().map(|step| step.action.into()).collect();
             (tensors::rows(&states, self.features), indices(&actions))
         };
-        let (state, action) = targets(batch.iter().map(|example| &example.now).collect());
+        let (state, action) =
+            targets(batch.iter().filter_map(|example| example.now.as_ref()).collect());
+        let deciding: Vec<usize> = (0..batch.len()).filter(|&i| batch[i].now.is_some()).collect();
+        let rows: Vec<f32> = deciding.iter().map(|&row| row as f32).collect();
+        let encodings = encodings.index_select(0, &indices(&rows));
         let (next_state, next_action) =
             targets(batch.iter().filter_map(|example| example.next.as_ref()).collect());
-        let going_on: Vec<f32> =
-            (0..batch.len()).filter(|&i| batch[i].next.is_some()).map(|i| i as f32).collect();
+        let going_on: Vec<f32> = (0..rows.len())
+            .filter(|&i| batch[deciding[i]].next.is_some())
+            .map(|i| i as f32)
+            .collect();
         let joined = Tensor::cat(&[&encodings, &action.one_hot(2).to_kind(Kind::Float)], 1)
             .index_select(0, &indices(&going_on));
         let head = |task: usize, x: &Tensor| tensors::perceptron(&heads[4 * task..][..4], x);

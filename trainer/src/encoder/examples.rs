@@ -1,4 +1,4 @@
-//! Live ranges from real machine code, as they took part in LLVM's own evictions.
+//! Live ranges from real machine code: all of them, and again as they took part in LLVM's evictions.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -16,7 +16,7 @@ use rlopt_learn::pretraining::{Example, Step};
 use crate::inputs::Opcodes;
 use crate::progress::Progress;
 
-const MOST_EXAMPLES: usize = 400_000;
+const MOST_EXAMPLES: usize = 1_000_000;
 const MOST_OPCODES: usize = 253;
 
 /// Examples whose opcodes and features are still as they were recorded.
@@ -35,7 +35,7 @@ impl Collection {
         workers: &Workers,
         is_late: impl Fn() -> bool,
     ) -> Result<Self> {
-        let problem = Allocation::Evict(Setup { tokens, ..Setup::default() });
+        let problem = Allocation::Evict(Setup { tokens, all_ranges: true, ..Setup::default() });
         workers.check(&problem.options(Advisor::Heuristic, None))?;
         let (mut all, progress) = (Self::default(), Progress::new("Compiling", modules.len()));
         for chunk in modules.chunks(8 * workers.count()) {
@@ -78,15 +78,26 @@ impl Collection {
                 let opcodes: Vec<u32> = tokens.iter().map(|token| token[0] as u32).collect();
                 if !tokens.is_empty() && seen.insert((range, opcodes)) {
                     waiting.insert(range, self.examples.len());
-                    self.examples.push((decision.caller, Example { tokens, now, next: None }));
+                    self.examples
+                        .push((decision.caller, Example { tokens, now: Some(now), next: None }));
                 }
             }
+        }
+        for (function, tokens) in episode.study.ranges.iter().filter(|range| !range.1.is_empty()) {
+            let example = Example { tokens: tokens.as_chunks().0.into(), now: None, next: None };
+            self.examples
+                .extend((!self.functions.contains(function)).then_some((*function, example)));
         }
         self.functions.extend(episode.study.scores.iter().map(|function| function.0));
     }
 
+    fn states(&self) -> impl Iterator<Item = &[f32]> {
+        self.examples.iter().filter_map(|(_, example)| Some(&example.now.as_ref()?.state[..]))
+    }
+
+    /// Whether it has no eviction.
     pub fn is_empty(&self) -> bool {
-        self.examples.is_empty()
+        self.states().next().is_none()
     }
 
     /// Drops the functions whose names the other has too.
@@ -105,11 +116,10 @@ impl Collection {
         counts.iter().filter_map(|(id, _)| self.names.get(id).cloned()).take(MOST_OPCODES).collect()
     }
 
-    /// Of the states' features. There must be an example.
+    /// Of the states' features.
     pub fn quantiles(&self) -> Quantiles {
-        let column =
-            |index: usize| self.examples.iter().map(|(_, one)| one.now.state[index]).collect();
-        Quantiles::fit((0..self.examples[0].1.now.state.len()).map(column), 126)
+        let column = |index: usize| self.states().map(|state| state[index]).collect();
+        Quantiles::fit((0..self.states().next().map_or(0, <[f32]>::len)).map(column), 126)
     }
 
     /// As the encoder takes them.
@@ -117,7 +127,7 @@ impl Collection {
         let opcodes = Opcodes::new(vocabulary);
         let convert = |(_, mut example): (_, Example)| {
             example.tokens.iter_mut().for_each(|token| *token = opcodes.translate(*token));
-            for step in [&mut example.now].into_iter().chain(&mut example.next) {
+            for step in example.now.iter_mut().chain(&mut example.next) {
                 quantiles.normalise(std::mem::take(&mut step.state), &mut step.state);
             }
             example

@@ -25,6 +25,13 @@ use crate::run::{archive, policy};
 
 /// How far the runtime may be from libtorch.
 const TOLERANCE: f32 = 1e-4;
+const TASKS: [&str; 5] = [
+    "masked opcodes, accuracy",
+    "state, squared error",
+    "action, accuracy",
+    "next state, squared error",
+    "next action, accuracy",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -179,23 +186,15 @@ pub fn run(args: Args) -> Result<()> {
     files::write(&paths[1], &file)?;
 
     let mut out = std::io::stdout().lock();
-    writeln!(
-        out,
-        "{:>8} {:>8}  on {} live ranges of unseen functions",
-        "encoder",
-        "constant",
-        unseen.len()
-    )?;
-    let tasks = [
-        "masked opcodes, accuracy",
-        "state, squared error",
-        "action, accuracy",
-        "next state, squared error",
-        "next action, accuracy",
-    ];
-    for (name, Score { encoder, constant }) in tasks.into_iter().zip(model.scores(&unseen, random))
-    {
-        writeln!(out, "{encoder:8.4} {constant:8.4}  {name}")?;
+    let (candidates, ranges): (Vec<_>, Vec<_>) =
+        unseen.into_iter().partition(|it| it.now.is_some());
+    for (examples, name, tasks) in [(ranges, "live ranges", 1), (candidates, "candidates", 5)] {
+        let count = examples.len();
+        writeln!(out, "{:>8} {:>8}  on {count} {name} of unseen functions", "encoder", "constant")?;
+        let scores = TASKS.into_iter().zip(model.scores(&examples, random)).take(tasks);
+        for (name, Score { encoder, constant }) in scores {
+            writeln!(out, "{encoder:8.4} {constant:8.4}  {name}")?;
+        }
     }
     writeln!(out, "{}: at most {difference:.1e} from libtorch", paths[1].display())?;
     ensure!(difference <= TOLERANCE, "that is more than {TOLERANCE:e}");

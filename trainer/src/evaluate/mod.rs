@@ -86,7 +86,7 @@ pub fn run(args: Args) -> Result<()> {
     let setup = Setup {
         guard: corpus.build.rustc.then(|| Guard::in_rustc(metadata(Guard::KEY))),
         tokens: if metadata(encoder::VOCABULARY).is_some() { 64 } else { 0 },
-        probes: 0,
+        ..Setup::default()
     };
     let problem = &*problem::by_name(named.or(metadata("problem")).unwrap_or(INLINING), setup)?;
     let has_score = problem.name() != INLINING;

@@ -184,11 +184,12 @@ impl<'a> Walk<'a> {
         }
         // A comprehension's variables are defined after the place where they are used.
         children.sort_by_key(|(child, _)| child.kind() != "for_in_clause");
-        for (child, field) in children.into_iter().filter(|(child, _)| child.is_named()) {
+        children.retain(|(child, _)| child.is_named() && !child.is_extra());
+        for (place, (child, field)) in children.into_iter().enumerate() {
             let declares = match field {
                 "declarator" => ["declaration", "field_declaration"].contains(&kind),
                 "parameter" | "parameters" => NAMES.contains(&child.kind()),
-                _ => is_list && !child.is_extra(),
+                _ => is_list,
             };
             // The name of a member, a function or a type is no variable, even if one is named alike.
             let is_other_name = child.kind() == "identifier"
@@ -196,7 +197,7 @@ impl<'a> Walk<'a> {
             if declares && definition(child).is_none() {
                 self.define(node, child, None, Effect::Declare);
             } else if !is_other_name {
-                self.visit(child, hash((kind, field)));
+                self.visit(child, hash((kind, field, field.is_empty().then_some(place))));
             }
         }
     }

@@ -14,6 +14,7 @@ use super::optimizer;
 
 const VERSION: u32 = 1;
 const STATE: &str = "rlopt.json";
+const TABLE: &str = "metrics.csv";
 
 /// What a checkpoint holds besides tensors.
 #[derive(Serialize, Deserialize)]
@@ -63,6 +64,11 @@ impl Folder {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another trainer is using the run {}", self.0.display());
         }
+        ensure!(
+            self.latest().is_some() || !self.0.join(TABLE).exists(),
+            "{} has a {TABLE}, but is not a code model's run",
+            self.0.display()
+        );
         let _ = fs::remove_dir_all(self.0.join(files::PARTIAL));
         Ok(lock)
     }
@@ -86,7 +92,7 @@ impl Folder {
 
     /// The table, without the rows after `steps`, to be appended to.
     pub(super) fn table(&self, steps: u64) -> Result<File> {
-        let path = self.0.join("metrics.csv");
+        let path = self.0.join(TABLE);
         let old = if steps > 0 && path.exists() { files::read_text(&path)? } else { String::new() };
         let is_kept = |line: &&str| {
             let step = line.split(',').next().and_then(|step| step.parse::<u64>().ok());

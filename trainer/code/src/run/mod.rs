@@ -96,7 +96,8 @@ impl Run {
         let state = state.unwrap_or_else(|| State::new(identity.clone()));
         for (key, value) in identity.as_object().into_iter().flatten() {
             let earlier = &state.identity[key];
-            if earlier != value {
+            // A run of an earlier release lacks the settings that came later.
+            if !earlier.is_null() && earlier != value {
                 bail!(
                     "the run {} was started with {key} {earlier}, not {value}; to start anew, pass another --run",
                     folder.0.display()

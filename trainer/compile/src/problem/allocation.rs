@@ -95,9 +95,10 @@ impl Problem for Allocation {
     }
 
     fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options {
-        let (policy, Setup { probes, tokens, .. }) = self.parts();
+        let (policy, Setup { probes, tokens, all_ranges, .. }) = self.parts();
         let options =
             self.shared_options().with("record", record).with("tokens", Some(tokens.to_string()));
+        let options = if *all_ranges { options.flag("all-ranges") } else { options };
         match advisor {
             Advisor::Heuristic | Advisor::Rules(_) | Advisor::Tuned(_) => options,
             Advisor::Greedy(None) => options.flag(policy),

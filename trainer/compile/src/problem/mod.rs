@@ -117,6 +117,8 @@ pub struct Setup {
     pub probes: usize,
     /// The instructions that are recorded of each live range.
     pub tokens: usize,
+    /// Whether those of the ranges that take part in no decision are too.
+    pub all_ranges: bool,
 }
 
 /// The problem with this name.
