@@ -22,9 +22,9 @@ evaluate() { trainer code evaluate test.jsonl --language c --max-target 160 -o "
 finetune --model untrained --run supervised --epochs 12 --learning-rate 2e-3
 finetune --model untrained --run supervised --epochs 15 --learning-rate 7e-4
 trainer code ppo train.jsonl --language c --max-target 160 --model supervised --run ppo \
-  --epochs 5 --batch 16 --learning-rate 5e-5 --passes 1 --kl-weight 0.1 --kl-target 0.5
+  --epochs 8 --batch 16 --learning-rate 5e-5 --passes 1 --kl-weight 0.1 --kl-target 0.5
 evaluate ppo
 
 say "For comparison, as many more epochs of supervised training:"
-finetune --model supervised --run control --epochs 5 --learning-rate 3e-4
+finetune --model supervised --run control --epochs 8 --learning-rate 3e-4
 evaluate control

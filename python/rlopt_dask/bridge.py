@@ -1,5 +1,7 @@
 """Runs beside the trainer, and turns its requests into Dask tasks."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import logging

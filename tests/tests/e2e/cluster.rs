@@ -103,10 +103,16 @@ print(*{{it.laddr.ip for it in sockets if it.status == 'LISTEN'}})""#,
     sandbox.ok(&format!("{dask} {TRAIN} --run remote {on}"));
     assert_eq!(result(&sandbox, "remote"), expected);
     // The survey holds the episodes that calibrate a policy.
-    assert!(sandbox.read("remote/survey.safetensors") == sandbox.read("local/survey.safetensors"));
+    let survey = |run| {
+        let bytes = sandbox.read(&format!("{run}/survey.safetensors"));
+        let size = u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
+        let (header, arrays) = bytes[8..].split_at(size);
+        (serde_json::from_slice::<serde_json::Value>(header).unwrap(), arrays.to_vec())
+    };
+    assert!(survey("remote") == survey("local"));
 
     sandbox.ok(&format!(
-        "{dask} trainer tune corpus --library library --budget 4s {on}
+        "{dask} trainer tune corpus --library library --budget 5m {on}
         trainer library pack --library library"
     ));
     let [local, remote] = ["", &on].map(|on| {

@@ -69,7 +69,7 @@ fn a_bad_model_is_a_compiler_error_that_names_the_cause() {
     let mut flipped = bytes.clone();
     flipped[bytes.len() / 2] ^= 1;
     let mut foreign = good.clone();
-    foreign.metadata.insert("problem".into(), "regalloc-evict".into());
+    foreign.metadata.insert("problem".into(), "unrolling".into());
     let mut floats = Graph::default();
     let x = floats.input("callee_users", ElementType::F32, &[2]).unwrap();
     floats.output("logits", ElementType::F32, x).unwrap();
@@ -85,7 +85,7 @@ fn a_bad_model_is_a_compiler_error_that_names_the_cause() {
         (Some(flipped), "checksum"),
         (Some(SOURCE.into()), "not a .rlopt model"),
         (Some(file(&linear("moon_phase", 1.0, 0.0))), "needs the feature 'moon_phase'"),
-        (Some(file(&foreign)), "for the problem 'regalloc-evict'"),
+        (Some(file(&foreign)), "for the problem 'unrolling'"),
         (Some(file(&floats)), "'callee_users' is not a single int64"),
         (Some(file(&mute)), "no output 'logits'"),
     ] {
