@@ -9,7 +9,7 @@ runs=$RLOPT_CACHE/runs/encoder
 extract_projects "${ALLOCATION_TRAINING[@]}" "${ALLOCATION_UNSEEN[@]}" >&2
 cd "$RLOPT_PROJECTS/corpus"
 [ -f "$runs/encoder.rlopt" ] || trainer encoder "${ALLOCATION_TRAINING[@]}" \
-  --validate "${ALLOCATION_UNSEEN[@]}" --steps 12000 -o "$runs/encoder.onnx"
+  --validate "${ALLOCATION_UNSEEN[@]}" --steps 40000 -o "$runs/encoder.onnx"
 
 # The shipped policy is the 80th iteration of the same run without an encoder.
 trainer train "${ALLOCATION_TRAINING[@]}" --problem regalloc-evict --from heuristic \
