@@ -3,21 +3,19 @@
 //! Each element is summed from zero in the order of the depth, so blocking changes no bit.
 
 use super::{Kernel, Memory, Simd, extents};
-use crate::format::{Op, TILE};
-use crate::simd::Floats;
+use crate::format::Op;
 
-/// A block's rows and tiles.
+/// A block's rows and columns. The compiler puts a row in the set's widest vectors.
 const ROWS: usize = 4;
-const TILES: usize = 2;
+const COLS: usize = 16;
 
 #[inline(always)]
 pub(super) unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory) {
-    let fits =
-        (op.rows as usize).is_multiple_of(ROWS) && (op.cols as usize).is_multiple_of(TILES * TILE);
+    let fits = (op.rows as usize).is_multiple_of(ROWS) && (op.cols as usize).is_multiple_of(COLS);
     // SAFETY: the caller's promise.
     unsafe {
         if fits && S::FLOAT_BLOCKING.block_tiles > 0 {
-            simd.floats().call::<Blocks>(op, memory, 0, 0);
+            simd.call::<Blocks>(op, memory, 0, 0);
         } else {
             by_rows(op, memory);
         }
@@ -29,8 +27,7 @@ struct Blocks;
 
 impl Kernel for Blocks {
     #[inline(always)]
-    unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory, _: usize, _: usize) {
-        let f = simd.floats();
+    unsafe fn run<S: Simd>(_: S, op: &Op, memory: Memory, _: usize, _: usize) {
         // SAFETY: every block lies within the operation's spans.
         unsafe {
             let (rows, cols, depth) = extents(op);
@@ -38,21 +35,17 @@ impl Kernel for Blocks {
                 (memory.source::<f32>(op.args[0]), memory.source::<f32>(op.args[1]));
             let out = memory.target::<f32>(op.out);
             for row in (0..rows).step_by(ROWS) {
-                for col in (0..cols).step_by(TILES * TILE) {
-                    let mut sums = [[f.splat(0.0); TILES]; ROWS];
+                for col in (0..cols).step_by(COLS) {
+                    let mut sums = [[0.0; COLS]; ROWS];
                     for k in 0..depth {
+                        let values: [f32; COLS] = *right.add(k * cols + col).cast();
                         for (r, sums) in sums.iter_mut().enumerate() {
-                            let factor = f.splat(*left.add((row + r) * depth + k));
-                            for (t, sum) in sums.iter_mut().enumerate() {
-                                let values = f.load(&*right.add(k * cols + col + t * TILE).cast());
-                                *sum = f.add(*sum, f.mul(factor, values));
-                            }
+                            let factor = *left.add((row + r) * depth + k);
+                            *sums = core::array::from_fn(|at| sums[at] + factor * values[at]);
                         }
                     }
                     for (r, sums) in sums.into_iter().enumerate() {
-                        for (t, sum) in sums.into_iter().enumerate() {
-                            *out.add((row + r) * cols + col + t * TILE).cast() = f.to_array(sum);
-                        }
+                        *out.add((row + r) * cols + col).cast() = sums;
                     }
                 }
             }

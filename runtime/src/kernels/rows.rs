@@ -1,5 +1,7 @@
 //! Functions of whole rows. A row is summed from left to right, in every kernel set.
 
+use core::array::from_fn;
+
 use super::{Kernel, Memory, Simd, extents};
 use crate::format::{Op, RowFunction, TILE};
 use crate::simd::Floats;
@@ -11,7 +13,7 @@ pub(super) unsafe fn run<S: Simd>(simd: S, op: &Op, memory: Memory) {
     unsafe {
         match RowFunction::from_code(op.variant) {
             Some(RowFunction::Softmax | RowFunction::LogSoftmax) => {
-                simd.floats().call::<Exponentials>(op, memory, 0, 0);
+                simd.call::<Exponentials>(op, memory, 0, 0);
             }
             Some(_) => {}
             None => return,
@@ -55,40 +57,63 @@ fn largest(values: &[f32]) -> f32 {
     values.iter().fold(f32::NEG_INFINITY, |most, &x| if x > most { x } else { most })
 }
 
+/// Rows that are summed side by side, since each sum must wait for its last addition.
+const GROUP: usize = 4;
+
 #[inline(never)]
 unsafe fn each_row(op: &Op, memory: Memory) {
     let Some(function) = RowFunction::from_code(op.variant) else { return };
-    // SAFETY: each slice is a row of one of the operation's spans.
+    // SAFETY: each slice is a row of one of the operation's spans. `summed` is not used once a
+    // row is written.
     unsafe {
         let (rows, cols, _) = extents(op);
         let width = if function.reduces() { 1 } else { cols };
-        for row in 0..rows {
-            let input = memory.read(op.args[0] + 4 * (row * cols) as u32, cols);
-            let out = memory.write(op.out + 4 * (row * width) as u32, width);
-            match function {
-                RowFunction::ArgMax => out.fill(argmax(input).unwrap_or(0) as u32 as f32),
-                RowFunction::Sum => out.fill(input.iter().sum()),
-                RowFunction::Normalize => normalize(input, out, op.params[0]),
-                RowFunction::Softmax => softmax(input, out, false),
-                RowFunction::LogSoftmax => softmax(input, out, true),
+        let read = |address: u32, row: usize| memory.read(address + 4 * (row * cols) as u32, cols);
+        let exponentials = matches!(function, RowFunction::Softmax | RowFunction::LogSoftmax);
+        let address = if exponentials { op.out } else { op.args[0] };
+        for first in (0..rows).step_by(GROUP) {
+            let summed = from_fn(|index| read(address, (first + index).min(rows - 1)));
+            let (mut totals, mut squares) = ([0.0; GROUP], [0.0; GROUP]);
+            if !matches!(function, RowFunction::ArgMax) {
+                totals = sums(summed, |_, x| x);
+            }
+            if matches!(function, RowFunction::Normalize) {
+                let means = totals.map(|total| total / cols as f32);
+                squares = sums(summed, |row, x| (x - means[row]) * (x - means[row]));
+            }
+            for ((row, total), squares) in (first..rows).zip(totals).zip(squares) {
+                let input = read(op.args[0], row);
+                let out = memory.write(op.out + 4 * (row * width) as u32, width);
+                match function {
+                    RowFunction::ArgMax => out.fill(argmax(input).unwrap_or(0) as u32 as f32),
+                    RowFunction::Sum => out.fill(total),
+                    RowFunction::Normalize => normalize(input, out, total, squares, op.params[0]),
+                    RowFunction::Softmax => softmax(input, out, total, false),
+                    RowFunction::LogSoftmax => softmax(input, out, total, true),
+                }
             }
         }
     }
 }
 
+/// Each row's sum of `term` of its index and its elements.
+#[inline(always)]
+fn sums([a, b, c, d]: [&[f32]; GROUP], term: impl Fn(usize, f32) -> f32) -> [f32; GROUP] {
+    let columns = a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d]);
+    columns.fold([-0.0; GROUP], |sums, column| from_fn(|row| sums[row] + term(row, column[row])))
+}
+
+/// `squares` is the sum of the squared differences from the mean.
 #[inline(never)]
-fn normalize(input: &[f32], out: &mut [f32], epsilon: f32) {
+fn normalize(input: &[f32], out: &mut [f32], total: f32, squares: f32, epsilon: f32) {
     let count = input.len() as f32;
-    let mean = input.iter().sum::<f32>() / count;
-    let variance = input.iter().map(|x| (x - mean) * (x - mean)).sum::<f32>() / count;
-    let scale = 1.0 / libm::sqrtf(variance + epsilon);
+    let (mean, scale) = (total / count, 1.0 / libm::sqrtf(squares / count + epsilon));
     out.iter_mut().zip(input).for_each(|(out, x)| *out = (x - mean) * scale);
 }
 
-/// `out` holds the [`Exponentials`].
+/// `out` holds the [`Exponentials`], whose sum is `total`.
 #[inline(never)]
-fn softmax(input: &[f32], out: &mut [f32], logarithm: bool) {
-    let total: f32 = out.iter().sum();
+fn softmax(input: &[f32], out: &mut [f32], total: f32, logarithm: bool) {
     if logarithm {
         let (largest, total) = (largest(input), libm::logf(total));
         out.iter_mut().zip(input).for_each(|(out, x)| *out = x - largest - total);
