@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     if extraction.changed_level > 0 {
         note(format!(
-            "note: the corpus is at {level}, but {} of the build's commands are not; use -Oz with a size policy, and --level for register allocation",
+            "note: the corpus is at {level}, but {} of the build's commands are not; build at {level} with its policy, or choose another --level",
             extraction.changed_level
         ));
     }
