@@ -29,18 +29,15 @@ FLAGS = ["-I.", "-O2", "-Dluai_makeseed(L)=0"]
 
 def scores(corpora: list[str]) -> None:
     policy = corpora.pop(0) if corpora[0].startswith("--") else SHIPPED
-    print("| project | score | functions changed | their geometric mean | linked | compile time |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| project | score | functions changed | their geometric mean | linked |")
+    print("|---|--:|--:|--:|--:|")
     rows = []
     for corpus in corpora:
         report = json.loads(output("trainer", "evaluate", corpus, policy, "--json"))
         score = report["score"]
-        total, linked, time = (
-            report[key]["policy"] / report[key]["baseline"]
-            for key in ("score", "linked", "compile_seconds")
-        )
+        total, linked = (side["policy"] / side["baseline"] for side in (score, report["linked"]))
         changed = score["geometric_mean"] ** (score["functions"] / max(score["changed"], 1))
-        rows.append([total, changed, linked, time])
+        rows.append([total, changed, linked])
         cells = [corpus.removesuffix("-O2"), *map(percent, rows[-1])]
         cells.insert(2, f"{score['changed']} of {score['functions']}")
         print("|", " | ".join(cells), "|", flush=True)

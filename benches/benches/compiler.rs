@@ -29,7 +29,8 @@ fn main() -> Result<()> {
     let workers =
         Workers::new(Toolchain::find(None)?, Some(1), Limits::default(), &env::temp_dir())?;
     let wanted = |part: &str| {
-        env::args().all(|arg| !["plugin", "rollouts"].contains(&&arg[..]) || arg == part)
+        env::args()
+            .all(|arg| !["plugin", "eviction", "rollouts"].contains(&&arg[..]) || arg == part)
     };
     let mut met = true;
     if wanted("rollouts") {
@@ -39,8 +40,16 @@ fn main() -> Result<()> {
         );
         met &= speedup >= MIN_SPEEDUP;
     }
+    let build = projects.join("build/leveldb");
+    if wanted("eviction") {
+        let sides = [None, Some(Options::default().flag("keep-inliner").flag("evict"))];
+        let [plain, shipped] = compile_times(&build, "-O2", sides, &workers)?;
+        println!("LevelDB at -O2: {plain:.2} s of CPU");
+        println!("plugin, shipped eviction policy: {:+.1}%", 100.0 * (shipped / plain - 1.0));
+    }
     if wanted("plugin") {
-        let [plain, heuristic, shipped] = compile_times(&projects.join("build/leveldb"), &workers)?;
+        let sides = [None, Some(Options::default().flag("heuristic")), Some(Options::default())];
+        let [plain, heuristic, shipped] = compile_times(&build, "-Oz", sides, &workers)?;
         println!("LevelDB at -Oz: {plain:.2} s of CPU");
         println!(
             "plugin, LLVM's decisions: {:+.1}% (target {:+}%)",
@@ -54,15 +63,19 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Sums each file's least CPU time: without the plugin, with LLVM's decisions, and with the policy.
-fn compile_times(build: &Path, workers: &Workers) -> Result<[f64; 3]> {
-    let sides = [None, Some(Options::default().flag("heuristic")), Some(Options::default())];
-    let mut totals = [0.0; 3];
+/// Sums each file's least CPU time on each side. A side without options has no plugin.
+fn compile_times<const SIDES: usize>(
+    build: &Path,
+    level: &str,
+    sides: [Option<Options>; SIDES],
+    workers: &Workers,
+) -> Result<[f64; SIDES]> {
+    let mut totals = [0.0; SIDES];
     for entry in
         rlopt_compile::files::read_json::<Vec<Value>>(&build.join("compile_commands.json"))?
     {
-        let mut least = [f64::MAX; 3];
-        for (side, options) in sides.iter().enumerate().cycle().take(ROUNDS * sides.len()) {
+        let mut least = [f64::MAX; SIDES];
+        for (side, options) in sides.iter().enumerate().cycle().take(ROUNDS * SIDES) {
             let mut command = Command::new(&workers.toolchain().clang);
             command.current_dir(entry["directory"].as_str().context("there is no directory")?);
             command.args(
@@ -78,11 +91,11 @@ fn compile_times(build: &Path, workers: &Workers) -> Result<[f64; 3]> {
                     .arg(joined("-fpass-plugin=", workers.plugin()?))
                     .args(["-mllvm", &options.selector()]);
             }
-            command.arg("-o").arg(workers.folder().join("object"));
+            command.args([level, "-o"]).arg(workers.folder().join("object"));
             least[side] =
                 least[side].min(process::timed(command, Limits::default())?.1.as_secs_f64());
         }
-        totals = [0, 1, 2].map(|side| totals[side] + least[side]);
+        totals = std::array::from_fn(|side| totals[side] + least[side]);
     }
     Ok(totals)
 }

@@ -86,8 +86,8 @@ pub fn verdict(results: &[Results], size: usize, load: f64) -> (String, usize) {
         )
     };
     let mut ratios = Vec::from(TARGETS.map(ratio));
-    let loading = format!("loading {} KB against 20 inferences of ONNX Runtime", size / 1000);
-    ratios.push((SMALL, loading, 20.0 * median(SMALL, "ONNX Runtime") / load, 1.0));
+    let loading = format!("loading {} KB against 20 of ONNX Runtime's {SMALL}", size / 1000);
+    ratios.push((DEEP, loading, 20.0 * median(SMALL, "ONNX Runtime") / load, 1.0));
 
     let mut table =
         "| network | comparison | times as fast | target |\n|---|---|--:|--:|\n".to_owned();
