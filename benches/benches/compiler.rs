@@ -8,12 +8,12 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::options::Options;
-use rlopt_compile::problem::{Advisor, InlineSize};
-use rlopt_compile::process::{self, Limits};
-use rlopt_compile::toolchain::{Toolchain, joined};
-use rlopt_compile::workers::Workers;
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::problem::{Advisor, InlineSize};
+use rlopt_rollout::workers::Workers;
+use rlopt_support::process::{self, Limits};
+use rlopt_toolchain::compiler::{Toolchain, joined};
+use rlopt_toolchain::plugin::Options;
 use serde_json::Value;
 
 const ROUNDS: usize = 3;
@@ -72,7 +72,7 @@ fn compile_times<const SIDES: usize>(
 ) -> Result<[f64; SIDES]> {
     let mut totals = [0.0; SIDES];
     for entry in
-        rlopt_compile::files::read_json::<Vec<Value>>(&build.join("compile_commands.json"))?
+        rlopt_support::files::read_json::<Vec<Value>>(&build.join("compile_commands.json"))?
     {
         let mut least = [f64::MAX; SIDES];
         for (side, options) in sides.iter().enumerate().cycle().take(ROUNDS * SIDES) {

@@ -11,10 +11,10 @@ use rlopt_benches::networks::{self, FEATURES, ROTATION};
 use rlopt_benches::onnx_runtime::OnnxRuntime;
 use rlopt_benches::report::{Results, verdict};
 use rlopt_benches::{allocation, chart, contender, fixed_c};
-use rlopt_compile::episode::Episode;
-use rlopt_compile::files;
-use rlopt_compile::toolchain::LLVM_MAJOR;
 use rlopt_export::{Precision, Row, compile};
+use rlopt_rollout::episode::Episode;
+use rlopt_support::files;
+use rlopt_toolchain::compiler::LLVM_MAJOR;
 
 fn main() -> Result<()> {
     let path = |name| env::var_os(name).map(PathBuf::from).context("run this through `make bench`");

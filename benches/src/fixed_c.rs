@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use libloading::Library;
-use rlopt_compile::process::{self, Limits};
+use rlopt_support::process::{self, Limits};
 
 use crate::contender::{Contender, rotation};
 use crate::networks::Network;

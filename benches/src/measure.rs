@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use criterion::Criterion;
-use rlopt_compile::files;
+use rlopt_support::files;
 
 use crate::contender::Contender;
 use crate::fixed_c;

@@ -13,8 +13,8 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rlopt::{Isa, Model};
 use rlopt_benches::networks::{self, FEATURES, ROTATION};
-use rlopt_compile::process::{self, Limits};
 use rlopt_export::{Precision, Row, Session, compile};
+use rlopt_support::process::{self, Limits};
 
 const ALLOWED: f64 = 1.05;
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rlopt::Model;
-use rlopt_compile::files;
 use rlopt_export::{Feed, rows};
+use rlopt_support::files;
 
 use crate::model_file::ModelFile;
 

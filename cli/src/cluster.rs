@@ -5,8 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rlopt_compile::cluster;
-use rlopt_compile::toolchain::Toolchain;
+use rlopt_rollout::cluster;
+use rlopt_toolchain::compiler::Toolchain;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

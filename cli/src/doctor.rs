@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_compile::episode::Episode;
-use rlopt_compile::process::{self, Limits};
-use rlopt_compile::toolchain::{self, LLVM_MAJOR, Toolchain};
+use rlopt_rollout::episode::Episode;
+use rlopt_support::process::{self, Limits};
+use rlopt_toolchain::compiler::{self as toolchain, LLVM_MAJOR, Toolchain};
 
 use crate::plugin;
 use crate::policy::PolicyArgs;
@@ -108,8 +108,8 @@ fn check_clang(clang: &Path, policy: &PolicyArgs, work: &Path, lto: bool) -> Res
 }
 
 fn check_rustc(policy: &PolicyArgs, work: &Path) -> Result<String> {
-    let program =
-        toolchain::locate("rustc".as_ref()).context("not found; only Rust projects need it")?;
+    let program = rlopt_support::process::locate("rustc".as_ref())
+        .context("not found; only Rust projects need it")?;
     let version = rustc::Version::of(&program, &Default::default())?;
     version.check()?;
     let mut command = Command::new(program);
@@ -128,9 +128,10 @@ fn check_rustc(policy: &PolicyArgs, work: &Path) -> Result<String> {
 }
 
 fn check_trainer() -> Result<String> {
-    let trainer = (toolchain::locate(&std::env::current_exe()?.with_file_name("trainer")))
-        .or_else(|| toolchain::locate("trainer".as_ref()))
-        .context("not found; only training needs it, and `make install` brings it")?;
+    let trainer =
+        (rlopt_support::process::locate(&std::env::current_exe()?.with_file_name("trainer")))
+            .or_else(|| rlopt_support::process::locate("trainer".as_ref()))
+            .context("not found; only training needs it, and `make install` brings it")?;
     Ok(toolchain::query(&trainer, "--version")
         .context("`make install` restores its libtorch")?
         .trim()

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use rlopt_compile::files;
+use rlopt_support::files;
 
 use crate::model_file::ModelFile;
 

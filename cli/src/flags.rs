@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rlopt_compile::toolchain::Toolchain;
+use rlopt_toolchain::compiler::Toolchain;
 
 use crate::plugin;
 use crate::policy::PolicyArgs;

@@ -91,7 +91,7 @@ fn main() -> ExitCode {
         }
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
-    if rlopt_compile::files::is_broken_pipe(&error) {
+    if rlopt_support::files::is_broken_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     let _ = writeln!(io::stderr(), "error: {error:#}");

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rlopt::{AlignedBytes, Isa, Model};
-use rlopt_compile::files;
+use rlopt_support::files;
 
 #[derive(clap::Args)]
 pub struct ModelFile {

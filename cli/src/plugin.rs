@@ -1,26 +1,15 @@
 //! `rlopt plugin`: finds the plugin that fits a compiler, or builds it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use rlopt_compile::episode::symbol_id;
-use rlopt_compile::files::{self, folder_of};
-use rlopt_compile::options::Options;
-use rlopt_compile::process::{self, Limits};
-use rlopt_compile::toolchain::{self, Toolchain, joined};
-
-/// The plugin's sources, and the runtime's object.
-const BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
-/// The policies that it embeds.
-const SHIPPED: [(&str, &[u8]); 2] = [
-    ("inline-size.rlopt", include_bytes!("../../models/inline-size.rlopt")),
-    ("regalloc-evict.rlopt", include_bytes!("../../models/regalloc-evict.rlopt")),
-];
+use anyhow::Result;
+use rlopt_rollout::episode::symbol_id;
+use rlopt_support::files::folder_of;
+use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::plugin::{Options, build};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -61,11 +50,11 @@ pub fn find_quickly(compiler: &Path) -> Result<PathBuf> {
     let note = || {
         let key = format!(
             "{}{}",
-            stamp(&toolchain::locate(compiler)?)?,
+            stamp(&rlopt_support::process::locate(compiler)?)?,
             stamp(&std::env::current_exe().ok()?)?
         );
         Some(
-            toolchain::cache_folder()?
+            rlopt_support::files::cache_folder()?
                 .join(format!("compilers/{:016x}", symbol_id(key.as_bytes()))),
         )
     };
@@ -87,59 +76,4 @@ pub fn find_quickly(compiler: &Path) -> Result<PathBuf> {
 fn stamp(path: &Path) -> Option<String> {
     let metadata = path.metadata().ok()?;
     Some(format!("{path:?} {} {:?}", metadata.len(), metadata.modified().ok()?))
-}
-
-fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
-    // The resource folder is PREFIX/lib/clang/MAJOR.
-    let resources = toolchain::query(&toolchain.clang, "-print-resource-dir")?;
-    let headers = files::normal(&Path::new(resources.trim_end()).join("../../../include"));
-    let sources = || BUNDLE.iter().chain(&SHIPPED);
-    let digests: Vec<_> = sources().map(|file| symbol_id(file.1)).collect();
-    let key = symbol_id(format!("{digests:?} {headers:?} {}", toolchain.version).as_bytes());
-    let cache =
-        toolchain::cache_folder().context("set HOME or RLOPT_CACHE, to build the plugin there")?;
-    let plugin = cache.join(format!("plugins/{key:016x}")).join(name);
-    if plugin.exists() {
-        return Ok(plugin);
-    }
-    ensure!(
-        headers.join("llvm/Pass.h").exists(),
-        "no plugin fits {}, and {} lacks LLVM's headers to build one: install llvm-{}-dev",
-        toolchain.clang.display(),
-        headers.display(),
-        toolchain.major
-    );
-
-    // The launchers of a parallel build all arrive here at once.
-    let folder = folder_of(&plugin);
-    let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder));
-    let lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
-    let _ = lock.lock();
-    if plugin.exists() {
-        return Ok(plugin);
-    }
-    let _ = writeln!(
-        std::io::stderr(),
-        "rlopt: building the plugin for clang {} into {}",
-        toolchain.version,
-        folder.display()
-    );
-    let work = tempfile::TempDir::new_in(folder)?;
-    sources().try_for_each(|(name, bytes)| fs::write(work.path().join(name), bytes))?;
-    let units = BUNDLE.iter().filter(|file| file.0.ends_with(".cpp"));
-    fs::write(
-        work.path().join("all.cpp"),
-        units.map(|file| format!("#include \"{}\"\n", file.0)).collect::<String>(),
-    )?;
-    let mut command = Command::new(&toolchain.clang);
-    command
-        .current_dir(work.path())
-        .args(["--driver-mode=g++", "@flags.txt", "-w"])
-        .arg(joined("-isystem", &headers));
-    command.arg("-DRLOPT_MODELS=\".\"");
-    command.args(["-Wl,--version-script=exports.map", "all.cpp", "runtime.o", "-o", name]);
-    process::run(command, Limits::of_time(Duration::from_secs(900)))
-        .with_context(|| format!("{} cannot build the plugin", toolchain.clang.display()))?;
-    fs::rename(work.path().join(name), &plugin)?;
-    Ok(plugin)
 }

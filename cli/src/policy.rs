@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rlopt::{AlignedBytes, Model};
-use rlopt_compile::episode::symbol_id;
-use rlopt_compile::files;
-use rlopt_compile::options::Options;
-use rlopt_compile::toolchain::{self, joined};
+use rlopt_rollout::episode::symbol_id;
+use rlopt_support::files;
+use rlopt_toolchain::compiler::joined;
+use rlopt_toolchain::plugin::Options;
 
 #[derive(clap::Args, Default)]
 pub struct PolicyArgs {
@@ -167,7 +167,7 @@ fn is_one_word(path: &Path) -> bool {
 /// the cache folder gives an awkward path a name that needs neither. Failing that, it stays.
 fn one_word(path: PathBuf) -> PathBuf {
     let link = |path: &Path| {
-        let folder = toolchain::cache_folder()?.join("links");
+        let folder = rlopt_support::files::cache_folder()?.join("links");
         let link = folder.join(format!("rlopt-llvm-{}", digest(path.as_os_str().as_bytes())));
         is_one_word(&link).then_some(())?;
         // It may be there already, so only the result counts.

@@ -8,9 +8,9 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use rlopt::ElementType;
-use rlopt_compile::toolchain::Toolchain;
 use rlopt_export::graph::{Dense, RowFunction};
 use rlopt_export::{Graph, Precision, compile};
+use rlopt_toolchain::compiler::Toolchain;
 use tempfile::TempDir;
 
 /// A path in the checkout.

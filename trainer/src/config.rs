@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use rlopt_compile::files;
-use rlopt_compile::problem::{Guard, Setup};
 use rlopt_learn::{Network, Random, bc_max, cloning, dqn, es, ppo, replay};
+use rlopt_rollout::problem::{Guard, Setup};
+use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rlopt::Model;
-use rlopt_compile::files;
 use rlopt_export::tract::Tract;
 use rlopt_export::{Precision, compile, onnx};
+use rlopt_support::files;
 
 use crate::fidelity::Check;
 use crate::inputs::Binding;
 use crate::options::DEFAULT_RUN;
-use crate::progress::note;
 use crate::quantize;
 use crate::run::{Policy, RunFolder};
+use rlopt_support::progress::note;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trainer export model.onnx --run rlopt-run")]

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rlopt_compile::corpus::{self, Database};
+use rlopt_rollout::corpus::{self, Database};
 
 use crate::options::CompilerOptions;
-use crate::progress::{Progress, note};
+use rlopt_support::progress::{Progress, note};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trainer corpus extract build -o corpus")]

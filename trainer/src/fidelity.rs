@@ -7,7 +7,7 @@ use rlopt::Model;
 use rlopt_export::compare::{Agreement, Answers, compare};
 use rlopt_export::{Graph, Precision, Row, compile};
 
-use crate::progress::note;
+use rlopt_support::progress::note;
 
 /// Rows that took no part in calibration, and what the network should give for them.
 pub struct Check<'a> {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use rlopt::Model;
-use rlopt_compile::study::{opcode_id, token_features};
 use rlopt_export::encoder::{self, FIRST_OPCODE, TOKEN, UNKNOWN};
 use rlopt_export::policy::{self, LOGITS, MASK, Scorer};
 use rlopt_export::{Graph, Row, Session};
 use rlopt_learn::{Action, Layers, Quantiles, Shape};
+use rlopt_rollout::study::{opcode_id, token_features};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;

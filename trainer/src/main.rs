@@ -11,7 +11,6 @@ mod inputs;
 mod library;
 mod mlgo;
 mod options;
-mod progress;
 mod quantize;
 mod reservoir;
 mod run;
@@ -96,8 +95,8 @@ fn main() -> ExitCode {
         }
     };
     match result {
-        Err(error) if !rlopt_compile::files::is_broken_pipe(&error) => {
-            progress::note(format!("error: {error:#}"));
+        Err(error) if !rlopt_support::files::is_broken_pipe(&error) => {
+            rlopt_support::progress::note(format!("error: {error:#}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

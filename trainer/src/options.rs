@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rlopt_compile::cluster::Cluster;
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::link::Link;
-use rlopt_compile::problem::Problem;
-use rlopt_compile::process::Limits;
-use rlopt_compile::toolchain::Toolchain;
-use rlopt_compile::workers::{MAX_JOBS, Workers};
+use rlopt_rollout::cluster::Cluster;
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::link::Link;
+use rlopt_rollout::problem::Problem;
+use rlopt_rollout::workers::{MAX_JOBS, Workers};
+use rlopt_support::process::Limits;
+use rlopt_toolchain::compiler::Toolchain;
 
-use crate::progress::note;
+use rlopt_support::progress::note;
 
 /// Where a run is kept unless `--run` says otherwise.
 pub const DEFAULT_RUN: &str = "rlopt-run";

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rlopt::Model;
-use rlopt_compile::files;
 use rlopt_export::compare::answers;
 use rlopt_export::{Precision, Row, compile, onnx, rows};
+use rlopt_support::files;
 
 use crate::fidelity::Check;
-use crate::progress::note;
+use rlopt_support::progress::note;
 
 /// Random rows to check on, when there are no real ones, and the most values in all of them.
 const RANDOM_ROWS: usize = 2000;

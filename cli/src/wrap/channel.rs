@@ -14,9 +14,8 @@ use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rlopt::{AlignedBytes, ElementType, Model, Tensor};
-use rlopt_compile::log::{Column, Header, Reader, Record};
-use rlopt_compile::problem::Guard;
-use rlopt_compile::toolchain;
+use rlopt_rollout::log::{Column, Header, Reader, Record};
+use rlopt_rollout::problem::Guard;
 
 use super::child;
 
@@ -94,7 +93,7 @@ fn folder() -> Result<PathBuf> {
         }
         Some(folder)
     };
-    toolchain::cache_folder()
+    rlopt_support::files::cache_folder()
         .and_then(|cache| create(cache.join("channel")))
         .context("cannot write to the cache folder: set RLOPT_CACHE")
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use rlopt_compile::command;
-use rlopt_compile::corpus::capture;
+use rlopt_rollout::corpus::capture;
+use rlopt_toolchain::command;
 
 use super::Invocation;
 use crate::plugin;

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use rlopt_compile::command;
+use rlopt_toolchain::command;
 
 use crate::policy::PolicyArgs;
 

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rlopt::AlignedBytes;
-use rlopt_compile::corpus::capture;
-use rlopt_compile::files;
-use rlopt_compile::options::Options;
-use rlopt_compile::process::{self, Limits};
-use rlopt_compile::toolchain::{self, LLVM_MAJOR};
+use rlopt_rollout::corpus::capture;
+use rlopt_support::files;
+use rlopt_support::process::{self, Limits};
+use rlopt_toolchain::compiler::{self as toolchain, LLVM_MAJOR};
+use rlopt_toolchain::plugin::Options;
 
 use super::{Invocation, channel, child};
 use crate::model_file;

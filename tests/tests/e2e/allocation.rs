@@ -3,11 +3,11 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rlopt::{AlignedBytes, Model};
-use rlopt_compile::toolchain::LLVM_MAJORS;
 use rlopt_export::graph::Dense;
 use rlopt_export::policy::Scorer;
 use rlopt_export::{Precision, Session, compile};
 use rlopt_tests::Sandbox;
+use rlopt_toolchain::compiler::LLVM_MAJORS;
 
 /// Loops with far more live values than there are registers, around calls and shifts, which need
 /// registers of their own.

@@ -2,8 +2,8 @@
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use rlopt_compile::toolchain::LLVM_MAJORS;
 use rlopt_tests::Sandbox;
+use rlopt_toolchain::compiler::LLVM_MAJORS;
 
 const LIBRARY: &str =
     "int use(int); int large(int x) { return use(use(x) * use(x + 1)) + use(x + 2); }";

@@ -1,7 +1,7 @@
 //! `trainer corpus extract` and `trainer evaluate`.
 
-use rlopt_compile::episode::symbol_id;
-use rlopt_compile::size::ObjectSize;
+use rlopt_rollout::episode::symbol_id;
+use rlopt_rollout::size::ObjectSize;
 use rlopt_tests::Sandbox;
 
 #[test]

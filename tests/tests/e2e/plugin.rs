@@ -1,8 +1,8 @@
 //! The plugin in real clang.
 
 use rlopt::ElementType;
-use rlopt_compile::episode::{Episode, symbol_id};
 use rlopt_export::{Graph, Precision, compile};
+use rlopt_rollout::episode::{Episode, symbol_id};
 use rlopt_tests::{Sandbox, linear};
 
 const SOURCE: &str = "

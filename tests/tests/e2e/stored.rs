@@ -1,7 +1,7 @@
 //! What each released version stored still opens. The fixtures never change. Models have their own
 //! test, in the `export` crate.
 
-use rlopt_compile::episode::{Episode, symbol_id};
+use rlopt_rollout::episode::{Episode, symbol_id};
 use rlopt_tests::{Sandbox, checkout};
 
 #[test]

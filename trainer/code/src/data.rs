@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Tokenizer;

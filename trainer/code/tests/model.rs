@@ -29,7 +29,7 @@ fn slices(rows: &[Vec<i64>]) -> Vec<&[i64]> {
 
 /// Returns the largest difference between the logits.
 fn assert_answers(model: &Model, folder: &Path) -> f64 {
-    let answers: Answers = rlopt_compile::files::read_json(&folder.join("answers.json")).unwrap();
+    let answers: Answers = rlopt_support::files::read_json(&folder.join("answers.json")).unwrap();
     let [sources, targets] = [answers.sources, answers.targets].map(|texts| {
         texts.iter().map(|text| model.tokenizer.encode(text).unwrap()).collect::<Vec<_>>()
     });

@@ -8,11 +8,11 @@ use rlopt_code::data::{self, Example};
 use rlopt_code::model::{Choice, Model};
 use rlopt_code::run::Folder;
 use rlopt_code::scores::Scores;
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde_json::{Value, json};
 
 use super::{DataOptions, JudgeOptions, read_model};
-use crate::progress::Progress;
+use rlopt_support::progress::Progress;
 
 /// Sources that are translated together.
 const BATCH: usize = 32;

@@ -13,7 +13,7 @@ use rlopt_code::model::{Model, hub};
 use rlopt_code::reward::{Judge, Language};
 use rlopt_code::run::Folder;
 
-use crate::progress::note;
+use rlopt_support::progress::note;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

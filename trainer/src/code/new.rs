@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use rlopt_code::data;
 use rlopt_code::model::{Model, Tokenizer};
-use rlopt_compile::files;
 use rlopt_learn::adam::Trainable;
+use rlopt_support::files;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trainer code new pairs.jsonl -o untrained")]

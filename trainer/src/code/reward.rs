@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rlopt_code::xlcost;
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde::Deserialize;
 
 use super::JudgeOptions;

@@ -10,11 +10,11 @@ use rlopt_code::ppo::{self, Ppo};
 use rlopt_code::reward::Language;
 use rlopt_code::run::{Folder, Method, Row, Run, Schedule, number_in};
 use rlopt_code::supervised::Supervised;
-use rlopt_compile::episode::symbol_id;
+use rlopt_rollout::episode::symbol_id;
 use serde_json::{Value, json};
 
 use super::{DataOptions, JudgeOptions, read_model};
-use crate::progress::{Progress, note};
+use rlopt_support::progress::{Progress, note};
 
 #[derive(clap::Args)]
 struct Common {

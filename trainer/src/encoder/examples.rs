@@ -4,17 +4,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use rlopt_compile::corpus::Module;
-use rlopt_compile::episode::{Episode, SymbolId};
-use rlopt_compile::problem::{Advisor, Allocation, Problem, Setup};
-use rlopt_compile::study::{RANGE, opcode_id};
-use rlopt_compile::workers::Workers;
 use rlopt_export::encoder::TOKEN;
 use rlopt_learn::Quantiles;
 use rlopt_learn::pretraining::{Example, Step};
+use rlopt_rollout::corpus::Module;
+use rlopt_rollout::episode::{Episode, SymbolId};
+use rlopt_rollout::problem::{Advisor, Allocation, Problem, Setup};
+use rlopt_rollout::study::{RANGE, opcode_id};
+use rlopt_rollout::workers::Workers;
 
 use crate::inputs::Opcodes;
-use crate::progress::Progress;
+use rlopt_support::progress::Progress;
 
 const MOST_EXAMPLES: usize = 1_000_000;
 const MOST_OPCODES: usize = 253;

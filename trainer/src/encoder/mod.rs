@@ -11,17 +11,17 @@ use examples::Collection;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rlopt::Model;
-use rlopt_compile::corpus::{Corpus, Module};
-use rlopt_compile::files;
 use rlopt_export::encoder::{Shape, TOKEN};
 use rlopt_export::{Precision, Session, compile, onnx};
 use rlopt_learn::pretraining::{Example, Pretraining, Score};
 use rlopt_learn::{Arrays, Layers, Random};
+use rlopt_rollout::corpus::{Corpus, Module};
+use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{RolloutOptions, duration};
-use crate::progress::{Progress, note};
 use crate::run::{archive, policy};
+use rlopt_support::progress::{Progress, note};
 
 /// How far the runtime may be from libtorch.
 const TOLERANCE: f32 = 1e-4;

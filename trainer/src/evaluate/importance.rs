@@ -4,11 +4,11 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rlopt::{AlignedBytes, Model};
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::problem::{Advisor, Problem};
-use rlopt_compile::workers::{Rollout, Workers};
 use rlopt_export::Row;
 use rlopt_learn::Random;
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::problem::{Advisor, Problem};
+use rlopt_rollout::workers::{Rollout, Workers};
 
 use crate::inputs::Oracle;
 use crate::reservoir::Reservoir;

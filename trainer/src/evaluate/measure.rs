@@ -5,18 +5,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rlopt_compile::corpus::{Corpus, Module};
-use rlopt_compile::link::Link;
-use rlopt_compile::options::Options;
-use rlopt_compile::rules::Identity;
-use rlopt_compile::size::{self, ObjectSize};
-use rlopt_compile::study::{self, Study};
-use rlopt_compile::toolchain::joined;
-use rlopt_compile::workers::Workers;
+use rlopt_rollout::corpus::{Corpus, Module};
+use rlopt_rollout::link::Link;
+use rlopt_rollout::rules::Identity;
+use rlopt_rollout::size::{self, ObjectSize};
+use rlopt_rollout::study::{self, Study};
+use rlopt_rollout::workers::Workers;
+use rlopt_toolchain::compiler::joined;
+use rlopt_toolchain::plugin::Options;
 use serde::Serialize;
 
 use super::scores::Scores;
-use crate::progress::Progress;
+use rlopt_support::progress::Progress;
 
 /// A figure without the policy, and with it.
 #[derive(Clone, Copy, Default, Serialize)]

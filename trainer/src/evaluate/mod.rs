@@ -12,10 +12,10 @@ use anyhow::{Result, ensure};
 use measure::{Extras, Pair, Report, Tuning};
 use page::Page;
 use rlopt::{AlignedBytes, Model};
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::files;
-use rlopt_compile::problem::{self, Advisor, Guard, Setup};
 use rlopt_export::encoder;
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::problem::{self, Advisor, Guard, Setup};
+use rlopt_support::files;
 use scores::Scores;
 
 use crate::options::{self, LinkOptions, RolloutOptions};

@@ -1,6 +1,6 @@
 //! A corpus's allocation score, with a policy and without.
 
-use rlopt_compile::study::Study;
+use rlopt_rollout::study::Study;
 use serde::Serialize;
 
 use super::measure::Pair;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
-use rlopt_compile::episode::symbol_id;
-use rlopt_compile::rules::{Identity, Rules};
 use rlopt_library::{Filter, Library, Target, Trial, Workload};
+use rlopt_rollout::episode::symbol_id;
+use rlopt_rollout::rules::{Identity, Rules};
 use serde_json::json;
 
 const TASK: &str = "inline-size";

@@ -7,8 +7,9 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use rlopt_compile::{files, rules};
 use rlopt_library::{Added, Filter, Library, NewJob};
+use rlopt_rollout::rules;
+use rlopt_support::files;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use prost::Message;
-use rlopt_compile::episode::{Decision, Episode};
-use rlopt_compile::files;
+use rlopt_rollout::episode::{Decision, Episode};
+use rlopt_support::files;
 
 use super::tfrecord;
 

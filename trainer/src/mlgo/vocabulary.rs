@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rlopt::format::MAX_KEYS;
-use rlopt_compile::files;
+use rlopt_support::files;
 
 /// Boundaries by feature.
 pub type Vocabulary = BTreeMap<String, Vec<f32>>;

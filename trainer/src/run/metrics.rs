@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use prost::Message;
-use rlopt_compile::files;
+use rlopt_support::files;
 
 use super::RunFolder;
 use super::state::{State, Step};

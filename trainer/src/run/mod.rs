@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 pub use policy::Policy;
-use rlopt_compile::files;
+use rlopt_support::files;
 
 pub struct RunFolder(pub PathBuf);
 

@@ -6,11 +6,11 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 use rand::SeedableRng;
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::episode::symbol_id;
-use rlopt_compile::problem::Problem;
-use rlopt_compile::toolchain::Toolchain;
 use rlopt_learn::{Metrics, Random};
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::episode::symbol_id;
+use rlopt_rollout::problem::Problem;
+use rlopt_toolchain::compiler::Toolchain;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Algorithm, Config};

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use rand::RngExt;
 use rand::seq::SliceRandom;
-use rlopt_compile::problem::Advisor;
-use rlopt_compile::workers::Rollout;
 use rlopt_export::Precision;
 use rlopt_learn::Layers;
 use rlopt_learn::environment::{Actor, Environment, Group, Job, Trajectory};
+use rlopt_rollout::problem::Advisor;
+use rlopt_rollout::workers::Rollout;
 use serde::{Deserialize, Serialize};
 
 use super::Setting;
 use super::survey::Survey;
 use crate::config::Credit;
 use crate::inputs::Inputs;
-use crate::progress::Progress;
 use crate::run::state::{Purpose, State};
+use rlopt_support::progress::Progress;
 
 /// What a run knows before its first iteration, and never changes.
 #[derive(Serialize, Deserialize)]

@@ -9,10 +9,10 @@ use super::Setting;
 use super::arena::{Ahead, Arena, Ground, Turn};
 use super::survey::{Survey, chunk_size};
 use super::warm_start::{WarmStart, choices};
-use crate::progress::Progress;
 use crate::reservoir::Reservoir;
 use crate::run::state::{Purpose, State, Step};
 use crate::run::{archive, metrics, policy};
+use rlopt_support::progress::Progress;
 
 /// More validation modules than this would cost more than they tell.
 const MAX_VALIDATION: usize = 256;

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use learner::Learner;
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::files;
-use rlopt_compile::problem::{self, Action, Guard, Problem, Setup};
-use rlopt_compile::workers::Workers;
 use rlopt_export::Row;
 use rlopt_learn::Layers;
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::problem::{self, Action, Guard, Problem, Setup};
+use rlopt_rollout::workers::Workers;
+use rlopt_support::files;
 use survey::Survey;
 use warm_start::{Sources, Teacher, Traces};
 
@@ -26,9 +26,9 @@ use crate::inputs::Inputs;
 use crate::library;
 use crate::mlgo::vocabulary;
 use crate::options::{DEFAULT_RUN, RolloutOptions, duration};
-use crate::progress::{Progress, note};
 use crate::run::state::{Identity, Purpose, State};
 use crate::run::{Policy, RunFolder, archive};
+use rlopt_support::progress::{Progress, note};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -5,18 +5,18 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use rand::seq::SliceRandom;
-use rlopt_compile::corpus::{Corpus, Module};
-use rlopt_compile::episode::Episode;
-use rlopt_compile::problem::Advisor;
-use rlopt_compile::size::Sharing;
-use rlopt_compile::workers::{Rollout, Workers};
+use rlopt_rollout::corpus::{Corpus, Module};
+use rlopt_rollout::episode::Episode;
+use rlopt_rollout::problem::Advisor;
+use rlopt_rollout::size::Sharing;
+use rlopt_rollout::workers::{Rollout, Workers};
 use serde::{Deserialize, Serialize};
 
 use super::Setting;
 use super::warm_start::{Teacher, Traces};
 use crate::config::Reward;
-use crate::progress::Progress;
 use crate::run::state::{Identity, Purpose};
+use rlopt_support::progress::Progress;
 
 /// The survey goes on past its deadline until it has this many modules to learn from.
 const FEWEST_SUBJECTS: usize = 16;

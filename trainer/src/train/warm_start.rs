@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use rand::seq::SliceRandom;
 use rlopt::Model;
-use rlopt_compile::episode::Episode;
-use rlopt_compile::files;
-use rlopt_compile::problem::{Action, Advisor, Problem};
-use rlopt_compile::workers::Workers;
 use rlopt_export::policy::Scorer;
 use rlopt_export::{Precision, Row, compile, onnx};
 use rlopt_learn::cloning::{self, Examples};
 use rlopt_learn::{Network, Quantiles, Random};
+use rlopt_rollout::episode::Episode;
+use rlopt_rollout::problem::{Action, Advisor, Problem};
+use rlopt_rollout::workers::Workers;
+use rlopt_support::files;
 
 use crate::config::{Config, Features};
 use crate::encoder::Encoder;

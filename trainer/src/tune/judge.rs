@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use rlopt_compile::episode::SymbolId;
-use rlopt_compile::sets::DisjointSets;
+use rlopt_rollout::episode::SymbolId;
+use rlopt_rollout::sets::DisjointSets;
 
 use super::ledger::{Change, Ledger};
 use super::moves::{Footprint, Move};

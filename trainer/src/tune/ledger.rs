@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rlopt_compile::episode::SymbolId;
-use rlopt_compile::size::Function;
+use rlopt_rollout::episode::SymbolId;
+use rlopt_rollout::size::Function;
 
 use super::unit::Unit;
 

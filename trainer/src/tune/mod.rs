@@ -14,14 +14,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use program::{Builder, Program};
-use rlopt_compile::corpus::Corpus;
-use rlopt_compile::problem::{Advisor, InlineSize, Problem};
 use rlopt_library::{JobId, Library, NewJob};
+use rlopt_rollout::corpus::Corpus;
+use rlopt_rollout::problem::{Advisor, InlineSize, Problem};
 use search::{End, Search};
 
 use crate::library::inlining::{self, Tuned};
 use crate::options::{LinkOptions, RolloutOptions, duration};
-use crate::progress::{Progress, note};
+use rlopt_support::progress::{Progress, note};
 
 const TUNER: &str = "call-graph search";
 

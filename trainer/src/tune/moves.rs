@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use rlopt_compile::episode::SymbolId;
-use rlopt_compile::rules::Rules;
+use rlopt_rollout::episode::SymbolId;
+use rlopt_rollout::rules::Rules;
 
 use super::ledger::Ledger;
 use super::unit::{Site, Unit};

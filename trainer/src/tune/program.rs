@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_compile::corpus::{Corpus, Module};
-use rlopt_compile::episode::{Episode, SymbolId};
-use rlopt_compile::link::Link;
-use rlopt_compile::problem::{Advisor, InlineSize, Problem};
-use rlopt_compile::rules::{Identity, Rules};
-use rlopt_compile::sets::DisjointSets;
-use rlopt_compile::size::ObjectSize;
-use rlopt_compile::workers::{Rollout, Workers};
+use rlopt_rollout::corpus::{Corpus, Module};
+use rlopt_rollout::episode::{Episode, SymbolId};
+use rlopt_rollout::link::Link;
+use rlopt_rollout::problem::{Advisor, InlineSize, Problem};
+use rlopt_rollout::rules::{Identity, Rules};
+use rlopt_rollout::sets::DisjointSets;
+use rlopt_rollout::size::ObjectSize;
+use rlopt_rollout::workers::{Rollout, Workers};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::ledger::{Change, Ledger};
 use super::unit::Unit;
-use crate::progress::Progress;
+use rlopt_support::progress::Progress;
 
 const PROBLEM: InlineSize = InlineSize { guard: None };
 

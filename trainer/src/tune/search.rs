@@ -6,9 +6,9 @@ use std::time::Instant;
 use anyhow::Result;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
-use rlopt_compile::rules::Rules;
-use rlopt_compile::sets::DisjointSets;
 use rlopt_learn::Random;
+use rlopt_rollout::rules::Rules;
+use rlopt_rollout::sets::DisjointSets;
 
 use super::judge;
 use super::moves::{self, Move};

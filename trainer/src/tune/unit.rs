@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
-use rlopt_compile::episode::SymbolId;
-use rlopt_compile::rules::{Rules, site_ids};
-use rlopt_compile::size::Function;
-use rlopt_compile::workers::Rollout;
+use rlopt_rollout::episode::SymbolId;
+use rlopt_rollout::rules::{Rules, site_ids};
+use rlopt_rollout::size::Function;
+use rlopt_rollout::workers::Rollout;
 
 #[derive(Clone, Copy)]
 pub struct Site {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 
 /// The keys that decide the architecture, with the defaults of `transformers`.

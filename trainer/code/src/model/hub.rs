@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use rlopt_compile::{files, toolchain};
+use rlopt_support::files;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::{tokenizer, weights};
@@ -33,7 +33,8 @@ pub fn find(name: &Path, note: fn(String)) -> Result<PathBuf> {
     let id = id.with_context(|| {
         format!("{} is neither a folder nor a name such as Salesforce/codet5-small", name.display())
     })?;
-    let cache = toolchain::cache_folder().context("set HOME or RLOPT_CACHE, to fetch a model")?;
+    let cache = rlopt_support::files::cache_folder()
+        .context("set HOME or RLOPT_CACHE, to fetch a model")?;
     let folder = cache.join("models").join(id);
     if folder.exists() {
         return Ok(folder);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde_json::{Value, json};
 use tokenizers::AddedToken;
 use tokenizers::models::TrainerWrapper;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde::Deserialize;
 use tch::{Device, Kind, Tensor};
 

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rlopt_compile::process::{self, Limits};
-use rlopt_compile::toolchain::locate;
+use rlopt_support::process::locate;
+use rlopt_support::process::{self, Limits};
 use tempfile::TempDir;
 
 use super::Language;

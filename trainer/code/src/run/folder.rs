@@ -6,7 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use rlopt_compile::files;
+use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -1,0 +1,96 @@
+//! Reading and writing files, with errors that name them.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+
+/// The largest file that is read whole.
+pub const MAX_FILE_SIZE: u64 = 1 << 30;
+
+/// Starts the name of a file that is still being written, or whose writer was killed.
+pub const PARTIAL: &str = ".rlopt-partial";
+
+/// A regular file's bytes.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        // A FIFO or a device would block, or never end.
+        let metadata = fs::metadata(path)?;
+        ensure!(metadata.is_file(), "not a regular file");
+        ensure!(metadata.len() <= MAX_FILE_SIZE, "larger than the limit of 1 GiB");
+        Ok(fs::read(path)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A text file as editors save it: UTF-8, or UTF-16 with a byte-order mark. The mark is dropped.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "{} is not UTF-8 text", path.display());
+    Ok(text.into_owned())
+}
+
+/// A JSON file's value.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(path)?)
+        .with_context(|| format!("{} is not valid", path.display()))
+}
+
+/// Whether the reader of the output has all that it wants, as with `head`. A failure that has been
+/// given a context is about something else.
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let outermost = error.chain().next().and_then(|error| error.downcast_ref::<std::io::Error>());
+    outermost.is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// An absolute path with each `.` and `..` resolved, whether or not the file exists.
+pub fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Replaces a file in one step: a reader, or a process that has mapped the old file, never sees
+/// part of the new one. Creates missing folders.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        ensure!(
+            fs::metadata(path).map_or(true, |old| old.is_file()),
+            "it exists, and is not a regular file"
+        );
+        fs::create_dir_all(folder_of(path))?;
+        // The umask narrows these, as for any new file.
+        let permissions = fs::Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new()
+            .prefix(PARTIAL)
+            .permissions(permissions)
+            .tempfile_in(folder_of(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The folder in which rlopt keeps what it can make again: `$RLOPT_CACHE`, or else `rlopt` in the
+/// user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("RLOPT_CACHE").filter(|folder| !folder.is_empty());
+    let folder = chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("rlopt")))?;
+    std::path::absolute(folder).ok()
+}

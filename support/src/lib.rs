@@ -1,0 +1,17 @@
+//! What every one of rlopt's commands needs: files, text, child processes and progress.
+//!
+//! This crate serves rlopt's own commands. Its interface is not stable.
+
+pub mod files;
+pub mod process;
+pub mod progress;
+pub mod text;
+
+use std::hash::Hasher;
+
+/// A 64-bit hash that is the same in every release, so that it may be stored. It is FNV-1a.
+pub fn fingerprint(bytes: &[u8]) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(bytes);
+    hasher.finish()
+}

@@ -1,0 +1,193 @@
+//! Runs a compiler or a linker under limits of time and memory.
+
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+/// Output past this is dropped.
+const MAX_OUTPUT: usize = 1 << 20;
+
+/// What one process may use.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Limits {
+    /// Wall-clock time.
+    pub time: Duration,
+    /// Address space, in bytes.
+    pub memory: u64,
+    /// How many forks of it run one after another, each with that time.
+    pub processes: u32,
+}
+
+impl Limits {
+    /// The default limits, but for the time.
+    pub fn of_time(time: Duration) -> Self {
+        Self { time, memory: 8 << 30, processes: 1 }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::of_time(Duration::from_secs(120))
+    }
+}
+
+/// A program's absolute path, as a shell would find it.
+pub fn locate(program: &Path) -> Option<PathBuf> {
+    which::which(program).ok()
+}
+
+/// Runs a command to its end, and returns what it wrote to standard output and error.
+/// The error says in one line how it failed.
+pub fn run(command: Command, limits: Limits) -> Result<String> {
+    Ok(timed(command, limits)?.0)
+}
+
+/// The same, with the CPU time that it took.
+pub fn timed(mut command: Command, limits: Limits) -> Result<(String, Duration)> {
+    let (mut reader, writer) = io::pipe()?;
+    // A group of its own, so that whatever it starts can be killed with it.
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+    let child =
+        command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()));
+    // The command holds the pipe's other end, which would keep it open.
+    drop(command);
+    let mut child = child?;
+    restrict(&child, limits);
+
+    let started = Instant::now();
+    let left = || limits.time.saturating_mul(limits.processes).checked_sub(started.elapsed());
+    let mut output = Vec::new();
+    let status = drain(&mut reader, &mut output, left).and_then(|()| wait(&child, left));
+    let output = String::from_utf8_lossy(&output);
+    match status {
+        Ok(Some((status, time))) if status.success() => Ok((output.into_owned(), time)),
+        Ok(Some((status, _))) => bail!(describe(status, &output, limits)),
+        unfinished => {
+            // SAFETY: the child has not been waited for, so its group's number is still its own.
+            unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+            child.wait()?;
+            unfinished?;
+            bail!("timed out after {:?}", limits.time)
+        }
+    }
+}
+
+/// Set after the start, because setting them before would force a `fork` of this whole process.
+/// The limit on CPU time ends a spinning compiler even if this process is killed first.
+fn restrict(child: &Child, limits: Limits) {
+    let cpu_seconds = limits.time.as_secs().saturating_add(2);
+    for (resource, value) in
+        [(libc::RLIMIT_AS, limits.memory), (libc::RLIMIT_CPU, cpu_seconds), (libc::RLIMIT_CORE, 0)]
+    {
+        // Below its hard limit, the one on CPU time sends a signal that tells the cause.
+        let slack = if resource == libc::RLIMIT_CPU { 2 } else { 0 };
+        let limit = libc::rlimit { rlim_cur: value, rlim_max: value.saturating_add(slack) };
+        // SAFETY: the pointers are valid. It fails only if the child has ended or has a lower limit.
+        unsafe { libc::prlimit(child.id() as libc::pid_t, resource, &limit, std::ptr::null_mut()) };
+    }
+}
+
+/// Reads until the pipe closes or no time is left.
+fn drain(
+    pipe: &mut io::PipeReader,
+    output: &mut Vec<u8>,
+    left: impl Fn() -> Option<Duration>,
+) -> io::Result<()> {
+    let mut buffer = [0; 8192];
+    while let Some(left) = left() {
+        let mut poll = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: `poll` is one valid entry.
+        if unsafe { libc::poll(&mut poll, 1, left.as_millis().clamp(1, 1000) as i32) } > 0 {
+            match pipe.read(&mut buffer)? {
+                0 => break,
+                size => output.extend(&buffer[..size.min(MAX_OUTPUT - output.len())]),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A process that has closed its output has nearly always ended.
+fn wait(
+    child: &Child,
+    left: impl Fn() -> Option<Duration>,
+) -> io::Result<Option<(ExitStatus, Duration)>> {
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32);
+    // SAFETY: it holds only integers.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    loop {
+        // SAFETY: the pointers are valid, and the child has not been waited for.
+        match unsafe {
+            libc::wait4(child.id() as libc::pid_t, &mut status, libc::WNOHANG, &mut usage)
+        } {
+            -1 => return Err(io::Error::last_os_error()),
+            0 if left().is_some() => std::thread::sleep(Duration::from_micros(300)),
+            0 => return Ok(None),
+            _ => {
+                let time = duration(usage.ru_utime) + duration(usage.ru_stime);
+                return Ok(Some((ExitStatus::from_raw(status), time)));
+            }
+        }
+    }
+}
+
+fn describe(status: ExitStatus, output: &str, limits: Limits) -> String {
+    let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+    let cause = lines.clone().find(|line| line.to_lowercase().contains("error")).or(lines.next());
+    let cause: String = cause.unwrap_or("no message").chars().take(400).collect();
+    match status.signal() {
+        _ if output.contains("out of memory") || output.contains("bad_alloc") => {
+            format!("ran out of memory at the limit of {} MiB", limits.memory >> 20)
+        }
+        Some(libc::SIGXCPU) => format!("timed out after {:?}", limits.time),
+        Some(signal) => format!("crashed with signal {signal}: {cause}"),
+        None => format!("exited with status {}: {cause}", status.code().unwrap_or(-1)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, limits: Limits) -> Result<String, String> {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        run(command, limits).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn output_and_failures_are_reported() {
+        let limits = Limits::default();
+        assert_eq!(shell("echo out; echo err >&2", limits).unwrap(), "out\nerr\n");
+        assert_eq!(
+            shell("echo note; echo 'x: error: bad'; exit 3", limits).unwrap_err(),
+            "exited with status 3: x: error: bad"
+        );
+        assert_eq!(
+            shell("kill -SEGV $$", limits).unwrap_err(),
+            "crashed with signal 11: no message"
+        );
+        assert_eq!(shell("head -c 3000000 /dev/zero", limits).unwrap().len(), MAX_OUTPUT);
+    }
+
+    #[test]
+    fn a_hang_ends_with_or_without_output() {
+        let limits = Limits { time: Duration::from_millis(200), ..Limits::default() };
+        for script in ["sleep 1000", "exec >&- 2>&-; sleep 1000", "yes"] {
+            assert_eq!(shell(script, limits).unwrap_err(), "timed out after 200ms");
+        }
+    }
+
+    #[test]
+    fn memory_is_limited() {
+        let limits = Limits { memory: 300 << 20, ..Limits::default() };
+        let limit = shell("until [ $(ulimit -v) != unlimited ]; do :; done; ulimit -v", limits);
+        assert_eq!(limit.unwrap().trim(), (300 << 10).to_string());
+    }
+}

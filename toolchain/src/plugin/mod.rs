@@ -1,0 +1,7 @@
+//! The plugin that runs policies inside clang and lld.
+
+mod build;
+mod options;
+
+pub use build::build;
+pub use options::{Access, Options};
