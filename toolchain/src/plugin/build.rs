@@ -13,20 +13,15 @@ use rlopt_support::process::{self, Limits};
 
 use crate::compiler::{self, Toolchain, joined};
 
-/// The plugin's sources, and the runtime's object.
+/// The plugin's sources, the shipped policies, and the runtime's object.
 const BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
-/// The policies that it embeds.
-const SHIPPED: [(&str, &[u8]); 2] = [
-    ("inline-size.rlopt", include_bytes!("../../../models/inline-size.rlopt")),
-    ("regalloc-evict.rlopt", include_bytes!("../../../models/regalloc-evict.rlopt")),
-];
 
 /// The plugin for this compiler in the cache folder, under `name`. It is built if it is not there.
 pub fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
     // The resource folder is PREFIX/lib/clang/MAJOR.
     let resources = compiler::query(&toolchain.clang, "-print-resource-dir")?;
     let headers = files::normal(&Path::new(resources.trim_end()).join("../../../include"));
-    let sources = || BUNDLE.iter().chain(&SHIPPED);
+    let sources = || BUNDLE.iter();
     let digests: Vec<_> = sources().map(|file| fingerprint(file.1)).collect();
     let key = fingerprint(format!("{digests:?} {headers:?} {}", toolchain.version).as_bytes());
     let cache =
@@ -58,7 +53,11 @@ pub fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
         folder.display()
     );
     let work = tempfile::TempDir::new_in(folder)?;
-    sources().try_for_each(|(name, bytes)| fs::write(work.path().join(name), bytes))?;
+    for (name, bytes) in BUNDLE {
+        let path = work.path().join(name);
+        fs::create_dir_all(folder_of(&path))?;
+        fs::write(path, bytes)?;
+    }
     let units = BUNDLE.iter().filter(|file| file.0.ends_with(".cpp"));
     fs::write(
         work.path().join("all.cpp"),
@@ -69,7 +68,7 @@ pub fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
         .current_dir(work.path())
         .args(["--driver-mode=g++", "@flags.txt", "-w"])
         .arg(joined("-isystem", &headers));
-    command.arg("-DRLOPT_MODELS=\".\"");
+    command.arg("-DRLOPT_MODELS=\"models\"");
     command.args(["-Wl,--version-script=exports.map", "all.cpp", "runtime.o", "-o", name]);
     process::run(command, Limits::of_time(Duration::from_secs(900)))
         .with_context(|| format!("{} cannot build the plugin", toolchain.clang.display()))?;

@@ -2,6 +2,7 @@
 
 mod build;
 mod options;
+pub mod protocol;
 
 pub use build::build;
 pub use options::{Access, Options};
