@@ -1,7 +1,10 @@
 //! Builds the plugin for a compiler, from the sources that are bundled in this crate.
+//!
+//! The plugins that come with rlopt and those that it builds on a user's machine are compiled by
+//! the same command, which is [`Builder::compile`].
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -13,65 +16,157 @@ use rlopt_support::process::{self, Limits};
 
 use crate::compiler::{self, Toolchain, joined};
 
-/// The plugin's sources, the shipped policies, and the runtime's object.
+/// The name and the bytes of each file that the plugin is built from: its sources, the generated
+/// headers, the shipped policies and the runtime's object. This crate's build script makes the list.
 const BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+
+const RUNTIME_OBJECT: &str = "runtime.o";
+
+/// LLVM's symbols are left undefined, for the compiler that loads the plugin to provide.
+const FLAGS: &[&str] = &[
+    "--driver-mode=g++",
+    "-std=c++17",
+    "-O2",
+    "-DNDEBUG",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fvisibility=hidden",
+    "-fPIC",
+    "-I.",
+    "-shared",
+    "-Wl,--gc-sections",
+    "-Wl,--version-script=exports.map",
+];
+
+const TIME_LIMIT: Duration = Duration::from_secs(900);
 
 /// The plugin for this compiler in the cache folder, under `name`. It is built if it is not there.
 pub fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
-    // The resource folder is PREFIX/lib/clang/MAJOR.
-    let resources = compiler::query(&toolchain.clang, "-print-resource-dir")?;
-    let headers = files::normal(&Path::new(resources.trim_end()).join("../../../include"));
-    let sources = || BUNDLE.iter();
-    let digests: Vec<_> = sources().map(|file| fingerprint(file.1)).collect();
-    let key = fingerprint(format!("{digests:?} {headers:?} {}", toolchain.version).as_bytes());
+    let builder = Builder::new(toolchain)?;
     let cache =
         files::cache_folder().context("set HOME or RLOPT_CACHE, to build the plugin there")?;
-    let plugin = cache.join(format!("plugins/{key:016x}")).join(name);
+    let folder = cache.join("plugins").join(builder.digest());
+    let plugin = folder.join(name);
     if plugin.exists() {
         return Ok(plugin);
     }
-    ensure!(
-        headers.join("llvm/Pass.h").exists(),
-        "no plugin fits {}, and {} lacks LLVM's headers to build one: install llvm-{}-dev",
-        toolchain.clang.display(),
-        headers.display(),
-        toolchain.major
-    );
+    builder.check_headers()?;
 
-    // The launchers of a parallel build all arrive here at once.
-    let folder = folder_of(&plugin);
-    let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder));
+    // The launchers of a parallel build all arrive here at once, and only the first should build.
+    // Where the file system has no locks, each builds the same plugin, which only costs time.
+    let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
     let lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
     let _ = lock.lock();
-    if plugin.exists() {
-        return Ok(plugin);
+    if !plugin.exists() {
+        builder.compile(&plugin, Warnings::Ignore)?;
     }
-    let _ = writeln!(
-        std::io::stderr(),
-        "rlopt: building the plugin for clang {} into {}",
-        toolchain.version,
-        folder.display()
-    );
-    let work = tempfile::TempDir::new_in(folder)?;
+    Ok(plugin)
+}
+
+/// Builds a plugin that comes with rlopt, unless the file is up to date. Any warning is an error,
+/// and the compiler's messages go to standard error.
+pub fn prebuild(toolchain: &Toolchain, plugin: &Path) -> Result<()> {
+    let builder = Builder::new(toolchain)?;
+    let digest = builder.digest();
+    let stamp = plugin.with_added_extension("digest");
+    if plugin.exists() && fs::read_to_string(&stamp).is_ok_and(|old| old == digest) {
+        return Ok(());
+    }
+    builder.check_headers()?;
+    builder.compile(plugin, Warnings::Deny)?;
+    files::write(&stamp, digest.as_bytes())
+}
+
+/// The runtime's C API as one freestanding object file. It is linked into the plugin, and the C
+/// library is made from it.
+pub fn runtime_object() -> &'static [u8] {
+    let file = BUNDLE.iter().find(|(name, _)| *name == RUNTIME_OBJECT);
+    file.expect("the build script bundles the runtime").1
+}
+
+#[derive(Clone, Copy)]
+enum Warnings {
+    /// A user's compiler may warn of new things, about which the user can do nothing.
+    Ignore,
+    Deny,
+}
+
+struct Builder<'a> {
+    toolchain: &'a Toolchain,
+    /// The folder with the headers of the compiler's own LLVM.
+    headers: PathBuf,
+}
+
+impl<'a> Builder<'a> {
+    fn new(toolchain: &'a Toolchain) -> Result<Self> {
+        // The resource folder is PREFIX/lib/clang/MAJOR.
+        let resources = compiler::query(&toolchain.clang, "-print-resource-dir")?;
+        let headers = files::normal(&Path::new(resources.trim_end()).join("../../../include"));
+        Ok(Self { toolchain, headers })
+    }
+
+    /// A hash of all that the plugin depends on, in hexadecimal.
+    fn digest(&self) -> String {
+        let files: Vec<_> = BUNDLE.iter().map(|(name, bytes)| (name, fingerprint(bytes))).collect();
+        let inputs = format!("{files:?} {FLAGS:?} {:?} {}", self.headers, self.toolchain.version);
+        format!("{:016x}", fingerprint(inputs.as_bytes()))
+    }
+
+    fn check_headers(&self) -> Result<()> {
+        ensure!(
+            self.headers.join("llvm/Pass.h").exists(),
+            "no plugin fits {}, and {} lacks LLVM's headers to build one: install llvm-{}-dev",
+            self.toolchain.clang.display(),
+            self.headers.display(),
+            self.toolchain.major
+        );
+        Ok(())
+    }
+
+    /// Compiles the plugin in a temporary folder, and then moves it into place in one step, because
+    /// a running compiler may have loaded the file that is there.
+    fn compile(&self, plugin: &Path, warnings: Warnings) -> Result<()> {
+        let Toolchain { clang, version, .. } = self.toolchain;
+        let folder = folder_of(plugin);
+        let _ = writeln!(
+            io::stderr(),
+            "rlopt: building the plugin for clang {version} into {}",
+            folder.display()
+        );
+        let work = tempfile::TempDir::new_in(folder)?;
+        let source = unpack_bundle(work.path())?;
+
+        let mut command = Command::new(clang);
+        command.current_dir(work.path()).args(FLAGS).arg(joined("-isystem", &self.headers));
+        command.args([source, RUNTIME_OBJECT, "-o", "plugin.so"]);
+        let failure = || format!("{} cannot build the plugin", clang.display());
+        match warnings {
+            Warnings::Ignore => {
+                command.arg("-w");
+                process::run(command, Limits::of_time(TIME_LIMIT)).with_context(failure)?;
+            }
+            Warnings::Deny => {
+                command.args(["-Wall", "-Wextra", "-Werror"]);
+                ensure!(command.status().with_context(failure)?.success(), failure());
+            }
+        }
+        Ok(fs::rename(work.path().join("plugin.so"), plugin)?)
+    }
+}
+
+/// Writes the bundle into a folder, and returns the name of one more file there, which includes
+/// every source. They are compiled as one because LLVM's headers take most of the time.
+fn unpack_bundle(folder: &Path) -> Result<&'static str> {
+    const ALL_SOURCES: &str = "all.cpp";
+    let mut includes = String::new();
     for (name, bytes) in BUNDLE {
-        let path = work.path().join(name);
+        let path = folder.join(name);
         fs::create_dir_all(folder_of(&path))?;
         fs::write(path, bytes)?;
+        if name.ends_with(".cpp") {
+            includes += &format!("#include \"{name}\"\n");
+        }
     }
-    let units = BUNDLE.iter().filter(|file| file.0.ends_with(".cpp"));
-    fs::write(
-        work.path().join("all.cpp"),
-        units.map(|file| format!("#include \"{}\"\n", file.0)).collect::<String>(),
-    )?;
-    let mut command = Command::new(&toolchain.clang);
-    command
-        .current_dir(work.path())
-        .args(["--driver-mode=g++", "@flags.txt", "-w"])
-        .arg(joined("-isystem", &headers));
-    command.arg("-DRLOPT_MODELS=\"models\"");
-    command.args(["-Wl,--version-script=exports.map", "all.cpp", "runtime.o", "-o", name]);
-    process::run(command, Limits::of_time(Duration::from_secs(900)))
-        .with_context(|| format!("{} cannot build the plugin", toolchain.clang.display()))?;
-    fs::rename(work.path().join(name), &plugin)?;
-    Ok(plugin)
+    fs::write(folder.join(ALL_SOURCES), includes)?;
+    Ok(ALL_SOURCES)
 }

@@ -4,5 +4,5 @@ mod build;
 mod options;
 pub mod protocol;
 
-pub use build::build;
+pub use build::{build, prebuild, runtime_object};
 pub use options::{Access, Options};

@@ -1,0 +1,90 @@
+// Puts the eviction and priority advisors into the greedy register allocator.
+
+#include "allocation/EvictionAdvisor.h"
+#include "allocation/PriorityAdvisor.h"
+#include "allocation/ScorePass.h"
+#include "allocation/TrainingSession.h"
+#include "compat/RegAllocPasses.h"
+#include "core/Batch.h"
+#include "core/Options.h"
+#include "core/PassReplacement.h"
+#include "core/Problem.h"
+
+#include "llvm/Passes/PassBuilder.h"
+
+#include <mutex>
+
+using namespace llvm;
+
+namespace rlopt::allocation {
+namespace {
+
+// A function's two advisors share what is known of its live ranges. The allocator creates the
+// eviction advisor first, and gives the block frequencies only to that one.
+thread_local std::weak_ptr<LiveRanges> CurrentRanges;
+
+std::unique_ptr<RegAllocEvictionAdvisor>
+createEvictionAdvisor(const MachineFunction &MF, const RAGreedy &RA,
+                      const MachineBlockFrequencyInfo &Frequencies) {
+  auto Advisor = std::make_unique<EvictionAdvisor>(MF, RA, Frequencies);
+  CurrentRanges = Advisor->ranges();
+  return Advisor;
+}
+
+std::unique_ptr<RegAllocPriorityAdvisor> createPriorityAdvisor(const MachineFunction &MF,
+                                                               const RAGreedy &RA) {
+  return std::make_unique<PriorityAdvisor>(MF, RA, CurrentRanges.lock());
+}
+
+// Makes all later code generation in this process use the plugin's advisors.
+void installAdvisors() {
+  using EvictionPass = compat::EvictionAdvisorPass<createEvictionAdvisor>;
+  using PriorityPass = compat::PriorityAdvisorPass<createPriorityAdvisor>;
+  replaceCodeGenPass<EvictionPass>(EvictionPass::ID);
+  replaceCodeGenPass<PriorityPass>(PriorityPass::ID);
+  if (TrainingSession::isRequested())
+    installScorePass();
+}
+
+// Starts the session before code generation, so that a module without functions has a record too.
+struct StartSessionPass : PassInfoMixin<StartSessionPass> {
+  PreservedAnalyses run(Module &, ModuleAnalysisManager &) {
+    TrainingSession::get();
+    return PreservedAnalyses::all();
+  }
+  static bool isRequired() { return true; }
+};
+
+struct AllocationProblem final : Problem {
+  void registerCallbacks(PassBuilder &PB) const override {
+    const bool NeedsAdvisors = evictionPolicyIsRequested() || priorityPolicyIsRequested() ||
+                               TrainingSession::isRequested();
+    if (NeedsAdvisors && applySelectorOptions().empty()) {
+      static std::once_flag Once;
+      std::call_once(Once, installAdvisors);
+    }
+    if (TrainingSession::isRequested())
+      PB.registerOptimizerLastEPCallback(
+          [](ModulePassManager &MPM, auto...) { MPM.addPass(StartSessionPass()); });
+  }
+
+  bool checkPolicies(LLVMContext &Context) const override {
+    // The rollouts of a batch are given their policies later, when they are forked.
+    if (Batch::isRequested())
+      return true;
+    const bool CanEvict = !evictionPolicyIsRequested() || evictionPolicy(Context);
+    const bool CanPrioritize = !priorityPolicyIsRequested() || priorityPolicy(Context);
+    return CanEvict && CanPrioritize;
+  }
+
+  bool claimsBatch() const override { return TrainingSession::isRequested(); }
+};
+
+} // namespace
+
+const Problem &problem() {
+  static const AllocationProblem Instance;
+  return Instance;
+}
+
+} // namespace rlopt::allocation

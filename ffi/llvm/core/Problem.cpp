@@ -1,0 +1,25 @@
+#include "core/Problem.h"
+#include "core/Options.h"
+
+#include "llvm/IR/LLVMContext.h"
+
+using namespace llvm;
+
+namespace rlopt {
+
+bool checkConfiguration(LLVMContext &Context) {
+  if (const std::string &Failure = applySelectorOptions(); !Failure.empty()) {
+    Context.emitError(Failure);
+    return false;
+  }
+  bool AllAreUsable = true;
+  for (const Problem *P : registeredProblems())
+    AllAreUsable &= P->checkPolicies(Context);
+  return AllAreUsable;
+}
+
+bool isBatchClaimed() {
+  return any_of(registeredProblems(), [](const Problem *P) { return P->claimsBatch(); });
+}
+
+} // namespace rlopt

@@ -1,0 +1,26 @@
+// The id by which records and rules refer to a function. The trainer computes the same id from the
+// symbols of an object file.
+
+#ifndef RLOPT_LLVM_CORE_SYMBOLID_H
+#define RLOPT_LLVM_CORE_SYMBOLID_H
+
+#include "core/Protocol.gen.h"
+
+#include "llvm/IR/Function.h"
+
+namespace rlopt {
+
+inline uint64_t fnv1aHash(llvm::StringRef Bytes) {
+  uint64_t Hash = protocol::FnvOffsetBasis;
+  for (unsigned char Byte : Bytes)
+    Hash = (Hash ^ Byte) * protocol::FnvPrime;
+  return Hash;
+}
+
+inline uint64_t symbolId(const llvm::Function &F) {
+  return fnv1aHash(llvm::GlobalValue::dropLLVMManglingEscape(F.getName()));
+}
+
+} // namespace rlopt
+
+#endif

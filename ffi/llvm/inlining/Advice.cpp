@@ -1,0 +1,45 @@
+#include "inlining/Advice.h"
+
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+
+using namespace llvm;
+
+namespace rlopt::inlining {
+
+static const char *nameInRemarks(DecidedBy Source) {
+  switch (Source) {
+  case DecidedBy::Attribute:
+    return "always_inline";
+  case DecidedBy::ObviousSite:
+  case DecidedBy::Heuristic:
+    return "LLVM's heuristic";
+  case DecidedBy::Policy:
+    return "rlopt's policy";
+  case DecidedBy::Replay:
+    return "rlopt's replay";
+  case DecidedBy::Rule:
+    return "rlopt's tuning";
+  case DecidedBy::GuardRefusal:
+    return "rlopt's guard";
+  }
+  llvm_unreachable("the switch covers every source");
+}
+
+void Advice::onInlined(bool CalleeWasDeleted) {
+  auto AddSource = [&](OptimizationRemark &Remark) {
+    Remark << " by " << ore::NV("By", nameInRemarks(Source));
+  };
+  emitInlinedInto(ORE, DLoc, Block, *Callee, *Caller, /*IsMandatory=*/false, AddSource, "inline");
+  Repair.apply(FAM);
+  static_cast<MLInlineAdvisor *>(Advisor)->onSuccessfulInlining(*this, CalleeWasDeleted);
+}
+
+void Advice::recordUnattemptedInliningImpl() {
+  ORE.emit([&] {
+    return OptimizationRemarkMissed("inline", "NotInlined", DLoc, Block)
+           << "'" << ore::NV("Callee", Callee) << "' not inlined into '"
+           << ore::NV("Caller", Caller) << "' by " << ore::NV("By", nameInRemarks(Source));
+  });
+}
+
+} // namespace rlopt::inlining

@@ -1,0 +1,29 @@
+// The advisor's answer for one call site.
+
+#ifndef RLOPT_LLVM_INLINING_DECISION_H
+#define RLOPT_LLVM_INLINING_DECISION_H
+
+namespace rlopt::inlining {
+
+// Who had the last word on a site.
+enum class DecidedBy {
+  // The callee has the always_inline attribute.
+  Attribute,
+  // The guard found the site obvious, so LLVM's decision to inline it stands.
+  ObviousSite,
+  Heuristic,
+  Policy,
+  Replay,
+  Rule,
+  // The policy, a replay or a rule chose to inline, and the guard kept the call.
+  GuardRefusal,
+};
+
+struct Decision {
+  bool Inline;
+  DecidedBy Source;
+};
+
+} // namespace rlopt::inlining
+
+#endif

@@ -1,0 +1,39 @@
+#include "inlining/Episode.h"
+#include "core/SymbolId.h"
+#include "inlining/Features.h"
+#include "inlining/Protocol.gen.h"
+
+using namespace llvm;
+
+namespace rlopt::inlining {
+
+// The tensors that follow the features in each observation.
+static constexpr const char *DecisionTensors[] = {protocol::CallerTensor, protocol::CalleeTensor,
+                                                  protocol::ForcedTensor, protocol::RefusedTensor,
+                                                  protocol::DecisionTensor};
+
+static std::vector<TensorSpec> episodeTensors() {
+  std::vector<TensorSpec> Tensors = featureTensors();
+  for (const char *Name : DecisionTensors)
+    Tensors.push_back(TensorSpec::createSpec<int64_t>(Name, {1}));
+  return Tensors;
+}
+
+Episode::Episode(const Module &M) : Log(M, episodeTensors(), protocol::EpisodeContext) {}
+
+void Episode::add(const CallBase &Site, const MLModelRunner &Runner, Decision Made) {
+  const bool IsForced = Made.Source == DecidedBy::ObviousSite;
+  const bool IsRefused = Made.Source == DecidedBy::GuardRefusal;
+  const uint64_t Values[] = {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()),
+                             IsForced, IsRefused, Made.Inline};
+  static_assert(std::size(Values) == std::size(DecisionTensors));
+
+  SmallVector<const void *, 128> Observation;
+  for (size_t Index = 0; Index < featureTensors().size(); ++Index)
+    Observation.push_back(Runner.getTensorUntyped(Index));
+  for (const uint64_t &Value : Values)
+    Observation.push_back(&Value);
+  Log.addObservation(Observation);
+}
+
+} // namespace rlopt::inlining

@@ -1,0 +1,28 @@
+// Records a module's inlining decisions. docs/plugin.md describes the format.
+
+#ifndef RLOPT_LLVM_INLINING_EPISODE_H
+#define RLOPT_LLVM_INLINING_EPISODE_H
+
+#include "core/TrainingLog.h"
+#include "inlining/Decision.h"
+
+#include "llvm/Analysis/MLModelRunner.h"
+#include "llvm/IR/InstrTypes.h"
+
+namespace rlopt::inlining {
+
+// The episode is saved when this object is destroyed.
+class Episode {
+public:
+  explicit Episode(const llvm::Module &M);
+
+  // Adds a decision. The runner must hold the site's features.
+  void add(const llvm::CallBase &Site, const llvm::MLModelRunner &Runner, Decision Made);
+
+private:
+  TrainingLog Log;
+};
+
+} // namespace rlopt::inlining
+
+#endif

@@ -1,0 +1,91 @@
+// What a policy sees of a call site, which is LLVM's own features and then those listed here.
+//
+// LLVM's features say what inlining costs in the caller. Most of these say whether it earns that
+// back, by leaving the callee and its unwind entry out of the linked program.
+
+#ifndef RLOPT_LLVM_INLINING_FEATURES_H
+#define RLOPT_LLVM_INLINING_FEATURES_H
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Analysis/MLModelRunner.h"
+#include "llvm/IR/InstrTypes.h"
+
+// Models bind features by name, so the meaning of a name must never change. docs/features.md
+// defines them.
+#define RLOPT_INLINE_FEATURES(M)                                                                   \
+  M(inlining_default)                                                                              \
+  M(callee_is_local)                                                                               \
+  M(callee_is_linkonce)                                                                            \
+  M(callee_in_std)                                                                                 \
+  M(callee_name_length)                                                                            \
+  M(callee_inline_hint)                                                                            \
+  M(callee_may_throw)                                                                              \
+  M(callee_has_unwind_entry)                                                                       \
+  M(callee_arguments)                                                                              \
+  M(callee_instructions)                                                                           \
+  M(callee_calls)                                                                                  \
+  M(callee_invokes)                                                                                \
+  M(callee_landing_pads)                                                                           \
+  M(callee_memory_accesses)                                                                        \
+  M(callee_allocas)                                                                                \
+  M(callee_address_taken)                                                                          \
+  M(callee_sites)                                                                                  \
+  M(callee_sites_in_caller)                                                                        \
+  M(callee_sites_in_linkonce)                                                                      \
+  M(callee_times_inlined)                                                                          \
+  M(callee_times_refused)                                                                          \
+  M(caller_is_local)                                                                               \
+  M(caller_is_linkonce)                                                                            \
+  M(caller_in_std)                                                                                 \
+  M(caller_instructions)                                                                           \
+  M(site_is_invoke)                                                                                \
+  M(site_in_cleanup)                                                                               \
+  M(site_before_return)                                                                            \
+  M(site_result_unused)                                                                            \
+  M(site_alloca_arguments)                                                                         \
+  M(callee_is_destructor)                                                                          \
+  M(callee_global_references)                                                                      \
+  M(callee_invoked_sites)                                                                          \
+  M(caller_calls)                                                                                  \
+  M(caller_growth)                                                                                 \
+  M(caller_has_personality)
+
+namespace rlopt::inlining {
+
+// Returns every feature in the order of the runner's tensors. Each is a single int64.
+const std::vector<llvm::TensorSpec> &featureTensors();
+
+struct SiteFeatures {
+#define RLOPT_DECLARE(Name) int64_t Name = 0;
+  RLOPT_INLINE_FEATURES(RLOPT_DECLARE)
+#undef RLOPT_DECLARE
+
+  // Writes these features into the runner's tensors, after LLVM's own.
+  void store(llvm::MLModelRunner &Runner) const;
+};
+
+// Computes the features above for one module.
+class FeatureExtractor {
+public:
+  SiteFeatures extract(const llvm::CallBase &Site, bool HeuristicInlines,
+                       int64_t CallerInstructions);
+
+  // Counts a decision, for the features of the callee's later sites.
+  void noteDecision(const llvm::Function &Callee, bool Inline);
+
+private:
+  struct History {
+    int64_t TimesInlined = 0;
+    int64_t TimesKept = 0;
+    // The function's size at the first decision in which it was the caller.
+    std::optional<int64_t> InitialInstructions;
+  };
+
+  // The key is the function's name. The address of a deleted function may be reused by another, so
+  // with addresses as keys, one build could differ from the next.
+  llvm::StringMap<History> Histories;
+};
+
+} // namespace rlopt::inlining
+
+#endif

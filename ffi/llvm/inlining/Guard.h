@@ -1,0 +1,67 @@
+// Limits the harm that an inlining policy can do, whatever it has learned.
+//
+// The guard does two things. It inlines the obvious sites without asking the policy, and it refuses
+// to let the policy grow the module by more than an allowance. The simple guard has no allowance,
+// and needs none of the plugin's features, so rustc can apply it too.
+
+#ifndef RLOPT_LLVM_INLINING_GUARD_H
+#define RLOPT_LLVM_INLINING_GUARD_H
+
+#include "inlining/Features.h"
+#include "inlining/Protocol.gen.h"
+
+namespace rlopt::inlining {
+
+// All sizes here are counted in IR instructions.
+class Guard {
+public:
+  Guard(protocol::GuardKind Kind, int64_t ModuleSize, unsigned GrowthPercent)
+      : Kind(Kind), Allowance(MinAllowance + ModuleSize * GrowthPercent / 100) {}
+
+  // Whether the site is inlined without asking the policy. Under the full guard, that is when LLVM
+  // would inline it and keeping the call could only cost bytes: the callee is no larger than a
+  // call, or it is an inline function with no other use. Most sites in C++ are of this kind.
+  bool isObvious(const SiteFeatures &Site) const {
+    if (Kind == protocol::GuardKind::None || !Site.inlining_default)
+      return false;
+    return Kind == protocol::GuardKind::Simple || calleeSize(Site) <= CallAndReturnSize ||
+           (Site.callee_is_linkonce && isLastUse(Site));
+  }
+
+  // Charges the allowance for inlining a site that LLVM would not inline. Returns false, and
+  // charges nothing, if the allowance does not cover it.
+  bool tryCharge(const SiteFeatures &Site) {
+    const int64_t Added = isLastUse(Site) ? 0 : calleeSize(Site);
+    const int64_t Removed = CallAndReturnSize + Site.callee_arguments;
+    const int64_t Growth = Added - Removed;
+    if (Kind == protocol::GuardKind::Full && Growth > 0 && Growth > Allowance)
+      return false;
+    Allowance -= Growth;
+    return true;
+  }
+
+private:
+  // Even the smallest module may fold a small function into a few callers.
+  static constexpr int64_t MinAllowance = 32;
+  // A call is this much larger than another instruction.
+  static constexpr int64_t ExtraCallSize = 2;
+  // Inlining removes the call and the callee's return.
+  static constexpr int64_t CallAndReturnSize = 2 + ExtraCallSize;
+
+  static int64_t calleeSize(const SiteFeatures &Site) {
+    return Site.callee_instructions + ExtraCallSize * Site.callee_calls;
+  }
+
+  // Whether the callee can be deleted once this site is inlined.
+  static bool isLastUse(const SiteFeatures &Site) {
+    return Site.callee_sites == 1 && !Site.callee_address_taken &&
+           (Site.callee_is_local || Site.callee_is_linkonce);
+  }
+
+  const protocol::GuardKind Kind;
+  int64_t Allowance;
+};
+
+} // namespace rlopt::inlining
+
+#endif
