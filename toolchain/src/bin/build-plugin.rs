@@ -10,15 +10,15 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use rlopt_support::files;
 use rlopt_toolchain::compiler::Toolchain;
-use rlopt_toolchain::plugin;
+use rlopt_toolchain::plugin::build::{prebuild, runtime_object};
 
 fn main() -> Result<()> {
     let args: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
     let (folder, compilers) = args.split_first().context("usage: build-plugin FOLDER CLANG...")?;
 
     let object = folder.join("rlopt_runtime.rust.o");
-    if !fs::read(&object).is_ok_and(|old| old == plugin::runtime_object()) {
-        files::write(&object, plugin::runtime_object())?;
+    if !fs::read(&object).is_ok_and(|old| old == runtime_object()) {
+        files::write(&object, runtime_object())?;
     }
 
     thread::scope(|scope| {
@@ -30,5 +30,5 @@ fn main() -> Result<()> {
 
 fn build_for(clang: &Path, folder: &Path) -> Result<()> {
     let toolchain = Toolchain::find(Some(clang))?;
-    plugin::prebuild(&toolchain, &folder.join(format!("rlopt-llvm{}.so", toolchain.major)))
+    prebuild(&toolchain, &folder.join(format!("rlopt-llvm{}.so", toolchain.major)))
 }

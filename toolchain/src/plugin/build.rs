@@ -1,7 +1,7 @@
 //! Builds the plugin for a compiler, from the sources that are bundled in this crate.
 //!
 //! The plugins that come with rlopt and those that it builds on a user's machine are compiled by
-//! the same command, which is [`Builder::compile`].
+//! the same command, which is in `Builder::compile`.
 
 use std::fs::{self, File};
 use std::io::{self, Write};

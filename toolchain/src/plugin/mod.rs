@@ -1,8 +1,8 @@
 //! The plugin that runs policies inside clang and lld.
 
-mod build;
+pub mod build;
 mod options;
 pub mod protocol;
 
-pub use build::{build, prebuild, runtime_object};
+pub use build::build;
 pub use options::{Access, Options};
