@@ -36,9 +36,6 @@ setup:
 build: setup
 	@scripts/build.sh
 
-demo: build
-	@scripts/demo.sh
-
 test:
 	@scripts/setup.sh test
 	@scripts/build.sh
@@ -52,10 +49,13 @@ install: build
 	@scripts/install.sh "$(PREFIX)"
 
 bench: build
-	@scripts/bench.sh
+	@benches/peers.sh
 
 bench-compiler: build
-	@scripts/bench-compiler.sh
+	@benches/compiler.sh
+
+bench-cluster: build
+	@benches/cluster.sh
 
 bench-library: build
 	@cargo bench --locked --workspace --bench library
@@ -72,19 +72,14 @@ dist:
 
 policy: build
 	@scripts/setup.sh policy
-	@models/recipe.sh inline-size
-	@models/recipe.sh inline-size-rust
-	@models/recipe.sh regalloc-evict
+	@benches/run.sh train
 
-sizes tuned levels compare encoder: build
-	@scripts/measure.sh $@
+demo sizes tuned levels compare encoder code-recipe: build
+	@benches/run.sh measure $@
 
 allocation: build
 	@scripts/setup.sh test
-	@scripts/measure.sh $@
-
-bench-cluster code-recipe: build
-	@scripts/$@.sh
+	@benches/run.sh measure $@
 
 fuzz: setup
 	@scripts/fuzz.sh

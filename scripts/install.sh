@@ -19,7 +19,7 @@ put() {
   done
 }
 
-put bin "$RLOPT_BIN/rlopt" "$RLOPT_BIN/trainer"
+put bin "$RLOPT_BIN/rlopt" "$RLOPT_BIN/trainer" "$RLOPT_BIN/trainer-code"
 put lib "$RLOPT_BIN/librlopt_runtime.a" "$RLOPT_BIN/librlopt_runtime.so.1"
 ln -sf librlopt_runtime.so.1 "$prefix/lib/librlopt_runtime.so"
 put lib/rlopt "$RLOPT_BIN"/rlopt-llvm*.so

@@ -8,7 +8,7 @@ set -euo pipefail
 
 PATH=$RLOPT_BIN:$PATH
 clang=clang-$LLVM_MAJOR
-"$RLOPT_ROOT/scripts/projects.py" "$RLOPT_PROJECTS" leveldb lua pulldown-cmark
+"$RLOPT_ROOT/benches/run.sh" fetch leveldb lua pulldown-cmark
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -61,6 +61,12 @@ lua() {
     cmp lua-{serial,policy}"$lto/lua"
     row "Lua, Make${lto:+, ThinLTO}" lua-{plain,policy}"$lto/lua"
   done
+}
+
+# build_crate NAME TARGET_FOLDER [ARGUMENT...]: builds a cargo project for size.
+build_crate() {
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=z CARGO_TARGET_DIR=$2 cargo build --quiet --locked --release \
+    --manifest-path "$RLOPT_PROJECTS/build/$1/source/Cargo.toml" "${@:3}"
 }
 
 cargo_project() {

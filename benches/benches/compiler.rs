@@ -8,11 +8,15 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_rollout::corpus::Corpus;
-use rlopt_rollout::problem::{Advisor, InlineSize};
-use rlopt_rollout::workers::Workers;
+use rlopt_rollout::problem::allocation::Allocation;
+use rlopt_rollout::problem::inlining::Inlining;
+use rlopt_rollout::problem::{self, Advisor, Problem};
+use rlopt_rollout::registry::options_for_only;
+use rlopt_rollout::workers::{WorkerConfig, Workers};
+use rlopt_support::files;
 use rlopt_support::process::{self, Limits};
-use rlopt_toolchain::compiler::{Toolchain, joined};
+use rlopt_toolchain::compiler::joined;
+use rlopt_toolchain::corpus::{Corpus, Frontend};
 use rlopt_toolchain::plugin::Options;
 use serde_json::Value;
 
@@ -26,8 +30,8 @@ fn main() -> Result<()> {
     let projects = PathBuf::from(
         env::var_os("RLOPT_PROJECTS").context("run this through `make bench-compiler`")?,
     );
-    let workers =
-        Workers::new(Toolchain::find(None)?, Some(1), Limits::default(), &env::temp_dir())?;
+    let config = WorkerConfig { clang: None, limits: Limits::default(), jobs: 1, cluster: None };
+    let workers = Workers::start(&config, &env::temp_dir())?;
     let wanted = |part: &str| {
         env::args()
             .all(|arg| !["plugin", "eviction", "rollouts"].contains(&&arg[..]) || arg == part)
@@ -42,13 +46,14 @@ fn main() -> Result<()> {
     }
     let build = projects.join("build/leveldb");
     if wanted("eviction") {
-        let sides = [None, Some(Options::default().flag("keep-inliner").flag("evict"))];
+        let sides = [None, Some(options_for_only(&Allocation::EVICTION, Advisor::Shipped))];
         let [plain, shipped] = compile_times(&build, "-O2", sides, &workers)?;
         println!("LevelDB at -O2: {plain:.2} s of CPU");
         println!("plugin, shipped eviction policy: {:+.1}%", 100.0 * (shipped / plain - 1.0));
     }
     if wanted("plugin") {
-        let sides = [None, Some(Options::default().flag("heuristic")), Some(Options::default())];
+        let inlining = |advisor| Some(options_for_only(&Inlining::DEFAULT, advisor));
+        let sides = [None, inlining(Advisor::Heuristic), inlining(Advisor::Shipped)];
         let [plain, heuristic, shipped] = compile_times(&build, "-Oz", sides, &workers)?;
         println!("LevelDB at -Oz: {plain:.2} s of CPU");
         println!(
@@ -71,12 +76,10 @@ fn compile_times<const SIDES: usize>(
     workers: &Workers,
 ) -> Result<[f64; SIDES]> {
     let mut totals = [0.0; SIDES];
-    for entry in
-        rlopt_support::files::read_json::<Vec<Value>>(&build.join("compile_commands.json"))?
-    {
+    for entry in files::read_json::<Vec<Value>>(&build.join("compile_commands.json"))? {
         let mut least = [f64::MAX; SIDES];
         for (side, options) in sides.iter().enumerate().cycle().take(ROUNDS * SIDES) {
-            let mut command = Command::new(&workers.toolchain().clang);
+            let mut command = Command::new(&workers.runner().toolchain().clang);
             command.current_dir(entry["directory"].as_str().context("there is no directory")?);
             command.args(
                 entry["arguments"]
@@ -88,7 +91,7 @@ fn compile_times<const SIDES: usize>(
             );
             if let Some(options) = options {
                 command
-                    .arg(joined("-fpass-plugin=", workers.plugin()?))
+                    .arg(joined("-fpass-plugin=", workers.runner().plugin()?))
                     .args(["-mllvm", &options.selector()]);
             }
             command.args([level, "-o"]).arg(workers.folder().join("object"));
@@ -101,10 +104,9 @@ fn compile_times<const SIDES: usize>(
 }
 
 fn rollout_speedup(corpus: &Corpus, workers: &Workers) -> Result<f64> {
-    let model = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("models/inline-size.rlopt");
+    let (problem, model) = (Inlining::DEFAULT, workers.folder().join("shipped.rlopt"));
+    files::write(&model, problem::shipped_policy(&problem, Frontend::Clang)?)?;
     let advisors: Vec<_> = (0..GROUP).map(|seed| Advisor::Sampling(&model, seed)).collect();
-    workers.plugin()?;
-    let problem = InlineSize { guard: None };
     let (mut apart, mut together, mut error, mut total) = (0.0, 0.0, 0, 0);
     for module in &corpus.modules {
         let start = Instant::now();
@@ -113,7 +115,8 @@ fn rollout_speedup(corpus: &Corpus, workers: &Workers) -> Result<f64> {
             .map(|&advisor| workers.rollout(&problem, module, advisor))
             .collect::<Result<_>>()?;
         let middle = Instant::now();
-        let forked = workers.rollouts(&problem, module, &advisors)?;
+        let options = advisors.iter().map(|&advisor| problem.options(advisor)).collect();
+        let forked = workers.rollouts(&problem, module, options)?;
         together += middle.elapsed().as_secs_f64();
         apart += (middle - start).as_secs_f64();
         for (a, b) in single.iter().zip(&forked) {

@@ -10,9 +10,10 @@ use rlopt::Model;
 use rlopt_export::{Feed, rows};
 use rlopt_support::files;
 
-use crate::model_file::ModelFile;
+use crate::args::ModelArg;
 
-/// Enough rows that branch predictors cannot learn them, if they fit in `MAX_VALUES`.
+/// The calls rotate through this many rows, so that branch predictors cannot learn them. A model
+/// with many inputs gets fewer, so that all values stay in the cache.
 const ROWS: usize = 1024;
 const MAX_VALUES: usize = 1 << 16;
 const BATCH: Duration = Duration::from_millis(2);
@@ -22,7 +23,7 @@ const TOTAL: Duration = Duration::from_millis(500);
 #[command(after_help = "Example:\n  rlopt bench model.rlopt --rows rows.jsonl")]
 pub struct Args {
     #[command(flatten)]
-    model: ModelFile,
+    model: ModelArg,
     /// Inputs to rotate through, as for `rlopt run` [default: random ones]
     #[arg(long, value_name = "ROWS.jsonl")]
     rows: Option<PathBuf>,
@@ -59,7 +60,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     })
 }
 
-/// The median over batches of the mean time of a call.
+/// The time of one call in nanoseconds: the median, over batches of calls, of each batch's mean.
 fn time(model: Model, mut feed: Feed) -> Result<f64> {
     let (mut calls, mut batches, started) = (1, Vec::new(), Instant::now());
     while started.elapsed() < TOTAL || batches.is_empty() {

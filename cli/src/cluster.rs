@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use rlopt_rollout::cluster;
 use rlopt_toolchain::compiler::Toolchain;
 
+use crate::args::cores;
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -24,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let workers = usize::from(args.workers.get());
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).div_ceil(workers);
+    let threads = cores().div_ceil(workers);
     let mut python = cluster::python()?;
     python.arg("local").args([args.port.into(), workers, threads].map(|it| it.to_string()));
     let error = python.env("RLOPT_COMMAND", std::env::current_exe()?).exec();
@@ -42,8 +44,10 @@ pub struct WorkerArgs {
     /// The most that is kept of modules and policies, in MiB
     #[arg(long, value_name = "MIB", env = "RLOPT_WORKER_CACHE", default_value_t = 4096)]
     cache: u32,
+    /// The version of the trainer's compiler
     #[arg(long, hide = true)]
     prefer: Option<String>,
+    /// Where its files go
     #[arg(long, hide = true, default_value_os_t = std::env::temp_dir())]
     folder: PathBuf,
 }

@@ -1,20 +1,24 @@
 //! `rlopt doctor`
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use rlopt_rollout::episode::Episode;
-use rlopt_support::process::{self, Limits};
-use rlopt_toolchain::compiler::{self as toolchain, LLVM_MAJOR, Toolchain};
+use anyhow::{Context, Result, anyhow, ensure};
+use rlopt_rollout::record::llvm_log;
+use rlopt_rollout::selection::Selection;
+use rlopt_support::process::{self, Limits, locate};
+use rlopt_toolchain::compiler::{self, LLVM_MAJOR, Toolchain};
+use rlopt_toolchain::launcher::{RustcVersion, rustc};
+use rlopt_toolchain::plugin::protocol::common;
+use rlopt_toolchain::plugin::{self, Options};
 
-use crate::plugin;
-use crate::policy::PolicyArgs;
-use crate::wrap::rustc;
+use crate::args::model_paths;
+use crate::wrap::rustc_policy;
 
-/// Freestanding, so that it needs no headers and no libraries.
+/// The sample is freestanding, so that it needs no headers and no libraries.
 const C_SAMPLE: &str = "int use(int);
 int twice(int x) { return use(x) * use(x + 1); }
 int sample(int x) { return twice(x) + twice(x + 2); }";
@@ -40,100 +44,102 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let work = tempfile::TempDir::with_prefix("rlopt")?;
     std::fs::write(work.path().join("sample.c"), C_SAMPLE)?;
     std::fs::write(work.path().join("sample.rs"), RUST_SAMPLE)?;
-    let policy = PolicyArgs {
-        model: Vec::from_iter(args.model),
-        record: Some(work.path().join("episodes")),
-        ..PolicyArgs::default()
-    };
+    let models = model_paths(args.model.as_slice());
     let mut report = |what: &str, result: Result<String>| match result {
         Ok(found) => writeln!(out, "ok       {what}: {found}").map(|()| true),
         Err(error) => writeln!(out, "problem  {what}: {error:#}").map(|()| false),
     };
 
-    let mut works = false;
     let mut compilers = args.clang.clone().map_or_else(Toolchain::candidates, |given| vec![given]);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     compilers.retain(|path| seen.insert(path.canonicalize().unwrap_or(path.clone())));
     if compilers.is_empty() {
         report(
             "clang",
-            Err(anyhow::anyhow!("not found: install clang-{LLVM_MAJOR} and lld-{LLVM_MAJOR}")),
+            Err(anyhow!("not found: install clang-{LLVM_MAJOR} and lld-{LLVM_MAJOR}")),
         )?;
     }
+    let mut any_works = false;
     for clang in compilers {
         let what = clang.display().to_string();
-        let check = |lto| check_clang(&clang, &policy, work.path(), lto);
-        if report(&what, check(false))? {
-            works = true;
-            report(&format!("{what} with ThinLTO"), check(true))?;
+        let check = |host| check_clang(&clang, host, &models, work.path());
+        if report(&what, check(Host::Clang))? {
+            any_works = true;
+            report(&format!("{what} with ThinLTO"), check(Host::Lld))?;
         }
     }
     if args.clang.is_none() {
-        works |= report("rustc", check_rustc(&policy, work.path()))?;
+        any_works |= report("rustc", check_rustc(&models, work.path()))?;
         report("trainer", check_trainer())?;
     }
-    ensure!(works, "a policy runs in none of these compilers");
+    ensure!(any_works, "a policy runs in none of these compilers");
     Ok(())
 }
 
+/// The program that loads the plugin.
+enum Host {
+    Clang,
+    Lld,
+}
+
 /// Builds the sample with the very flags that a build gets, and counts the recorded decisions.
-fn check_clang(clang: &Path, policy: &PolicyArgs, work: &Path, lto: bool) -> Result<String> {
+fn check_clang(clang: &Path, host: Host, models: &[PathBuf], work: &Path) -> Result<String> {
     let toolchain = Toolchain::find(Some(clang))?;
     let plugin = plugin::find(&toolchain)?;
-    let episodes = work.join("episodes");
-    let _ = std::fs::remove_dir_all(&episodes);
-    let flags = policy.flags(&plugin)?;
-    toolchain.check_plugin(&plugin, &flags.options)?;
+    let episodes = tempfile::TempDir::new_in(work)?;
+    let selection =
+        Selection::new(&[], models, Options::default().with(common::RECORD, episodes.path()))?;
+    let flags = selection.flags(&plugin)?;
+    selection.check(&toolchain, &plugin)?;
 
     let mut command = Command::new(&toolchain.clang);
     command.current_dir(work).args(["-Oz", "sample.c", "-o", "sample"]);
-    if lto {
-        toolchain.linker()?;
-        // Only the linker gets the policy, so any decision was made there.
-        command.args(["-flto=thin", "-fuse-ld=lld", "-shared", "-nostdlib"]).args(flags.link());
-    } else {
-        command.arg("-c").args(flags.compile());
-    }
-    process::run(command, Limits::default())?;
-    let count = |entry: std::io::Result<std::fs::DirEntry>| {
-        Ok(Episode::read(&entry?.path())?.decisions.len())
+    let (name, advice) = match host {
+        Host::Clang => {
+            command.arg("-c").args(flags.compile());
+            ("clang", "rlopt flags")
+        }
+        Host::Lld => {
+            toolchain.linker()?;
+            // Only the linker gets the policy, so any decision was made there.
+            command.args(["-flto=thin", "-fuse-ld=lld", "-shared", "-nostdlib"]).args(flags.link());
+            ("lld", "rlopt flags --link")
+        }
     };
-    let decisions: usize = episodes.read_dir()?.map(count).sum::<Result<_>>()?;
+    process::run(command, Limits::default())?;
+    let mut decisions = 0;
+    for file in episodes.path().read_dir()? {
+        decisions += llvm_log::read(&file?.path())?.decisions.len();
+    }
     ensure!(decisions > 0, "the plugin loads, but the policy was never asked");
-    let (host, flags) = if lto { ("lld", "rlopt flags --link") } else { ("clang", "rlopt flags") };
-    Ok(format!(
-        "the policy made {decisions} decisions in {host} {}; use `{flags}`",
-        toolchain.version
-    ))
+    let version = toolchain.version;
+    Ok(format!("the policy made {decisions} decisions in {name} {version}; use `{advice}`"))
 }
 
-fn check_rustc(policy: &PolicyArgs, work: &Path) -> Result<String> {
-    let program = rlopt_support::process::locate("rustc".as_ref())
-        .context("not found; only Rust projects need it")?;
-    let version = rustc::Version::of(&program, &Default::default())?;
+fn check_rustc(models: &[PathBuf], work: &Path) -> Result<String> {
+    let program = locate("rustc".as_ref()).context("not found; only Rust projects need it")?;
+    let version = RustcVersion::query(&program, None)?;
     version.check()?;
+    let policy = rustc_policy(&Selection::new(&[], models, Options::default())?)?;
     let mut command = Command::new(program);
-    command
-        .args(["--crate-type=lib", "-Copt-level=z", "--out-dir"])
-        .args([work, &work.join("sample.rs")]);
-    let (status, decisions) = rustc::compile(command, policy.model()?.as_deref())?;
+    command.args(["--crate-type=lib", "-Copt-level=z", "--out-dir"]);
+    command.args([work, &work.join("sample.rs")]);
+    let rustc::Outcome { status, decisions } = rustc::compile(command, policy)?;
     ensure!(
         status.success() && decisions > 0,
         "the policy was never asked; rustc ended with {status}"
     );
     Ok(format!(
         "the policy made {decisions} decisions in {}; set RUSTC_WRAPPER=rlopt",
-        version.banner
+        version.name
     ))
 }
 
 fn check_trainer() -> Result<String> {
-    let trainer =
-        (rlopt_support::process::locate(&std::env::current_exe()?.with_file_name("trainer")))
-            .or_else(|| rlopt_support::process::locate("trainer".as_ref()))
-            .context("not found; only training needs it, and `make install` brings it")?;
-    Ok(toolchain::query(&trainer, "--version")
-        .context("`make install` restores its libtorch")?
-        .trim()
-        .into())
+    let trainer = locate(&std::env::current_exe()?.with_file_name("trainer"))
+        .or_else(|| locate("trainer".as_ref()))
+        .context("not found; only training needs it, and `make install` brings it")?;
+    let version =
+        compiler::query(&trainer, "--version").context("`make install` restores its libtorch")?;
+    Ok(version.trim().into())
 }

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use rlopt_support::files;
 
-use crate::model_file::ModelFile;
+use crate::args::ModelArg;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rlopt embed model.rlopt --name policy -o policy.h")]
 pub struct Args {
     #[command(flatten)]
-    model: ModelFile,
+    model: ModelArg,
     /// The array's name
     #[arg(long, default_value = "model")]
     name: String,

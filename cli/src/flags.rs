@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::plugin;
 
-use crate::plugin;
-use crate::policy::PolicyArgs;
+use crate::args::PolicyArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
@@ -30,21 +30,25 @@ pub struct Args {
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let toolchain = Toolchain::find(args.clang.as_deref())?;
     let plugin = plugin::find(&toolchain)?;
-    let flags = args.policy.flags(&plugin)?;
-    toolchain.check_plugin(&plugin, &flags.options)?;
+    let selection = args.policy.selection()?;
+    let flags = selection.flags(&plugin)?;
+    selection.check(&toolchain, &plugin)?;
     let flags = if args.link {
         toolchain.linker()?;
         [vec!["-fuse-ld=lld".into()], flags.link()].concat()
     } else {
         flags.compile()
     };
+    out.write_all(&flags.iter().map(quoted).collect::<Result<Vec<_>>>()?.join(&b' '))?;
+    Ok(writeln!(out)?)
+}
 
+/// Quotes a flag for a shell only if it must be, because `$(rlopt flags)` would keep the quotes.
+fn quoted(flag: &OsString) -> Result<Vec<u8>> {
     let is_plain =
         |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"/._-+=,@%".contains(byte);
-    let quoted = |flag: &OsString| match flag.as_bytes() {
-        bytes if bytes.iter().all(is_plain) => Ok(bytes.to_vec()),
-        bytes => shlex::bytes::try_quote(bytes).map(Vec::from),
-    };
-    out.write_all(&flags.iter().map(quoted).collect::<Result<Vec<_>, _>>()?.join(&b' '))?;
-    Ok(writeln!(out)?)
+    if flag.as_bytes().iter().all(is_plain) {
+        return Ok(flag.as_bytes().into());
+    }
+    Ok(shlex::bytes::try_quote(flag.as_bytes())?.into())
 }

@@ -1,23 +1,14 @@
-//! The `rlopt` command: for machines that use policies but do not train them.
-
-mod bench;
-mod cluster;
-mod doctor;
-mod embed;
-mod flags;
-mod inspect;
-mod model_file;
-mod plugin;
-mod policy;
-mod run;
-mod wrap;
+//! The `rlopt` command: all that needs no learning, and so no libtorch.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use rlopt_cli::{
+    bench, cluster, convert, corpus, doctor, embed, evaluate, flags, inspect, library, plugin, run,
+    tune, wrap,
+};
+use rlopt_toolchain::launcher::CompilerKind;
 
 /// Uses a learned policy in a build
 #[derive(Parser)]
@@ -39,6 +30,18 @@ enum Command {
     Doctor(doctor::Args),
     /// Print the path of the plugin that fits a compiler
     Plugin(plugin::Args),
+    /// Make corpora to evaluate, tune and train on
+    #[command(subcommand)]
+    Corpus(corpus::Command),
+    /// Compare a build with a policy against the same build without
+    Evaluate(evaluate::Args),
+    /// Search each module's inlining decisions for the smallest linked program
+    Tune(tune::Args),
+    /// Keep, list, exchange and pack the results of tuning
+    #[command(subcommand)]
+    Library(library::Command),
+    /// Convert another tool's ONNX file to a .rlopt file
+    Convert(convert::Args),
     /// Run a model on JSON lines from standard input
     Run(run::Args),
     /// Time a model, from features in to outputs out
@@ -47,7 +50,7 @@ enum Command {
     Inspect(inspect::Args),
     /// Write a model as a C header, to compile it into a program
     Embed(embed::Args),
-    /// Start a Dask cluster on this machine, for the trainer's --cluster
+    /// Start a Dask cluster on this machine, for --cluster
     Cluster(cluster::Args),
     /// Compile for a Dask worker
     Worker(cluster::WorkerArgs),
@@ -59,25 +62,31 @@ enum Command {
 /// `RUSTC_WRAPPER` can only name a program, so `rlopt RUSTC ...` stands for `rlopt wrap RUSTC ...`.
 fn parse() -> Command {
     let mut args: Vec<OsString> = std::env::args_os().collect();
-    let name = args.get(1).and_then(|first| Path::new(first).file_name()?.to_str());
-    let by_cargo = name.is_some_and(|name| name.starts_with("rustc") || name == "clippy-driver");
-    if by_cargo {
+    let is_run_by_cargo = args
+        .get(1)
+        .is_some_and(|first| CompilerKind::of(&first.to_string_lossy()) != CompilerKind::C);
+    if is_run_by_cargo {
         args.insert(1, "wrap".into());
     }
     let mut command = Command::parse_from(args);
     if let Command::Wrap(args) = &mut command {
-        args.by_cargo = by_cargo;
+        args.is_run_by_cargo = is_run_by_cargo;
     }
     command
 }
 
 fn main() -> ExitCode {
-    let out = &mut io::stdout();
-    let result = match parse() {
+    let out = &mut std::io::stdout();
+    rlopt_cli::finish(match parse() {
         Command::Flags(args) => flags::run(args, out),
         Command::Wrap(args) => wrap::run(args),
         Command::Doctor(args) => doctor::run(args, out),
         Command::Plugin(args) => plugin::run(args, out),
+        Command::Corpus(command) => corpus::run(command, out),
+        Command::Evaluate(args) => evaluate::run(args, out),
+        Command::Tune(args) => tune::run(args, out),
+        Command::Library(command) => library::run(command, out),
+        Command::Convert(args) => convert::run(args, out),
         Command::Run(args) => run::run(args, out),
         Command::Bench(args) => bench::run(args, out),
         Command::Inspect(args) => inspect::run(args, out),
@@ -85,15 +94,7 @@ fn main() -> ExitCode {
         Command::Cluster(args) => cluster::run(args),
         Command::Worker(args) => cluster::serve(args),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "rlopt", &mut script);
-            out.write_all(&script).map_err(Into::into)
+            rlopt_cli::print_completions(shell, Command::command(), out)
         }
-    };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    if rlopt_support::files::is_broken_pipe(&error) {
-        return ExitCode::SUCCESS;
-    }
-    let _ = writeln!(io::stderr(), "error: {error:#}");
-    ExitCode::FAILURE
+    })
 }

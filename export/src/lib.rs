@@ -4,9 +4,11 @@
 
 mod calibrate;
 pub mod compare;
+pub mod convert;
 pub mod encoder;
 mod evaluate;
 mod feed;
+pub mod fidelity;
 pub mod graph;
 mod lower;
 pub mod onnx;

@@ -12,6 +12,7 @@ use serde_json::Value;
 const MAX_LINE: u64 = 64 << 20;
 
 /// The rows in `text` for a model's inputs. Blank lines and keys that name no input are passed over.
+/// The text is UTF-8 without a byte-order mark.
 pub fn read<'a>(
     model: Model<'a>,
     mut text: impl BufRead + 'a,
@@ -27,7 +28,7 @@ pub fn read<'a>(
                 Ok(size) if size as u64 == MAX_LINE => {
                     Err(anyhow::anyhow!("it is longer than 64 MiB"))
                 }
-                Ok(_) => match line.trim_start_matches('\u{feff}').trim() {
+                Ok(_) => match line.trim() {
                     "" => continue,
                     line => parse(&inputs, line),
                 },

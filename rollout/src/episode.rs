@@ -1,34 +1,57 @@
-//! A module's decisions, as the plugin records them in an LLVM training log.
+//! What one compilation of a module decided, and what came of it.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
-
-use crate::log::{Column, Reader, Record};
-use crate::study::Study;
-use rlopt_support::files;
-
-/// A function's identity: the FNV-1a hash of its symbol.
-pub type SymbolId = u64;
-
-/// The identity of a symbol, as the plugin computes it.
-pub fn symbol_id(name: &[u8]) -> SymbolId {
-    name.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-    })
-}
+use anyhow::{Context, Result};
+use rlopt_toolchain::size::ObjectSize;
+use rlopt_toolchain::symbol::SymbolId;
 
 /// One answer to the compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Decision {
     /// The function being compiled.
-    pub caller: SymbolId,
-    /// The function that might be inlined.
+    pub function: SymbolId,
+    /// The function that it calls, if the decision is about a call.
     pub callee: SymbolId,
-    /// The answer, such as 1 to inline.
-    pub action: f32,
-    /// Whether it was so obvious that no policy is asked.
+    /// The action that the policy chose.
+    pub chosen: f32,
+    /// The action that the compiler took. It differs from the chosen one if a guard refused that.
+    pub applied: f32,
+    /// Whether the case was so obvious that no policy was asked.
     pub forced: bool,
+    /// What the action did, if it was measured on its own.
+    pub probe: Option<Probe>,
+}
+
+impl Decision {
+    /// A decision in which the compiler did what the policy chose.
+    pub fn new(function: SymbolId, action: f32) -> Self {
+        Self { function, chosen: action, applied: action, ..Self::default() }
+    }
+
+    /// Whether a guard kept the compiler from doing what the policy chose.
+    pub fn is_refused(&self) -> bool {
+        self.chosen != self.applied
+    }
+}
+
+/// The result of compiling a function twice, with just one decision changed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Probe {
+    /// The function's score with the decision's action.
+    pub score_with: f64,
+    /// Its score with the other action.
+    pub score_without: f64,
+}
+
+/// The score that the compiler gave one function. Lower is better.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FunctionScore {
+    /// The function.
+    pub function: SymbolId,
+    /// Its score.
+    pub score: f64,
+    /// The score as a multiple of the heuristic's. It is known only in a batch, and only for
+    /// functions in which a policy can make a difference.
+    pub ratio: Option<f64>,
 }
 
 /// All decisions in one compilation, in order.
@@ -36,98 +59,97 @@ pub struct Decision {
 pub struct Episode {
     /// The features' names.
     pub features: Vec<String>,
-    /// The features' values, decision by decision, as a model converts them. A choice among
-    /// candidates has them for each.
+    /// The features' values, decision by decision. A choice among candidates has them for each
+    /// candidate that was recorded.
     pub values: Vec<f32>,
     /// The decisions.
     pub decisions: Vec<Decision>,
-    /// What a study of register allocation adds.
-    pub study: Study,
+    /// The most candidates that the compiler offers in one decision, if it offers any.
+    pub max_candidates: usize,
+    /// The functions' scores, if the compiler gives any. A batch has only those with decisions.
+    pub scores: Vec<FunctionScore>,
+    /// If they were asked for, the [tokens](crate::tokens) of each live range, with its function.
+    pub live_ranges: Vec<(SymbolId, Vec<f32>)>,
+    /// The names of the opcodes in all of its tokens.
+    pub opcodes: Vec<String>,
 }
 
 impl Episode {
-    /// Reads the plugin's recording.
-    pub fn read(path: &Path) -> Result<Self> {
-        let read = |bytes: &[u8]| {
-            let (episode, context) = Self::parse(bytes, "inlining_decision")?;
-            ensure!(
-                context == "rlopt-episode-1",
-                "it was not recorded by this version of the plugin"
-            );
-            Ok(episode)
-        };
-        read(&files::read(path)?)
-            .with_context(|| format!("{} is not a valid episode", path.display()))
-    }
-
-    /// Reads any LLVM training log, in which `action` names the decision, and returns its last
-    /// context too. Only tensors of one 64-bit integer are features.
-    pub fn parse(log: &[u8], action: &str) -> Result<(Self, String)> {
-        let mut reader = Reader::new(log);
-        let Some(Record::Header(header)) = reader.record()? else { bail!("it is empty") };
-        let action_column = header
-            .column(action)
-            .with_context(|| format!("it has no tensor {action} of one int64"))?;
-        let ids = ["caller_id", "callee_id", "forced"];
-        let [caller, callee, forced] = ids.map(|name| header.column(name));
-        let is_feature = |(name, _): &(&str, _)| *name != action && !ids.contains(name);
-        let (features, columns): (Vec<_>, Vec<_>) = header
-            .integers()
-            .filter(is_feature)
-            .map(|(name, column)| (name.to_owned(), column))
-            .unzip();
-
-        let (mut episode, mut context) = (Self { features, ..Self::default() }, String::new());
-        while let Some(record) = reader
-            .record()
-            .with_context(|| format!("after decision {}", episode.decisions.len()))?
-        {
-            match record {
-                Record::Header(_) => bail!("it has two headers"),
-                Record::Context(name) => context = name,
-                Record::Observation(bytes) => {
-                    episode.values.extend(columns.iter().map(|column| column.get(bytes) as f32));
-                    let id = |column: Option<Column>| {
-                        column.map_or(0, |column| column.get(bytes) as u64)
-                    };
-                    let action = action_column.get(bytes) as f32;
-                    episode.decisions.push(Decision {
-                        caller: id(caller),
-                        callee: id(callee),
-                        action,
-                        forced: id(forced) != 0,
-                    });
-                }
-            }
-        }
-        Ok((episode, context))
-    }
-
-    /// The indices of the decisions that were not forced.
+    /// The indices of the decisions that a policy was asked about.
     pub fn choices(&self) -> impl Iterator<Item = usize> {
         (0..self.decisions.len()).filter(|&step| !self.decisions[step].forced)
     }
 
-    /// Where each of these features is in a row.
-    pub fn columns(&self, names: &[String]) -> Result<Vec<usize>> {
-        let column = |name| {
-            self.features
-                .iter()
-                .position(|other| other == name)
-                .with_context(|| format!("the feature {name} was not recorded"))
-        };
-        names.iter().map(column).collect()
+    /// Whether a policy was asked about anything.
+    pub fn has_choices(&self) -> bool {
+        self.choices().next().is_some()
     }
 
-    /// Some features of one decision, candidate by candidate.
-    pub fn pick(&self, decision: usize, columns: &[usize]) -> impl Iterator<Item = f32> {
-        let candidates = self.row(decision).chunks(self.features.len().max(1));
-        candidates.flat_map(|row| columns.iter().map(|&column| row[column]))
+    /// Whether the compiler did the same in both episodes, whatever the policies chose.
+    pub fn has_same_effect(&self, other: &Self) -> bool {
+        let effect = |decision: &Decision| (decision.function, decision.callee, decision.applied);
+        self.decisions.iter().map(effect).eq(other.decisions.iter().map(effect))
     }
 
     /// The features of one decision.
-    pub fn row(&self, decision: usize) -> &[f32] {
+    pub fn row(&self, step: usize) -> &[f32] {
         let width = self.values.len() / self.decisions.len();
-        &self.values[decision * width..][..width]
+        &self.values[step * width..][..width]
+    }
+
+    /// Where the features with these names are in its rows.
+    pub fn columns(&self, names: &[impl AsRef<str>]) -> Result<Columns> {
+        Columns::find(&self.features, names)
+    }
+}
+
+/// Where some of the recorded features are in a row.
+pub struct Columns {
+    indices: Vec<usize>,
+    /// The number of features that a row has for each candidate.
+    width: usize,
+}
+
+impl Columns {
+    /// Finds each of `names` among the `recorded` features.
+    pub fn find(recorded: &[String], names: &[impl AsRef<str>]) -> Result<Self> {
+        let indices = names.iter().map(|name| column(recorded, name.as_ref()));
+        Ok(Self { indices: indices.collect::<Result<_>>()?, width: recorded.len().max(1) })
+    }
+
+    /// These features of one decision's row, candidate by candidate.
+    pub fn select(&self, row: &[f32]) -> Vec<f32> {
+        let mut selected = Vec::with_capacity(row.len() / self.width * self.indices.len());
+        for candidate in row.chunks(self.width) {
+            selected.extend(self.indices.iter().map(|&index| candidate[index]));
+        }
+        selected
+    }
+}
+
+/// The index of one feature among the `recorded` ones.
+pub fn column(recorded: &[String], name: &str) -> Result<usize> {
+    let index = recorded.iter().position(|other| other == name);
+    index.with_context(|| format!("the feature {name} was not recorded"))
+}
+
+/// A module compiled once.
+#[derive(Clone, Debug)]
+pub struct Rollout {
+    /// The decisions.
+    pub episode: Episode,
+    /// The sizes in the object that they led to.
+    pub size: ObjectSize,
+}
+
+impl Rollout {
+    /// A copy with only what an objective needs to tell its cost, which takes far less memory.
+    pub fn without_decisions(&self) -> Self {
+        let mut size = self.size.clone();
+        size.keep_only_shared_functions();
+        Self {
+            episode: Episode { scores: self.episode.scores.clone(), ..Episode::default() },
+            size,
+        }
     }
 }

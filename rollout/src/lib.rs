@@ -1,17 +1,19 @@
-//! Everything in rlopt that touches a compiler: toolchains, corpora, rollouts and sizes.
+//! Compiles modules under a policy, and records what the policy did and what came of it.
+//!
+//! Two things vary, and each has one interface. A [`problem::Problem`] is a decision of the
+//! compiler. An [`objective::Objective`] is what a build is judged by. The [`registry`] lists the
+//! problems, and no other code asks which of them it has.
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
 pub mod cluster;
-pub mod compilation;
-pub mod corpus;
-pub mod credit;
 pub mod episode;
-pub mod link;
-pub mod log;
+pub mod executor;
+pub mod inference;
+pub mod objective;
 pub mod problem;
-pub mod rules;
-pub mod sets;
-pub mod size;
-pub mod study;
+pub mod record;
+pub mod registry;
+pub mod selection;
+pub mod tokens;
 pub mod workers;

@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 /// The largest file that is read whole.
 pub const MAX_FILE_SIZE: u64 = 1 << 30;
 
-/// Starts the name of a file that is still being written, or whose writer was killed.
+/// The name of a file starts with this while it is being written, and for good if its writer was
+/// killed.
 pub const PARTIAL: &str = ".rlopt-partial";
 
 /// A regular file's bytes.
@@ -40,8 +41,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
         .with_context(|| format!("{} is not valid", path.display()))
 }
 
-/// Whether the reader of the output has all that it wants, as with `head`. A failure that has been
-/// given a context is about something else.
+/// Whether the program that reads our output has closed it, as `head` does. Only the outermost
+/// error counts: one that has been given a context is about some other pipe.
 pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
     let outermost = error.chain().next().and_then(|error| error.downcast_ref::<std::io::Error>());
     outermost.is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
@@ -53,7 +54,7 @@ pub fn folder_of(path: &Path) -> &Path {
 }
 
 /// An absolute path with each `.` and `..` resolved, whether or not the file exists.
-pub fn normal(path: &Path) -> PathBuf {
+pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {
@@ -85,6 +86,26 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails if there is a file at `path` that `is_ours` does not recognise. `description` completes
+/// "will not overwrite FILE, which ...".
+pub fn ensure_replaceable(
+    path: &Path,
+    is_ours: impl FnOnce(&[u8]) -> bool,
+    description: &str,
+) -> Result<()> {
+    let is_replaceable = !path.exists() || is_ours(&read(path)?);
+    ensure!(is_replaceable, "will not overwrite {}, which {description}", path.display());
+    Ok(())
+}
+
+/// Makes `link` a symbolic link to `target`, and returns whether it is one now. Another process
+/// may have made it already.
+pub fn ensure_symlink(link: &Path, target: &Path) -> bool {
+    let _ = fs::create_dir_all(folder_of(link));
+    let _ = std::os::unix::fs::symlink(target, link);
+    link.read_link().is_ok_and(|found| found == target)
 }
 
 /// The folder in which rlopt keeps what it can make again: `$RLOPT_CACHE`, or else `rlopt` in the

@@ -2,12 +2,17 @@
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
+pub mod archive;
 pub mod files;
 pub mod process;
 pub mod progress;
+pub mod reservoir;
 pub mod text;
 
 use std::hash::Hasher;
+
+/// The source of all randomness. A seed gives the same numbers in every build.
+pub type Random = rand::rngs::ChaCha8Rng;
 
 /// A 64-bit hash that is the same in every release, so that it may be stored. It is FNV-1a.
 pub fn fingerprint(bytes: &[u8]) -> u64 {

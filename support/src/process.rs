@@ -1,5 +1,6 @@
 //! Runs a compiler or a linker under limits of time and memory.
 
+use std::fmt;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -19,12 +20,12 @@ pub struct Limits {
     pub time: Duration,
     /// Address space, in bytes.
     pub memory: u64,
-    /// How many forks of it run one after another, each with that time.
+    /// How many forks of the process run one after another. Each may take the whole time.
     pub processes: u32,
 }
 
 impl Limits {
-    /// The default limits, but for the time.
+    /// The default limits, with another time.
     pub fn of_time(time: Duration) -> Self {
         Self { time, memory: 8 << 30, processes: 1 }
     }
@@ -36,21 +37,64 @@ impl Default for Limits {
     }
 }
 
+/// How a process failed after it had started.
+#[derive(Debug)]
+pub enum Failure {
+    /// It ran past this limit of time.
+    TimedOut(Duration),
+    /// It could not allocate memory, under this limit in bytes.
+    OutOfMemory(u64),
+    /// A signal ended it.
+    Crashed {
+        /// The signal's number.
+        signal: i32,
+        /// The line of its output that best tells why.
+        message: String,
+    },
+    /// It exited with a status other than zero.
+    Exited {
+        /// That status.
+        status: i32,
+        /// The line of its output that best tells why.
+        message: String,
+    },
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::TimedOut(time) => write!(out, "timed out after {time:?}"),
+            Self::OutOfMemory(u64::MAX) => write!(out, "ran out of memory"),
+            Self::OutOfMemory(limit) => {
+                write!(out, "ran out of memory at the limit of {} MiB", limit >> 20)
+            }
+            Self::Crashed { signal, message } => {
+                write!(out, "crashed with signal {signal}: {message}")
+            }
+            Self::Exited { status, message } => {
+                write!(out, "exited with status {status}: {message}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
 /// A program's absolute path, as a shell would find it.
 pub fn locate(program: &Path) -> Option<PathBuf> {
     which::which(program).ok()
 }
 
 /// Runs a command to its end, and returns what it wrote to standard output and error.
-/// The error says in one line how it failed.
+/// If it starts and then fails, the error is a [`Failure`].
 pub fn run(command: Command, limits: Limits) -> Result<String> {
     Ok(timed(command, limits)?.0)
 }
 
-/// The same, with the CPU time that it took.
+/// Runs a command as [`run`] does, and also returns the CPU time that it took.
 pub fn timed(mut command: Command, limits: Limits) -> Result<(String, Duration)> {
     let (mut reader, writer) = io::pipe()?;
-    // A group of its own, so that whatever it starts can be killed with it.
+    // It gets a process group of its own, so that whatever it starts can be killed with it.
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
     let child =
         command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()));
@@ -66,25 +110,27 @@ pub fn timed(mut command: Command, limits: Limits) -> Result<(String, Duration)>
     let output = String::from_utf8_lossy(&output);
     match status {
         Ok(Some((status, time))) if status.success() => Ok((output.into_owned(), time)),
-        Ok(Some((status, _))) => bail!(describe(status, &output, limits)),
+        Ok(Some((status, _))) => bail!(diagnose(status, &output, limits)),
         unfinished => {
             // SAFETY: the child has not been waited for, so its group's number is still its own.
             unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
             child.wait()?;
             unfinished?;
-            bail!("timed out after {:?}", limits.time)
+            bail!(Failure::TimedOut(limits.time))
         }
     }
 }
 
-/// Set after the start, because setting them before would force a `fork` of this whole process.
+/// Sets the limits after the start, because setting them before would force a `fork` of this whole
+/// process.
 /// The limit on CPU time ends a spinning compiler even if this process is killed first.
 fn restrict(child: &Child, limits: Limits) {
     let cpu_seconds = limits.time.as_secs().saturating_add(2);
     for (resource, value) in
         [(libc::RLIMIT_AS, limits.memory), (libc::RLIMIT_CPU, cpu_seconds), (libc::RLIMIT_CORE, 0)]
     {
-        // Below its hard limit, the one on CPU time sends a signal that tells the cause.
+        // The soft limit on CPU time sends SIGXCPU, which tells the cause. The hard one would send
+        // SIGKILL, so it comes a little later.
         let slack = if resource == libc::RLIMIT_CPU { 2 } else { 0 };
         let limit = libc::rlimit { rlim_cur: value, rlim_max: value.saturating_add(slack) };
         // SAFETY: the pointers are valid. It fails only if the child has ended or has a lower limit.
@@ -112,7 +158,8 @@ fn drain(
     Ok(())
 }
 
-/// A process that has closed its output has nearly always ended.
+/// Waits for the child while time is left. Polling is cheap here, because a process that has closed
+/// its output has nearly always ended.
 fn wait(
     child: &Child,
     left: impl Fn() -> Option<Duration>,
@@ -137,17 +184,26 @@ fn wait(
     }
 }
 
-fn describe(status: ExitStatus, output: &str, limits: Limits) -> String {
+/// The lines with which LLVM, libstdc++ and libc++ end a process that cannot allocate. Only a whole
+/// line counts, because a diagnostic may quote the same words from a user's source.
+const OUT_OF_MEMORY: [&str; 3] = [
+    "LLVM ERROR: out of memory",
+    "terminate called after throwing an instance of 'std::bad_alloc'",
+    "libc++abi: terminating due to uncaught exception of type std::bad_alloc: std::bad_alloc",
+];
+
+/// Tells from a process's status and output how it failed.
+fn diagnose(status: ExitStatus, output: &str, limits: Limits) -> Failure {
+    if output.lines().any(|line| OUT_OF_MEMORY.contains(&line)) {
+        return Failure::OutOfMemory(limits.memory);
+    }
     let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
-    let cause = lines.clone().find(|line| line.to_lowercase().contains("error")).or(lines.next());
-    let cause: String = cause.unwrap_or("no message").chars().take(400).collect();
+    let first_error = lines.clone().find(|line| line.to_lowercase().contains("error"));
+    let message = first_error.or(lines.next()).unwrap_or("no message").chars().take(400).collect();
     match status.signal() {
-        _ if output.contains("out of memory") || output.contains("bad_alloc") => {
-            format!("ran out of memory at the limit of {} MiB", limits.memory >> 20)
-        }
-        Some(libc::SIGXCPU) => format!("timed out after {:?}", limits.time),
-        Some(signal) => format!("crashed with signal {signal}: {cause}"),
-        None => format!("exited with status {}: {cause}", status.code().unwrap_or(-1)),
+        Some(libc::SIGXCPU) => Failure::TimedOut(limits.time),
+        Some(signal) => Failure::Crashed { signal, message },
+        None => Failure::Exited { status: status.code().unwrap_or(-1), message },
     }
 }
 
@@ -174,6 +230,26 @@ mod tests {
             "crashed with signal 11: no message"
         );
         assert_eq!(shell("head -c 3000000 /dev/zero", limits).unwrap().len(), MAX_OUTPUT);
+    }
+
+    #[test]
+    fn only_a_failed_allocation_is_lack_of_memory() {
+        let limits = Limits { memory: 300 << 20, ..Limits::default() };
+        for message in [
+            "a.cpp:1:7: error: no member named bad_alloc in namespace std",
+            "a.c:2:2: error: out of memory",
+            "ld.lld: error: undefined symbol: std::bad_alloc::~bad_alloc()",
+        ] {
+            let error = shell(&format!("echo '{message}'; exit 1"), limits).unwrap_err();
+            assert_eq!(error, format!("exited with status 1: {message}"));
+        }
+        for message in [
+            "LLVM ERROR: out of memory",
+            "terminate called after throwing an instance of 'std::bad_alloc'",
+        ] {
+            let error = shell(&format!("echo \"{message}\"; kill -ABRT $$"), limits).unwrap_err();
+            assert_eq!(error, "ran out of memory at the limit of 300 MiB");
+        }
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Progress through `length` steps.
+    /// Starts a bar for `length` steps.
     pub fn new(title: &'static str, length: usize) -> Self {
         let style = ProgressStyle::with_template("{prefix} [{bar:20}] {percent:>3}% {wide_msg}");
         let bar = ProgressBar::new(length as u64)
@@ -25,6 +25,11 @@ impl Progress {
             .with_finish(ProgressFinish::AndClear);
         bar.tick();
         Self { bar, last_logged: Mutex::new(Instant::now()) }
+    }
+
+    /// Starts a bar that is moved by [`Self::set_share`].
+    pub fn by_share(title: &'static str) -> Self {
+        Self::new(title, 1000)
     }
 
     /// Counts one more step as done.
@@ -40,7 +45,17 @@ impl Progress {
         self.log();
     }
 
-    /// Prints a line that stays.
+    /// Sets the share of the work that is done, from 0 to 1, and the text beside the bar.
+    pub fn set_share(&self, share: f64, message: String) {
+        self.set((share * self.bar.length().unwrap_or(0) as f64) as usize, message);
+    }
+
+    /// Warns that a module is left out, and says why.
+    pub fn skip(&self, module: &str, error: &anyhow::Error) {
+        self.note(format!("warning: skipped {module}: {error:#}"));
+    }
+
+    /// Prints a line above the bar.
     pub fn note(&self, line: impl std::fmt::Display) {
         self.bar.suspend(|| note(line));
     }

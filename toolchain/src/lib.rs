@@ -1,7 +1,18 @@
-//! Compilers and their command lines, and the plugin.
+//! Everything in rlopt that touches a compiler or a linker.
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
-pub mod command;
+mod clang_job;
+pub mod command_line;
+pub mod compilation;
 pub mod compiler;
+pub mod corpus;
+pub mod extract;
+pub mod launcher;
+pub mod link;
+pub mod model_file;
 pub mod plugin;
+pub mod runner;
+pub mod size;
+pub mod symbol;
+pub mod training_log;

@@ -1,26 +1,12 @@
 //! The `trainer` command: from a build to a policy.
 
-mod code;
-mod config;
-mod encoder;
-mod evaluate;
-mod export;
-mod extract;
-mod fidelity;
-mod inputs;
-mod library;
-mod mlgo;
-mod options;
-mod quantize;
-mod reservoir;
-mod run;
-mod train;
-mod tune;
+mod commands;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser};
+use commands::{code, encoder, export, train};
+use rlopt_cli::{convert, corpus, evaluate, library, tune};
 
 /// Learns a compiler's heuristics from your code
 #[derive(Parser)]
@@ -29,76 +15,51 @@ use clap::{CommandFactory, Parser, Subcommand};
     version,
     after_help = "\
 Example:
-  trainer corpus extract build -o corpus
+  rlopt corpus extract build -o corpus
   trainer train corpus --budget 10m
   trainer export model.onnx
-  trainer evaluate corpus --model model.rlopt"
+  rlopt evaluate corpus --model model.rlopt"
 )]
 enum Command {
-    /// Make corpora to train and evaluate on
-    #[command(subcommand)]
-    Corpus(CorpusCommand),
     /// Train a policy, or resume its training
     Train(train::Args),
     /// Write a run's best policy as ONNX, and as a .rlopt file for the compiler
     Export(export::Args),
-    /// Convert another tool's ONNX file to a .rlopt file
-    Quantize(quantize::Args),
-    /// Compare a policy's linked size, or its allocation score, with the compiler's own
-    Evaluate(evaluate::Args),
-    /// Search each module's inlining decisions for the smallest linked program
-    Tune(tune::Args),
-    /// Keep, list, exchange and pack the results of tuning
-    #[command(subcommand)]
-    Library(library::Command),
     /// Train the encoder of live ranges, whose encoding an allocation policy can take
     Encoder(encoder::Args),
     /// Fine-tune a model that translates code, with a compiler's feedback
+    Code(code::Args),
+    /// Make corpora to train and evaluate on, as `rlopt corpus` does
     #[command(subcommand)]
-    Code(code::Command),
+    Corpus(corpus::Command),
+    /// Compare a build with a policy against the same build without, as `rlopt evaluate` does
+    Evaluate(evaluate::Args),
+    /// Search for the smallest linked program, as `rlopt tune` does
+    Tune(tune::Args),
+    /// Keep, list, exchange and pack the results of tuning, as `rlopt library` does
+    #[command(subcommand)]
+    Library(library::Command),
+    /// Convert another tool's ONNX file to a .rlopt file, as `rlopt convert` does
+    Quantize(convert::Args),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(trainer completions bash)")]
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Subcommand)]
-enum CorpusCommand {
-    /// Make a corpus from a build's compile_commands.json, or from a capture
-    Extract(extract::Args),
-}
-
-/// The policy that `rlopt` uses by default: for Rust, or for C and C++.
-fn shipped(problem: &str, is_rust: bool) -> anyhow::Result<&'static [u8]> {
-    Ok(match (problem, is_rust) {
-        ("inline-size", true) => include_bytes!("../../models/inline-size-rust.rlopt"),
-        ("inline-size", false) => include_bytes!("../../models/inline-size.rlopt"),
-        ("regalloc-evict", _) => include_bytes!("../../models/regalloc-evict.rlopt"),
-        _ => anyhow::bail!("no policy is shipped for {problem}"),
-    })
-}
-
 fn main() -> ExitCode {
-    let result = match Command::parse() {
-        Command::Corpus(CorpusCommand::Extract(args)) => extract::run(args),
-        Command::Train(args) => train::run(args),
-        Command::Export(args) => export::run(args),
-        Command::Quantize(args) => quantize::run(args),
-        Command::Evaluate(args) => evaluate::run(args),
-        Command::Encoder(args) => encoder::run(args),
-        Command::Code(command) => code::run(command),
-        Command::Tune(args) => tune::run(args),
-        Command::Library(command) => library::run(command),
+    let out = &mut std::io::stdout();
+    rlopt_cli::finish(match Command::parse() {
+        Command::Train(args) => train::run(args, out),
+        Command::Export(args) => export::run(args, out),
+        Command::Encoder(args) => encoder::run(args, out),
+        Command::Code(args) => code::run(args),
+        Command::Corpus(command) => corpus::run(command, out),
+        Command::Evaluate(args) => evaluate::run(args, out),
+        Command::Tune(args) => tune::run(args, out),
+        Command::Library(command) => library::run(command, out),
+        Command::Quantize(args) => convert::run(args, out),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "trainer", &mut script);
-            std::io::stdout().write_all(&script).map_err(Into::into)
+            rlopt_cli::print_completions(shell, Command::command(), out)
         }
-    };
-    match result {
-        Err(error) if !rlopt_support::files::is_broken_pipe(&error) => {
-            rlopt_support::progress::note(format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
-    }
+    })
 }

@@ -7,7 +7,7 @@ use rlopt::ElementType;
 use super::PRODUCER;
 use super::proto::{self, attribute_type, data_type};
 use crate::Graph;
-use crate::graph::{Binary, Dense, Node, Operation, Port, RowFunction, Unary};
+use crate::graph::{Binary, Dense, Node, Operation, Port, RowFunction, Unary, Value};
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
@@ -32,11 +32,7 @@ pub fn write(graph: &Graph) -> Result<Vec<u8>> {
             "{:?} names an input and an output",
             port.name
         );
-        let value = writer.names[port.value.0].clone();
-        match port.element_type {
-            ElementType::F32 => writer.emit("Identity", &[&value], vec![]),
-            other => writer.cast(&value, code(other)?),
-        };
+        writer.convert_output(port)?;
         if let Some(last) = writer.onnx.node.last_mut() {
             last.output = vec![port.name.clone()];
         }
@@ -148,6 +144,59 @@ impl Writer<'_> {
         self.emit("Cast", &[x], vec![int("to", to.into())])
     }
 
+    /// Replaces NaN with zero, and clips. ONNX does not define a cast to an integer type of a value
+    /// that the type cannot hold, so every such cast needs this first.
+    fn saturate(&mut self, x: &str, low: f32, high: f32) -> String {
+        let is_nan = self.emit("IsNaN", &[x], vec![]);
+        let zero = self.floats(&[0.0], &[]);
+        let number = self.emit("Where", &[&is_nan, &zero, x], vec![]);
+        self.clip(&number, low, high)
+    }
+
+    fn clip(&mut self, x: &str, low: f32, high: f32) -> String {
+        let (low, high) = (self.floats(&[low], &[]), self.floats(&[high], &[]));
+        self.emit("Clip", &[x, &low, &high], vec![])
+    }
+
+    /// Emits the nodes that give an output its element type.
+    fn convert_output(&mut self, port: &Port) -> Result<()> {
+        let mut value = self.names[port.value.0].clone();
+        // An index always fits, and so a policy's decision needs no more than the cast.
+        let is_index = self.is_index(port.value);
+        let range = match port.element_type {
+            ElementType::U8 => Some((0.0, 255.0)),
+            // The largest integers of these types round up in `f32`, to a value out of range.
+            ElementType::I32 if !is_index => Some((i32::MIN as f32, (i32::MAX as f32).next_down())),
+            ElementType::I64 if !is_index => Some((i64::MIN as f32, (i64::MAX as f32).next_down())),
+            _ => None,
+        };
+        if let Some((low, high)) = range {
+            value = self.saturate(&value, low, high);
+        }
+        match port.element_type {
+            ElementType::F32 => self.emit("Identity", &[&value], vec![]),
+            other => self.cast(&value, code(other)?),
+        };
+        Ok(())
+    }
+
+    /// Whether a value is the result of `ArgMax`, in any shape.
+    fn is_index(&self, value: Value) -> bool {
+        let node = self.graph.node(value);
+        match node.operation {
+            Operation::Row(RowFunction::ArgMax, _) => true,
+            Operation::Reshape => self.is_index(node.args[0]),
+            _ => false,
+        }
+    }
+
+    /// The ONNX value of `x`, with a last axis to work along. The graph takes a scalar for a row of
+    /// one element, but ONNX does not.
+    fn with_last_axis(&mut self, x: Value) -> String {
+        let name = self.names[x.0].clone();
+        if self.graph.shape(x).is_empty() { self.reshape(&name, &[1]) } else { name }
+    }
+
     fn reshape(&mut self, x: &str, shape: &[usize]) -> String {
         let shape = self.ints(shape.iter().map(|&size| size as i64));
         self.emit("Reshape", &[x, &shape], vec![])
@@ -165,10 +214,15 @@ impl Writer<'_> {
             Operation::Input { name, element_type: ElementType::F32 } => name.clone(),
             Operation::Input { name, .. } => self.cast(name, data_type::FLOAT),
             Operation::Constant(values) => self.floats(values, &node.shape),
-            Operation::Bucketize(boundaries) => self.bucketize(args[0], boundaries),
+            Operation::Bucketize(boundaries) => {
+                let x = self.with_last_axis(node.args[0]);
+                let counts = self.bucketize(&x, boundaries);
+                if node.shape.is_empty() { self.reshape(&counts, &[]) } else { counts }
+            }
             Operation::Lookup(_) => bail!("an optimized graph has no ONNX form"),
             Operation::Dense(dense) => {
-                self.dense(args[0], self.graph.shape(node.args[0]).len(), dense)
+                let x = self.with_last_axis(node.args[0]);
+                self.dense(&x, node.shape.len(), dense)
             }
             Operation::Unary(function, params) => self.unary(*function, *params, args[0]),
             Operation::Binary(function) => {
@@ -182,7 +236,10 @@ impl Writer<'_> {
                 let condition = self.cast(args[0], data_type::BOOL);
                 self.emit("Where", &[&condition, args[1], args[2]], vec![])
             }
-            Operation::Row(function, epsilon) => self.row(*function, *epsilon, node, args[0]),
+            Operation::Row(function, epsilon) => {
+                let x = self.with_last_axis(node.args[0]);
+                self.row(*function, *epsilon, node, &x)
+            }
             Operation::Reshape => self.reshape(args[0], &node.shape),
             Operation::Concat(axis) => self.emit("Concat", &args, vec![int("axis", *axis as i64)]),
             Operation::Select(indices) => {
@@ -191,10 +248,7 @@ impl Writer<'_> {
                 let picked = self.emit("Gather", &[&flat, &indices], vec![]);
                 self.reshape(&picked, &node.shape)
             }
-            Operation::Gather => {
-                let indices = self.cast(args[1], data_type::INT64);
-                self.emit("Gather", &[args[0], &indices], vec![])
-            }
+            Operation::Gather => self.gather(args[0], self.graph.shape(node.args[0])[0], args[1]),
             Operation::MatMul => self.emit("MatMul", &args, vec![]),
         })
     }
@@ -215,6 +269,16 @@ impl Writer<'_> {
         self.emit("ReduceSum", &[&reached, &last], vec![int("keepdims", 0)])
     }
 
+    /// An index out of range is an error in ONNX, whereas the graph takes the nearest slice.
+    fn gather(&mut self, table: &str, slices: usize, indices: &str) -> String {
+        let is_negative = self.with_scalar("Less", indices, 0.0);
+        let from_end = self.with_scalar("Add", indices, slices as f32);
+        let indices = self.emit("Where", &[&is_negative, &from_end, indices], vec![]);
+        let indices = self.saturate(&indices, 0.0, (slices - 1) as f32);
+        let indices = self.cast(&indices, data_type::INT64);
+        self.emit("Gather", &[table, &indices], vec![])
+    }
+
     fn dense(&mut self, x: &str, rank: usize, dense: &Dense) -> String {
         let weights = self.floats(&dense.weights, &[dense.depth(), dense.bias.len()]);
         let bias = self.floats(&dense.bias, &[dense.bias.len()]);
@@ -230,14 +294,14 @@ impl Writer<'_> {
     fn unary(&mut self, function: Unary, [first, second]: [f32; 2], x: &str) -> String {
         use std::f32::consts::{FRAC_2_PI, SQRT_2};
         match function {
-            Unary::Clip => {
-                let (low, high) = (self.floats(&[first], &[]), self.floats(&[second], &[]));
-                self.emit("Clip", &[x, &low, &high], vec![])
-            }
+            Unary::Clip => self.clip(x, first, second),
             Unary::LeakyRelu => self.emit("LeakyRelu", &[x], vec![float("alpha", first)]),
+            // A cast to an integer and back would lose NaN, the infinities and large values.
             Unary::Truncate => {
-                let whole = self.cast(x, data_type::INT64);
-                self.cast(&whole, data_type::FLOAT)
+                let is_negative = self.with_scalar("Less", x, 0.0);
+                let (up, down) =
+                    (self.emit("Ceil", &[x], vec![]), self.emit("Floor", &[x], vec![]));
+                self.emit("Where", &[&is_negative, &up, &down], vec![])
             }
             // `Gelu` itself arrived in operator set 20.
             Unary::Gelu | Unary::GeluTanh => {

@@ -16,7 +16,7 @@ fn read(text: &str) -> Result<Vec<Vec<f64>>, String> {
 
 #[test]
 fn rows_are_read_as_people_and_python_write_them() {
-    let text = "\u{feff}{\"n\": [3], \"x NaN\": [[1, 2.5]], \"note\": \"\\\"\"}\r\n\r\n {\"x NaN\": [-Infinity, \"Infinity\"], \"n\": true}";
+    let text = "{\"n\": [3], \"x NaN\": [[1, 2.5]], \"note\": \"\\\"\"}\r\n\r\n {\"x NaN\": [-Infinity, \"Infinity\"], \"n\": true}";
     assert_eq!(read(text).unwrap(), [[1.0, 2.5, 3.0], [f64::NEG_INFINITY, f64::INFINITY, 1.0]]);
 }
 

@@ -1,4 +1,4 @@
-//! A worker's files, by hash. Past a limit of bytes, those that were used longest ago go.
+//! A worker's files, by hash. Past a limit of bytes, the least recently used are removed.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -14,27 +14,28 @@ type Waiter = (PathBuf, Sender<Result<(), String>>);
 
 pub struct Cache {
     folder: PathBuf,
-    /// The bytes that still fit, or less than none.
-    room: i64,
+    /// The bytes that still fit. It is negative while the cache is over its limit.
+    free_bytes: i64,
     /// Each file's last use and size.
     files: HashMap<Hash, (u64, i64)>,
     by_use: BTreeMap<u64, Hash>,
     clock: u64,
-    awaited: HashMap<Hash, Vec<Waiter>>,
+    waiters_by_file: HashMap<Hash, Vec<Waiter>>,
 }
 
 impl Cache {
     pub fn new(folder: PathBuf, limit: i64) -> Self {
-        let (files, by_use, awaited) = Default::default();
-        Self { folder, room: limit, files, by_use, clock: 0, awaited }
+        let (files, by_use, waiters_by_file) = Default::default();
+        Self { folder, free_bytes: limit, files, by_use, clock: 0, waiters_by_file }
     }
 
-    /// Links a file to `place`, now or when it comes; there it outlasts its entry. Also returns
-    /// whether the caller is the first to miss it, and so must ask for it.
+    /// Makes `place` a hard link to a file, now or when the file comes. The link stays valid if the
+    /// cache removes the file. Returns a channel that tells when the link is there, and whether the
+    /// caller is the first to miss the file and so must ask for it.
     pub fn link(&mut self, hash: &Hash, place: PathBuf) -> (Receiver<Result<(), String>>, bool) {
         let (sender, receiver) = channel();
         let Some(&(_, size)) = self.files.get(hash) else {
-            let waiters = self.awaited.entry(hash.clone()).or_default();
+            let waiters = self.waiters_by_file.entry(hash.clone()).or_default();
             waiters.push((place, sender));
             return (receiver, waiters.len() == 1);
         };
@@ -45,17 +46,17 @@ impl Cache {
 
     /// Takes a file that was asked for. Without data, those who wait for it fail.
     pub fn store(&mut self, hash: &Hash, data: Option<&[u8]>) {
-        let Some(waiters) = self.awaited.remove(hash) else { return };
+        let Some(waiters) = self.waiters_by_file.remove(hash) else { return };
         match self.write(hash, data) {
             Ok(()) => waiters.into_iter().for_each(|waiter| self.hand_over(hash, waiter)),
             Err(error) => {
                 waiters.iter().for_each(|waiter| drop(waiter.1.send(Err(format!("{error:#}")))))
             }
         }
-        while self.room < 0
+        while self.free_bytes < 0
             && let Some((_, oldest)) = self.by_use.pop_first()
         {
-            self.room += self.files.remove(&oldest).map_or(0, |file| file.1);
+            self.free_bytes += self.files.remove(&oldest).map_or(0, |file| file.1);
             let _ = fs::remove_file(self.folder.join(oldest));
         }
     }
@@ -68,7 +69,7 @@ impl Cache {
             let _ = fs::remove_file(&path);
             return Err(error).with_context(|| format!("cannot write {}", path.display()));
         }
-        self.room -= bytes.len() as i64;
+        self.free_bytes -= bytes.len() as i64;
         self.touch(hash, bytes.len() as i64);
         Ok(())
     }

@@ -9,18 +9,21 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
+use rlopt_support::files;
+use rlopt_support::progress::note;
+use rlopt_toolchain::compilation::Compilation;
+use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::plugin::protocol::Access;
 use serde_bytes::ByteBuf;
 
+use super::python::python;
 use super::wire::{self, Hash, Input, Outcome, Reply, Request, Task};
-use crate::compilation::{Compilation, Executor};
-use rlopt_support::files;
-use rlopt_toolchain::compiler::Toolchain;
-use rlopt_toolchain::plugin::Access;
+use crate::executor::Executor;
 
 /// A file up to this size travels in its task.
-const INLINE: u64 = 2 << 10;
-/// From this size, a file's hash is remembered.
-const REMEMBERED: u64 = 1 << 20;
+const MAX_INLINE_BYTES: u64 = 2 << 10;
+/// The hash of a file of this size or more is computed only once.
+const MIN_BYTES_TO_KEEP_HASH: u64 = 1 << 20;
 
 /// A connection to a Dask scheduler.
 pub struct Cluster {
@@ -29,6 +32,7 @@ pub struct Cluster {
     hashes: Mutex<HashMap<(PathBuf, u64, SystemTime), Hash>>,
 }
 
+/// What the trainer's threads share with the thread that listens to the bridge.
 struct Shared {
     address: String,
     requests: Mutex<Option<ChildStdin>>,
@@ -45,15 +49,17 @@ struct State {
     broken: Option<String>,
 }
 
+/// A task that has been sent and has no outcome yet.
 struct Pending {
+    /// The files that a worker may ask for.
     files: Vec<(Hash, PathBuf)>,
     outcome: Sender<ByteBuf>,
 }
 
 impl Cluster {
-    /// Returns once a worker with this compiler's version is there. `note` gets the news.
-    pub fn connect(address: &str, toolchain: &Toolchain, note: fn(String)) -> Result<Self> {
-        let mut command = super::python()?;
+    /// Returns once a worker with this compiler's version has joined the cluster.
+    pub fn connect(address: &str, toolchain: &Toolchain) -> Result<Self> {
+        let mut command = python()?;
         command.args(["bridge", address, &toolchain.version, &wire::identity(&toolchain.version)]);
         let bridge = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut bridge = bridge.with_context(|| {
@@ -68,7 +74,7 @@ impl Cluster {
         });
         let listener = shared.clone();
         std::thread::spawn(move || {
-            let Err(error) = listener.listen(BufReader::new(replies), note);
+            let Err(error) = listener.listen(BufReader::new(replies));
             let mut state = listener.state();
             state.broken = Some(format!("{error:#}"));
             state.pending.clear();
@@ -77,13 +83,13 @@ impl Cluster {
         let is_empty = |state: &mut State| state.slots == 0 && state.broken.is_none();
         drop(shared.changed.wait_while(shared.state(), is_empty));
         let cluster = Self { bridge, shared, hashes: Mutex::default() };
-        cluster.healthy().map(|()| cluster)
+        cluster.check_health().map(|()| cluster)
     }
 
     fn input(&self, path: &Path) -> Result<Input> {
         let metadata =
             path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-        if metadata.len() <= INLINE {
+        if metadata.len() <= MAX_INLINE_BYTES {
             return Ok(Input::Inline(files::read(path)?.into()));
         }
         let key = (path.to_owned(), metadata.len(), metadata.modified()?);
@@ -91,7 +97,7 @@ impl Cluster {
             return Ok(Input::Cached(known.clone()));
         }
         let hash = wire::hash(&files::read(path)?);
-        if metadata.len() >= REMEMBERED {
+        if metadata.len() >= MIN_BYTES_TO_KEEP_HASH {
             lock(&self.hashes).insert(key, hash.clone());
         }
         Ok(Input::Cached(hash))
@@ -117,28 +123,32 @@ impl Cluster {
         // A bridge that has ended says why on its other pipe.
         let _ = self.shared.send(&Request::Run { id, task: wire::encode(task)? });
         let outcome = arrival.recv();
-        self.healthy()?;
+        self.check_health()?;
         wire::decode(&outcome?)
     }
 }
 
 impl Executor for Cluster {
     fn run(&self, mut compilation: Compilation) -> Result<Duration> {
-        let (products, mut paths, mut outputs) = (compilation.products(), Vec::<PathBuf>::new(), 0);
+        let outputs = compilation.outputs();
+        // On the worker, the files lie in an empty folder as `in.N` and `out.N`.
+        let (mut paths, mut written) = (Vec::<PathBuf>::new(), 0);
         compilation.relocate(&mut |access, path| {
             if access == Access::Write {
-                outputs += 1;
-                return format!("out.{outputs}").into();
+                written += 1;
+                return format!("out.{written}").into();
             }
             let index = paths.iter().position(|known| known == path).unwrap_or(paths.len());
-            paths.extend((index == paths.len()).then(|| path.into()));
+            if index == paths.len() {
+                paths.push(path.into());
+            }
             wire::input_name(index).into()
         });
         let inputs = paths.iter().map(|path| self.input(path)).collect::<Result<_>>()?;
         let (time, contents) =
             self.submit(&Task { compilation, inputs }, paths)?.map_err(anyhow::Error::msg)?;
-        ensure!(contents.len() == products.len(), "a worker answered another task");
-        for (path, content) in products.iter().zip(contents) {
+        ensure!(contents.len() == outputs.len(), "a worker answered another task");
+        for (path, content) in outputs.iter().zip(contents) {
             let Some(content) = content else { continue };
             std::fs::write(path, wire::decompress(&content)?)
                 .with_context(|| format!("cannot write {}", path.display()))?;
@@ -146,13 +156,13 @@ impl Executor for Cluster {
         Ok(time)
     }
 
-    /// A few more than the workers' threads, so that none waits for the network.
+    /// It is a little more than the workers have threads, so that none waits for the network.
     fn slots(&self) -> usize {
         let slots = self.shared.state().slots;
         (slots + slots / 4).max(1)
     }
 
-    fn healthy(&self) -> Result<()> {
+    fn check_health(&self) -> Result<()> {
         match &self.shared.state().broken {
             Some(cause) => bail!("the cluster {}: {cause}", self.shared.address),
             None => Ok(()),
@@ -177,11 +187,8 @@ impl Shared {
         wire::send(lock(&self.requests).as_mut().context("the bridge is closed")?, request)
     }
 
-    fn listen(
-        &self,
-        mut replies: BufReader<ChildStdout>,
-        note: fn(String),
-    ) -> Result<std::convert::Infallible> {
+    /// Handles the bridge's replies until it fails or ends.
+    fn listen(&self, mut replies: BufReader<ChildStdout>) -> Result<std::convert::Infallible> {
         loop {
             match wire::receive(&mut replies)?.context("its Python bridge has ended")? {
                 Reply::Slots { count } => {
@@ -196,7 +203,7 @@ impl Shared {
                     let data = data.map(|bytes| wire::compress(&bytes));
                     let _ = self.send(&Request::File { worker, hash, data });
                 }
-                // A task's entry goes with its first outcome, so none can count twice.
+                // A task is forgotten at its first outcome, so one that ran twice counts once.
                 Reply::Done { id, outcome } => {
                     let task = self.state().pending.remove(&id);
                     let _ = task.map(|task| task.outcome.send(outcome));

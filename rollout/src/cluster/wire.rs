@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::compilation::Compilation;
 use rlopt_support::files::MAX_FILE_SIZE;
+use rlopt_toolchain::compilation::Compilation;
 
-/// The largest message, which holds one file or a task's products.
+/// The largest message, which holds one file or a task's outputs.
 const MAX_MESSAGE: u64 = 2 * MAX_FILE_SIZE;
 
 /// A file's BLAKE3 hash, in hexadecimal.
@@ -52,7 +52,7 @@ pub enum Reply {
     Want { worker: String, hash: Hash },
     /// An encoded [`Outcome`].
     Done { id: u64, outcome: ByteBuf },
-    /// A worker's own failure at a task; or without one, the end of the cluster.
+    /// With an id, a worker has failed at that task. Without one, the cluster is of no more use.
     Broken { id: Option<u64>, cause: String },
 }
 
@@ -65,8 +65,9 @@ pub struct Task {
 
 #[derive(Serialize, Deserialize)]
 pub enum Input {
-    /// A file that is smaller than the question for it would be worth.
+    /// A file that is too small to be worth asking for.
     Inline(ByteBuf),
+    /// A file that the worker has, or must ask for.
     Cached(Hash),
 }
 
@@ -74,7 +75,7 @@ pub fn input_name(index: usize) -> String {
     format!("in.{index}")
 }
 
-/// The CPU time and each product, compressed; or how the compiler failed.
+/// The CPU time and each output file, compressed; or else how the compiler failed.
 pub type Outcome = Result<(Duration, Vec<Option<ByteBuf>>), String>;
 
 pub fn encode(value: &impl Serialize) -> Result<ByteBuf> {
@@ -102,7 +103,7 @@ pub fn send(pipe: &mut impl Write, message: &impl Serialize) -> Result<()> {
     Ok(pipe.flush()?)
 }
 
-/// None once the pipe has closed.
+/// The next message, or none once the pipe has closed.
 pub fn receive<T: DeserializeOwned>(pipe: &mut impl Read) -> Result<Option<T>> {
     let mut length = [0; 4];
     match pipe.read_exact(&mut length) {

@@ -7,51 +7,35 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rlopt_support::files;
+use rlopt_support::process::{Failure, Limits};
+use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::runner::Runner;
 use tempfile::TempDir;
 
 use super::cache::Cache;
 use super::wire::{self, Hash, Input, Outcome, Reply, Request, Task};
-use rlopt_support::files;
-use rlopt_toolchain::compiler::Toolchain;
 
-/// How long a file may take to come.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a task waits for a file that it has asked for.
+const FILE_TIMEOUT: Duration = Duration::from_secs(120);
 
 struct Worker {
-    toolchain: Toolchain,
-    folder: PathBuf,
+    runner: Runner,
     cache: Mutex<Cache>,
 }
 
 /// Runs the tasks on standard input until it closes. Keeps its files in a new folder under
-/// `parent`, and of them at most `cache` bytes between tasks.
-pub fn serve(toolchain: Toolchain, parent: &Path, cache: i64) -> Result<()> {
-    toolchain.plugin()?;
-    let folder = TempDir::with_prefix_in("rlopt", std::path::absolute(parent)?)
-        .with_context(|| format!("cannot create a folder in {}", parent.display()))?;
-    reply(&Reply::Ready { identity: wire::identity(&toolchain.version) })?;
-    let cache = Mutex::new(Cache::new(folder.path().into(), cache));
-    let worker = Arc::new(Worker { toolchain, folder: folder.path().into(), cache });
-    while let Some(request) = wire::receive(&mut io::stdin().lock())
-        .context("standard input does not come from the trainer's bridge")?
-    {
-        match request {
-            Request::File { hash, data, .. } => {
-                worker.store(&hash, data.as_ref().map(|it| &it[..]))
-            }
-            Request::Run { id, task } => {
-                let worker = worker.clone();
-                std::thread::spawn(move || {
-                    let outcome = worker.run(&task).and_then(|outcome| wire::encode(&outcome));
-                    let done = outcome.and_then(|outcome| reply(&Reply::Done { id, outcome }));
-                    done.or_else(|error| {
-                        reply(&Reply::Broken { id: Some(id), cause: format!("{error:#}") })
-                    })
-                });
-            }
-        }
-    }
-    Ok(())
+/// `parent`, where at most `cache_bytes` of them stay between tasks.
+pub fn serve(toolchain: Toolchain, parent: &Path, cache_bytes: i64) -> Result<()> {
+    let runner = Runner::new(toolchain, Limits::default(), parent)?;
+    runner.plugin()?;
+    reply(&Reply::Ready { identity: wire::identity(&runner.toolchain().version) })?;
+    let cache = Mutex::new(Cache::new(runner.folder().into(), cache_bytes));
+    let worker = Arc::new(Worker { runner, cache });
+    let result = worker.serve();
+    // Threads that are still compiling keep the runner, and so its folder, alive.
+    let _ = fs::remove_dir_all(worker.runner.folder());
+    result
 }
 
 fn reply(message: &Reply) -> Result<()> {
@@ -59,28 +43,53 @@ fn reply(message: &Reply) -> Result<()> {
 }
 
 impl Worker {
+    fn serve(self: &Arc<Self>) -> Result<()> {
+        while let Some(request) = wire::receive(&mut io::stdin().lock())
+            .context("standard input does not come from the trainer's bridge")?
+        {
+            match request {
+                Request::File { hash, data, .. } => {
+                    self.store(&hash, data.as_ref().map(|it| &it[..]))
+                }
+                Request::Run { id, task } => {
+                    let worker = self.clone();
+                    std::thread::spawn(move || {
+                        let outcome = worker.run(&task).and_then(|outcome| wire::encode(&outcome));
+                        let done = outcome.and_then(|outcome| reply(&Reply::Done { id, outcome }));
+                        done.or_else(|error| {
+                            reply(&Reply::Broken { id: Some(id), cause: format!("{error:#}") })
+                        })
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn store(&self, hash: &Hash, data: Option<&[u8]>) {
         self.cache.lock().expect("the cache does not panic").store(hash, data);
     }
 
-    /// An error is the worker's own. The compiler's is an outcome.
+    /// A failure of the compiler is an outcome. An error means that this worker is at fault, and
+    /// that another should try.
     fn run(&self, task: &[u8]) -> Result<Outcome> {
         let Task { compilation, inputs } = wire::decode(task)?;
-        let folder = TempDir::new_in(&self.folder)?;
-        self.gather(inputs, folder.path())?;
-        let time = match compilation.run(&self.toolchain, folder.path()) {
+        let folder = TempDir::new_in(self.runner.folder())?;
+        self.fetch_inputs(inputs, folder.path())?;
+        let time = match self.runner.compile(&compilation, folder.path()) {
             Ok(time) => time,
-            Err(error) if is_own_fault(&error) => return Err(error),
+            Err(error) if is_fault_of_machine(&error) => return Err(error),
             Err(error) => return Ok(Err(format!("{error:#}"))),
         };
-        let product = |name: PathBuf| {
+        let output = |name: PathBuf| {
             let path = folder.path().join(name);
             path.exists().then(|| Ok(wire::compress(&files::read(&path)?))).transpose()
         };
-        Ok(Ok((time, compilation.products().into_iter().map(product).collect::<Result<_>>()?)))
+        Ok(Ok((time, compilation.outputs().into_iter().map(output).collect::<Result<_>>()?)))
     }
 
-    fn gather(&self, inputs: Vec<Input>, folder: &Path) -> Result<()> {
+    /// Puts a task's inputs into its folder, and asks for those that are not in the cache.
+    fn fetch_inputs(&self, inputs: Vec<Input>, folder: &Path) -> Result<()> {
         let mut arrivals = Vec::new();
         for (index, input) in inputs.into_iter().enumerate() {
             let place = folder.join(wire::input_name(index));
@@ -98,10 +107,10 @@ impl Worker {
             }
         }
         let wait = |(hash, arrival): (Hash, std::sync::mpsc::Receiver<_>)| {
-            arrival.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+            arrival.recv_timeout(FILE_TIMEOUT).unwrap_or_else(|_| {
                 // The next task to need it asks again.
                 self.store(&hash, None);
-                Err(format!("a file did not come within {PATIENCE:?}"))
+                Err(format!("a file did not come within {FILE_TIMEOUT:?}"))
             })
         };
         let results: Vec<_> = arrivals.into_iter().map(wait).collect();
@@ -109,11 +118,11 @@ impl Worker {
     }
 }
 
-/// A compiler that could not start, had no room to write, or was killed from outside.
-fn is_own_fault(error: &anyhow::Error) -> bool {
-    let text = error.to_string();
-    let signals = [libc::SIGKILL, libc::SIGTERM].map(|signal| format!("with signal {signal}:"));
-    error.root_cause().is::<io::Error>()
-        || text.contains("No space left on device")
-        || signals.iter().any(|signal| text.contains(signal))
+/// Whether the compiler could not start, had no room to write, or was killed from outside.
+fn is_fault_of_machine(error: &anyhow::Error) -> bool {
+    match error.downcast_ref() {
+        Some(Failure::Crashed { signal: libc::SIGKILL | libc::SIGTERM, .. }) => true,
+        Some(failure) => failure.to_string().contains("No space left on device"),
+        None => error.root_cause().is::<io::Error>(),
+    }
 }

@@ -1,159 +1,218 @@
-//! Register allocation: which range to evict, and in which order ranges get their turn.
+//! The two decisions of LLVM's greedy register allocator: which live range to evict when no
+//! register is free, and in which order ranges get their turn.
 
 use std::path::Path;
 
-use anyhow::Result;
-
-use super::{Action, Advisor, Problem, Setup, digits};
-use crate::episode::{Decision, Episode};
-use crate::size::Sharing;
-use crate::study;
-use crate::workers::Rollout;
+use anyhow::{Result, ensure};
+use rlopt::AlignedBytes;
+use rlopt_toolchain::corpus::Frontend;
+use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
+use rlopt_toolchain::plugin::protocol::allocation::{self, MAX_TOKENS, RecordKind};
+use rlopt_toolchain::plugin::protocol::{PluginOption, common};
+use serde::Deserialize;
+use toml::{Table, toml};
 
-/// The most that one function's change counts for.
-const MOST_CHANGE: f64 = 0.2;
+use super::{
+    ActionKind, Advisor, Exploration, Feature, FeatureKind, Problem, Training, parse_settings,
+    replay_digits,
+};
+use crate::episode::{Decision, Episode, Probe};
+use crate::record::allocation::{self as record, RANGE_FEATURE};
+use crate::tokens;
 
-/// Both lower LLVM's allocation score.
-pub enum Allocation {
-    /// Whom a range evicts when no register is free, if anyone.
-    Evict(Setup),
-    /// How far a range moves in the queue.
-    Priority(Setup),
+const MAX_PROBES: usize = 10_000;
+/// LLVM numbers the stages that a range goes through. Below 2 it is on its first try. From there
+/// on it is to be split, to be split again, and to be spilled.
+const STAGES: FeatureKind = FeatureKind::Category(&[2.0, 3.0, 4.0]);
+
+/// What tells the two decisions apart.
+#[derive(Clone, Copy)]
+struct Hook {
+    name: &'static str,
+    action_name: &'static str,
+    action_kind: ActionKind,
+    model_option: PluginOption,
+    record_kind: RecordKind,
+    shipped_policy: Option<&'static [u8]>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Settings {
+    /// How many other actions a sampled rollout measures in each function.
+    probes: usize,
+    /// How many instructions are recorded of each candidate.
+    tokens: usize,
+}
+
+/// One of the two problems, with its settings.
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    hook: Hook,
+    settings: Settings,
+    /// Whether the tokens of the ranges that take part in no decision are recorded too.
+    records_all_ranges: bool,
 }
 
 impl Allocation {
-    fn parts(&self) -> (&'static str, &Setup) {
-        match self {
-            Self::Evict(setup) => ("evict", setup),
-            Self::Priority(setup) => ("priority", setup),
-        }
+    /// Whom a range evicts when no register is free, if anyone.
+    pub const EVICTION: Self = Self::new(Hook {
+        name: allocation::EVICT_PROBLEM,
+        action_name: "index_to_evict",
+        action_kind: ActionKind::Candidate,
+        model_option: allocation::EVICT,
+        record_kind: RecordKind::Evict,
+        shipped_policy: Some(include_bytes!("../../../models/regalloc-evict.rlopt")),
+    });
+
+    /// How far a range moves in the allocator's queue.
+    pub const PRIORITY: Self = Self::new(Hook {
+        name: allocation::PRIORITY_PROBLEM,
+        action_name: allocation::PRIORITY_OUTPUT,
+        action_kind: ActionKind::Number,
+        model_option: allocation::PRIORITY,
+        record_kind: RecordKind::Priority,
+        shipped_policy: None,
+    });
+
+    const fn new(hook: Hook) -> Self {
+        Self { hook, settings: Settings { probes: 0, tokens: 0 }, records_all_ranges: false }
+    }
+
+    /// The same problem, which records this many tokens of every live range. The encoder learns
+    /// from those.
+    pub fn recording_all_ranges(self, tokens: usize) -> Self {
+        Self { settings: Settings { tokens, ..self.settings }, records_all_ranges: true, ..self }
     }
 }
 
 impl Problem for Allocation {
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Evict(_) => "regalloc-evict",
-            Self::Priority(_) => "regalloc-priority",
+    fn name(&self) -> &str {
+        self.hook.name
+    }
+
+    fn action_name(&self) -> &str {
+        self.hook.action_name
+    }
+
+    fn action_kind(&self) -> ActionKind {
+        self.hook.action_kind
+    }
+
+    fn features(&self, recorded: &[String]) -> Vec<Feature> {
+        let mut features = Vec::new();
+        for name in recorded {
+            let kind = match name.as_str() {
+                name if name == RANGE_FEATURE || tokens::is_token_feature(name) => continue,
+                name if name.ends_with("stage") => STAGES,
+                "is_default" => FeatureKind::HeuristicDecision,
+                _ => FeatureKind::Quantity,
+            };
+            features.push(Feature { name: name.clone(), kind });
         }
+        features
     }
 
-    fn decision(&self) -> &'static str {
-        match self {
-            Self::Evict(_) => "index_to_evict",
-            Self::Priority(_) => "priority",
-        }
+    fn shipped_policy(&self, _: Frontend) -> Option<&'static [u8]> {
+        self.hook.shipped_policy
     }
 
-    fn action(&self) -> Action {
-        match self {
-            Self::Evict(_) => Action::Candidate,
-            Self::Priority(_) => Action::Number,
-        }
-    }
-
-    fn describe(&self, percent: f64) -> String {
-        format!("allocation score {percent:+.2}% a function against LLVM's")
-    }
-
-    /// One decision's effect is lost in the chaos that follows it, while that of a changed policy adds
-    /// up over a function. So evolution strategies on a single layer learn the most.
-    fn algorithm(&self) -> &'static str {
-        "es"
-    }
-
-    fn settings(&self) -> &'static [&'static str] {
-        &[
-            "hidden=[]",
-            "modules=12",
-            "quantiles=30",
-            "cloning.exploration=0.4",
-            "es.sigma=0.3",
-            "es.learning_rate=0.06",
-            "validation_interval=40",
-            "averaging=60",
-            "probes=48",
-            "rollouts=1",
-            "replay.capacity=200000",
-            "ppo.epochs=1",
-            "ppo.minibatches=4",
-        ]
-    }
-
-    fn admits(&self, feature: &str) -> bool {
-        feature != study::RANGE && !feature.contains('.')
-    }
-
-    /// LLVM's stages: a first try, to be split, split again, and to be spilled.
-    fn categories(&self, feature: &str) -> &'static [f32] {
-        if feature.ends_with("stage") { &[2.0, 3.0, 4.0] } else { &[] }
-    }
-
-    fn shared_options(&self) -> Options {
-        Options::default().flag("keep-inliner").with("study", Some(self.parts().0))
-    }
-
-    fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options {
-        let (policy, Setup { probes, tokens, all_ranges, .. }) = self.parts();
-        let options =
-            self.shared_options().with("record", record).with("tokens", Some(tokens.to_string()));
-        let options = if *all_ranges { options.flag("all-ranges") } else { options };
+    fn options(&self, advisor: Advisor) -> Options {
+        let (options, model_option) = (Options::default(), self.hook.model_option);
         match advisor {
-            Advisor::Heuristic | Advisor::Rules(_) | Advisor::Tuned(_) => options,
-            Advisor::Greedy(None) => options.flag(policy),
-            Advisor::Greedy(model) => options.with(policy, model),
+            Advisor::Off | Advisor::Heuristic => options,
+            Advisor::Shipped => options.flag(model_option),
+            Advisor::Greedy(model) => options.with(model_option, model),
             Advisor::Sampling(model, seed) => options
-                .with(policy, Some(model))
-                .with("sample", Some(seed.to_string()))
-                .with("probes", Some(probes.to_string())),
+                .with(model_option, model)
+                .with(common::SAMPLE, seed.to_string())
+                .with(allocation::PROBES, self.settings.probes.to_string()),
             Advisor::Replay(model, actions) => {
-                options.with(policy, Some(model)).with("replay", Some(digits(actions)))
+                options.with(model_option, model).with(common::REPLAY, replay_digits(actions))
             }
         }
     }
 
-    fn deployment(&self, model: &Path) -> Options {
-        Options::default().flag("keep-inliner").with(self.parts().0, Some(model))
+    fn user_options(&self) -> &[PluginOption] {
+        &[]
     }
 
-    /// A probe of a candidate measures both of its actions, so it becomes two decisions. One that
-    /// changed nothing teaches nothing.
-    fn read(&self, record: &Path) -> Result<Episode> {
-        let mut found = study::read(record)?;
-        if found.study.probes.is_empty() || self.action() == Action::Number {
-            return Ok(found);
+    fn recording_options(&self) -> Options {
+        let options = Options::default()
+            .with(allocation::STUDY, self.hook.record_kind.name())
+            .with(allocation::TOKENS, self.settings.tokens.to_string());
+        if self.records_all_ranges { options.flag(allocation::ALL_RANGES) } else { options }
+    }
+
+    fn read_episode(&self, record: &Path) -> Result<Episode> {
+        let episode = record::read(record)?;
+        let has_probes = episode.decisions.iter().any(|decision| decision.probe.is_some());
+        if has_probes && self.action_kind() == ActionKind::Candidate {
+            return Ok(with_both_sides_of_probes(episode));
         }
-        let probes = std::mem::take(&mut found.study.probes);
-        let mut both = Episode {
-            features: found.features.clone(),
-            study: found.study.clone(),
-            ..Episode::default()
+        Ok(episode)
+    }
+
+    /// The effect of one decision is lost in all that the allocator does differently after it, while
+    /// the effect of a changed policy adds up over a function. So evolution strategies on a single
+    /// layer learn the most.
+    fn training(&self, _: Frontend) -> Training {
+        let settings = toml! {
+            probes = 48
+            tokens = 0
+            hidden = []
+            modules = 12
+            rollouts = 1
+            quantiles = 30
+            averaging = 60
+            validation_interval = 40
+            cloning.exploration = 0.4
+            es.sigma = 0.3
+            es.learning_rate = 0.06
+            replay.capacity = 200000
+            ppo.epochs = 1
+            ppo.minibatches = 4
         };
-        for (step, [usual, other]) in probes.into_iter().enumerate().filter(|(_, [a, b])| a != b) {
-            for (action, scores) in [(0.0, [other, usual]), (1.0, [usual, other])] {
-                both.decisions.push(Decision { action, ..found.decisions[step] });
-                both.values.extend(found.row(step));
-                both.study.probes.push(scores);
-            }
+        Training {
+            algorithm: "es",
+            settings,
+            starts_from_shipped: self.hook.shipped_policy.is_some(),
+            exploration: Exploration::Probing,
+            metadata: Vec::new(),
         }
-        Ok(both)
     }
 
-    /// Every function counts alike: without a profile, one deep nest of loops would outweigh them all.
-    fn cost(&self, rollout: &Rollout, _: &Sharing) -> f64 {
-        let ratios = rollout.episode.study.ratios.iter();
-        ratios.map(|ratio| 1.0 + ratio.ln().clamp(-MOST_CHANGE, MOST_CHANGE)).sum()
+    fn with_settings(&self, settings: &Table) -> Result<Box<dyn Problem>> {
+        let settings @ Settings { probes, tokens } = parse_settings(settings)?;
+        ensure!(
+            (1..=MAX_PROBES).contains(&probes),
+            "probes is {probes}, but must be from 1 to {MAX_PROBES}"
+        );
+        ensure!(tokens <= MAX_TOKENS, "tokens is {tokens}, but must be from 0 to {MAX_TOKENS}");
+        Ok(Box::new(Self { settings, ..*self }))
     }
 
-    /// What a probe saved, as a share of its function's score.
-    fn credit(&self, rollouts: &[Rollout], _: &Sharing) -> Vec<Vec<f32>> {
-        let saved =
-            |&[without, with]: &[f64; 2]| ((without - with) / without.max(with).max(1e-9)) as f32;
-        let credit = |Rollout { episode, .. }: &Rollout| {
-            let probes = &episode.study.probes;
-            (0..episode.decisions.len()).map(|step| probes.get(step).map_or(0.0, saved)).collect()
+    fn for_model(&self, model: &AlignedBytes, _: Frontend) -> Box<dyn Problem> {
+        let has_encoder = model_file::metadata(model, allocation::VOCABULARY_KEY).is_some();
+        let tokens = if has_encoder { MAX_TOKENS } else { 0 };
+        Box::new(Self { settings: Settings { tokens, ..self.settings }, ..*self })
+    }
+}
+
+/// A probe between two candidates measures both, so it becomes two decisions: one for the policy's
+/// candidate and one for the other. A probe that changed nothing teaches nothing, and is dropped.
+fn with_both_sides_of_probes(episode: Episode) -> Episode {
+    let (mut decisions, mut values) = (Vec::new(), Vec::new());
+    for (step, decision) in episode.decisions.iter().enumerate() {
+        let Some(probe) = decision.probe.filter(|it| it.score_with != it.score_without) else {
+            continue;
         };
-        rollouts.iter().map(credit).collect()
+        let reverse = Probe { score_with: probe.score_without, score_without: probe.score_with };
+        for (action, probe) in [(0.0, reverse), (1.0, probe)] {
+            decisions
+                .push(Decision { probe: Some(probe), ..Decision::new(decision.function, action) });
+            values.extend(episode.row(step));
+        }
     }
+    Episode { decisions, values, ..episode }
 }

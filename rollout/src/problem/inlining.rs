@@ -1,122 +1,179 @@
-//! Inlining for size.
+//! Inlining: whether to replace a call by the body of its callee.
 
 use std::path::Path;
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
-use super::{Action, Advisor, Problem, digits};
-use crate::credit;
-use crate::episode::Episode;
-use crate::size::Sharing;
-use crate::workers::Rollout;
+use anyhow::{Result, ensure};
+use rlopt::AlignedBytes;
+use rlopt_toolchain::corpus::Frontend;
+use rlopt_toolchain::launcher::rustc;
+use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
+use rlopt_toolchain::plugin::protocol::inlining::{self, GuardKind};
+use rlopt_toolchain::plugin::protocol::{PluginOption, common};
+use serde::Deserialize;
+use toml::{Table, toml};
 
-/// What an inlining policy may not do.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+use super::{
+    ActionKind, Advisor, Exploration, Feature, FeatureKind, Problem, Training, parse_settings,
+    replay_digits,
+};
+use crate::episode::Episode;
+use crate::record::llvm_log;
+
+const POLICY_FOR_CLANG: &[u8] = include_bytes!("../../../models/inline-size.rlopt");
+const POLICY_FOR_RUSTC: &[u8] = include_bytes!("../../../models/inline-size-rust.rlopt");
+
+/// These describe the whole module. They would let a policy tell its training modules apart, and
+/// would make a decision depend on unrelated code.
+const MODULE_TOTALS: [&str; 2] = ["node_count", "edge_count"];
+
+/// The problem, with its settings.
+#[derive(Deserialize)]
+pub struct Inlining {
+    /// What the policy may not do. Without one, each model has the guard that it was trained under.
+    guard: Option<GuardKind>,
+    features: FeatureSet,
+}
+
+/// The features that a policy may take.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Guard {
-    /// Refuse an obvious site, or grow a module past its allowance. Only the plugin has this one.
-    Full,
-    /// Refuse what LLVM would inline.
-    Simple,
-    /// It may do anything.
-    None,
+enum FeatureSet {
+    All,
+    /// Only those of LLVM's interactive channel, which is all that rustc gives.
+    Llvm,
 }
 
-impl Guard {
-    /// The key of a model's metadata that names the guard that it was trained under.
-    pub const KEY: &str = "guard";
+impl Inlining {
+    /// The problem as a build has it.
+    pub const DEFAULT: Self = Self { guard: None, features: FeatureSet::All };
 
-    /// Its name in options and in models.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Full => "full",
-            Self::Simple => "simple",
-            Self::None => "none",
+    /// The policy with which the launcher answers rustc: the model in `file`, or the shipped one.
+    pub fn rustc_policy(file: Option<&Path>) -> Result<rustc::Policy> {
+        let model = match file {
+            Some(file) => model_file::read(file)?,
+            None => AlignedBytes::from(POLICY_FOR_RUSTC),
+        };
+        if let (Some(file), Some(problem)) =
+            (file, model_file::metadata(&model, common::PROBLEM_KEY))
+        {
+            ensure!(
+                problem == inlining::PROBLEM,
+                "{}: the model is for the problem '{problem}', not '{}'",
+                file.display(),
+                inlining::PROBLEM
+            );
         }
-    }
-
-    /// The guard that a model gets in rustc, from the value of its [`Self::KEY`].
-    pub fn in_rustc(trained: Option<&str>) -> Self {
-        if trained == Some(Self::None.name()) { Self::None } else { Self::Simple }
+        let is_guarded = guard_in_rustc(&model) != GuardKind::None;
+        Ok(rustc::Policy { model, file: file.map(Into::into), is_guarded })
     }
 }
 
-/// Inlining, for the size of the linked program.
-pub struct InlineSize {
-    /// Without one, each model has the guard that it was trained under.
-    pub guard: Option<Guard>,
+/// The full guard needs the plugin's features. In rustc, a model that was trained under any guard
+/// gets the simple one.
+fn guard_in_rustc(model: &AlignedBytes) -> GuardKind {
+    let trained_under = model_file::metadata(model, inlining::GUARD_KEY);
+    if trained_under == Some(GuardKind::None.name()) { GuardKind::None } else { GuardKind::Simple }
 }
 
-impl Problem for InlineSize {
-    fn name(&self) -> &'static str {
-        "inline-size"
+impl Problem for Inlining {
+    fn name(&self) -> &str {
+        inlining::PROBLEM
     }
 
-    fn decision(&self) -> &'static str {
-        "inlining_decision"
+    fn action_name(&self) -> &str {
+        inlining::DECISION_TENSOR
     }
 
-    fn action(&self) -> Action {
-        Action::Choice(2)
+    fn action_kind(&self) -> ActionKind {
+        ActionKind::Choice(2)
     }
 
-    fn describe(&self, percent: f64) -> String {
-        format!("size {percent:+.2}% against -Oz")
-    }
-
-    /// The module's totals would let a policy tell its training modules apart, and would make a
-    /// decision depend on unrelated code.
-    fn admits(&self, feature: &str) -> bool {
-        !["node_count", "edge_count"].contains(&feature)
-    }
-
-    fn last_of_llvm(&self) -> Option<&'static str> {
-        Some("inlining_default")
-    }
-
-    fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options {
-        let options =
-            Options::default().with("record", record).with("guard", self.guard.map(Guard::name));
-        match advisor {
-            Advisor::Heuristic => options.flag("heuristic"),
-            Advisor::Rules(rules) => options.flag("heuristic").with("rules", Some(rules)),
-            Advisor::Tuned(pack) => {
-                options.flag("heuristic").flag("guard-tuned").with("tuned", Some(pack))
+    fn features(&self, recorded: &[String]) -> Vec<Feature> {
+        let mut features = Vec::new();
+        for name in recorded.iter().filter(|name| !MODULE_TOTALS.contains(&name.as_str())) {
+            if name != inlining::DEFAULT_FEATURE {
+                features.push(Feature { name: name.clone(), kind: FeatureKind::Quantity });
+                continue;
             }
-            Advisor::Greedy(model) => options.with("model", model),
+            features.push(Feature { name: name.clone(), kind: FeatureKind::HeuristicDecision });
+            // That is the last of LLVM's features. The plugin's own follow it.
+            if self.features == FeatureSet::Llvm {
+                break;
+            }
+        }
+        features
+    }
+
+    fn shipped_policy(&self, frontend: Frontend) -> Option<&'static [u8]> {
+        Some(match frontend {
+            Frontend::Clang => POLICY_FOR_CLANG,
+            Frontend::Rustc => POLICY_FOR_RUSTC,
+        })
+    }
+
+    fn options(&self, advisor: Advisor) -> Options {
+        let options =
+            Options::default().with_some(inlining::GUARD, self.guard.map(GuardKind::name));
+        match advisor {
+            Advisor::Off => options.flag(inlining::KEEP_INLINER),
+            Advisor::Heuristic => options.flag(inlining::HEURISTIC),
+            Advisor::Shipped => options,
+            Advisor::Greedy(model) => options.with(inlining::MODEL, model),
             Advisor::Sampling(model, seed) => {
-                options.with("model", Some(model)).with("sample", Some(seed.to_string()))
+                options.with(inlining::MODEL, model).with(common::SAMPLE, seed.to_string())
             }
             Advisor::Replay(model, actions) => {
-                options.with("model", Some(model)).with("replay", Some(digits(actions)))
+                options.with(inlining::MODEL, model).with(common::REPLAY, replay_digits(actions))
             }
         }
     }
 
-    fn read(&self, record: &Path) -> Result<Episode> {
-        Episode::read(record)
+    fn user_options(&self) -> &[PluginOption] {
+        &[inlining::KEEP_HOT, inlining::GROWTH, common::TUNED, common::RECORD]
     }
 
-    fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64 {
-        sharing.module_cost(&rollout.size)
-    }
-
-    /// Each decision's savings against each other rollout, summed.
-    fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>> {
-        let mut savings: Vec<_> =
-            rollouts.iter().map(|rollout| vec![0.0; rollout.episode.decisions.len()]).collect();
-        for pair in (0..rollouts.len()).flat_map(|a| (0..a).map(move |b| [a, b])) {
-            let cost = |side: usize, id| {
-                let function = rollouts[pair[side]].size.function(id);
-                function.map_or(0.0, |function| sharing.cost(id, function))
-            };
-            let decisions = pair.map(|side| &rollouts[side].episode.decisions[..]);
-            for (side, more) in pair.into_iter().zip(credit::by_component(decisions, cost)) {
-                savings[side].iter_mut().zip(more).for_each(|(sum, saved)| *sum += saved);
-            }
+    /// A build applies a pack's decisions with no guard. A policy that learns from them will have
+    /// one, so in training they are recorded under it.
+    fn recording_options(&self) -> Options {
+        match self.guard {
+            Some(_) => Options::default().flag(inlining::GUARD_TUNED),
+            None => Options::default(),
         }
-        savings
+    }
+
+    fn read_episode(&self, record: &Path) -> Result<Episode> {
+        llvm_log::read(record)
+    }
+
+    fn training(&self, frontend: Frontend) -> Training {
+        let settings = match frontend {
+            Frontend::Clang => toml! {
+                guard = "full"
+                features = "all"
+            },
+            Frontend::Rustc => toml! {
+                guard = "simple"
+                features = "llvm"
+            },
+        };
+        let guard = self.guard.map(|guard| (inlining::GUARD_KEY, guard.name().into()));
+        Training {
+            algorithm: "ppo",
+            settings,
+            // The shipped policies have never seen the sites that their guards take.
+            starts_from_shipped: self.guard != Some(GuardKind::None),
+            exploration: Exploration::Sampling,
+            metadata: Vec::from_iter(guard),
+        }
+    }
+
+    fn with_settings(&self, settings: &Table) -> Result<Box<dyn Problem>> {
+        Ok(Box::new(parse_settings::<Self>(settings)?))
+    }
+
+    fn for_model(&self, model: &AlignedBytes, frontend: Frontend) -> Box<dyn Problem> {
+        let guard = (frontend == Frontend::Rustc).then(|| guard_in_rustc(model));
+        Box::new(Self { guard, ..Self::DEFAULT })
     }
 }

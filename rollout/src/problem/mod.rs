@@ -1,135 +1,166 @@
-//! The heuristics that rlopt can learn. `docs/problems.md` shows how to add one.
+//! The interface of a problem: one decision of the compiler that a policy can take over.
+//!
+//! `docs/problems.md` shows how to add one.
 
-mod allocation;
-mod inlining;
+pub mod allocation;
+pub mod inlining;
 
 use std::path::Path;
 
-pub use allocation::Allocation;
-use anyhow::{Context, Result};
-pub use inlining::{Guard, InlineSize};
+use anyhow::{Context, Result, anyhow};
+use rlopt::AlignedBytes;
+use rlopt_toolchain::corpus::Frontend;
+use rlopt_toolchain::plugin::Options;
+use rlopt_toolchain::plugin::protocol::PluginOption;
+use serde::de::DeserializeOwned;
+use toml::Table;
 
 use crate::episode::Episode;
-use crate::size::Sharing;
-use crate::workers::Rollout;
-use rlopt_toolchain::plugin::Options;
 
-/// Who makes the decisions in a compilation.
-#[derive(Clone, Copy, Debug)]
-pub enum Advisor<'a> {
-    /// The compiler's own heuristic, asked through the plugin.
-    Heuristic,
-    /// The likeliest action of a model, or of the shipped one.
-    Greedy(Option<&'a Path>),
-    /// Actions drawn from a model with a seed.
-    Sampling(&'a Path, u64),
-    /// These actions, and then the likeliest of a model.
-    Replay(&'a Path, &'a [u8]),
-    /// A file of [rules](crate::rules::Rules), with no guard.
-    Rules(&'a Path),
-    /// What a pack has for the module, as far as the guard allows; or else the heuristic.
-    Tuned(&'a Path),
+/// A decision of the compiler: what a policy sees and answers, how the plugin is told to use one,
+/// and how its record is read. What a policy should achieve is up to an
+/// [objective](crate::objective::Objective).
+pub trait Problem: Sync {
+    /// Its name in commands and in a model's metadata.
+    fn name(&self) -> &str;
+
+    /// The name of the action in a model's outputs and in training logs.
+    fn action_name(&self) -> &str;
+
+    /// What a policy answers.
+    fn action_kind(&self) -> ActionKind;
+
+    /// Those of the `recorded` features that a policy may take as inputs.
+    fn features(&self, recorded: &[String]) -> Vec<Feature>;
+
+    /// The policy that comes with rlopt for code from this front end, if there is one.
+    fn shipped_policy(&self, frontend: Frontend) -> Option<&'static [u8]>;
+
+    /// The plugin's options that hand the decisions to `advisor`.
+    fn options(&self, advisor: Advisor) -> Options;
+
+    /// The further options of the plugin that users may give it in a build.
+    fn user_options(&self) -> &[PluginOption];
+
+    /// The further options with which rollouts are recorded. All rollouts of a batch share them.
+    fn recording_options(&self) -> Options;
+
+    /// Reads what the plugin has recorded.
+    fn read_episode(&self, record: &Path) -> Result<Episode>;
+
+    /// How it is trained on code from this front end, unless the user says otherwise.
+    fn training(&self, frontend: Frontend) -> Training;
+
+    /// The same problem for a training run, with the values of its own settings.
+    fn with_settings(&self, settings: &Table) -> Result<Box<dyn Problem>>;
+
+    /// The same problem as a model meets it in a build by this front end.
+    fn for_model(&self, model: &AlignedBytes, frontend: Frontend) -> Box<dyn Problem>;
 }
 
 /// What a policy answers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    /// One of this many.
+pub enum ActionKind {
+    /// One of this many actions.
     Choice(usize),
-    /// The best of some candidates, by one score for each. An episode records two of them for a
-    /// decision, and its action is 0 or 1.
+    /// The best of some candidates, by one score for each. An episode records two candidates for a
+    /// decision, so its action is 0 or 1.
     Candidate,
     /// Any number. Sampling draws it from a normal distribution of variance 1.
     Number,
 }
 
-/// One heuristic: how to take it over, what a policy sees and does, and what is to be minimised.
-pub trait Problem: Sync {
-    /// Its name in commands and in models.
-    fn name(&self) -> &'static str;
-
-    /// The name of the action in episodes and models.
-    fn decision(&self) -> &'static str;
-
-    /// The kind of that action.
-    fn action(&self) -> Action;
-
-    /// A change in cost, in words.
-    fn describe(&self, percent: f64) -> String;
-
-    /// The algorithm that trains it, unless another is asked for.
-    fn algorithm(&self) -> &'static str {
-        "ppo"
+impl ActionKind {
+    /// The number of outputs that a network in training has for one decision.
+    pub fn outputs(self) -> usize {
+        match self {
+            Self::Choice(actions) => actions,
+            Self::Candidate => 2,
+            Self::Number => 1,
+        }
     }
-
-    /// Settings of training, as `key=value`, that differ from the usual ones.
-    fn settings(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// Whether a policy may take a recorded feature as input.
-    fn admits(&self, feature: &str) -> bool;
-
-    /// For a feature that names a category, the least value of each category but the first. Each
-    /// gets an embedding of its own.
-    fn categories(&self, _feature: &str) -> &'static [f32] {
-        &[]
-    }
-
-    /// The last of the features that LLVM's interactive channel also gives.
-    fn last_of_llvm(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// The plugin's options that all rollouts of a batch need before they part.
-    fn shared_options(&self) -> Options {
-        Options::default()
-    }
-
-    /// The plugin's options that hand the decisions to `advisor`, and record them if asked.
-    fn options(&self, advisor: Advisor, record: Option<&Path>) -> Options;
-
-    /// Those with which a build uses a model.
-    fn deployment(&self, model: &Path) -> Options {
-        self.options(Advisor::Greedy(Some(model)), None)
-    }
-
-    /// Reads what was recorded.
-    fn read(&self, record: &Path) -> Result<Episode>;
-
-    /// What is to be minimised of one module.
-    fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64;
-
-    /// For each decision of each of a module's rollouts, how much it saved against another action.
-    fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>>;
 }
 
-fn digits(actions: &[u8]) -> String {
+/// An input of a policy.
+pub struct Feature {
+    /// Its name in records and in models.
+    pub name: String,
+    /// How its values are to be understood.
+    pub kind: FeatureKind,
+}
+
+/// How a feature's values are to be understood.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FeatureKind {
+    /// A quantity, which a policy sees as its quantile.
+    Quantity,
+    /// A category. These are the least values of the second category and of each later one.
+    Category(&'static [f32]),
+    /// What the compiler's heuristic would decide.
+    HeuristicDecision,
+}
+
+/// Who makes a problem's decisions in a compilation.
+#[derive(Clone, Copy, Debug)]
+pub enum Advisor<'a> {
+    /// The compiler does, and the plugin stays out of it.
+    Off,
+    /// The compiler's heuristic does, but through the plugin, which can record its decisions.
+    Heuristic,
+    /// The shipped policy takes its likeliest actions.
+    Shipped,
+    /// A model takes its likeliest actions.
+    Greedy(&'a Path),
+    /// Actions are drawn from a model, with this seed.
+    Sampling(&'a Path, u64),
+    /// These actions come first, and then a model takes its likeliest.
+    Replay(&'a Path, &'a [u8]),
+}
+
+impl<'a> Advisor<'a> {
+    /// The likeliest actions of a model, or without one those of the shipped policy.
+    pub fn greedy(model: Option<&'a Path>) -> Self {
+        model.map_or(Self::Shipped, Self::Greedy)
+    }
+}
+
+/// What the trainer must know of a problem.
+pub struct Training {
+    /// The default algorithm, by its name in `--algo`.
+    pub algorithm: &'static str,
+    /// The default of each of the problem's own settings, and of any common setting whose usual
+    /// default does not suit it.
+    pub settings: Table,
+    /// Whether a run starts from the shipped policy by default, and not from the heuristic.
+    pub starts_from_shipped: bool,
+    /// How a sampled rollout tries other actions.
+    pub exploration: Exploration,
+    /// What a trained model's metadata must say for the plugin to use it rightly.
+    pub metadata: Vec<(&'static str, String)>,
+}
+
+/// How a sampled rollout tries other actions than the policy's likeliest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exploration {
+    /// Every action is drawn from the policy. What one was worth shows only against other rollouts.
+    Sampling,
+    /// The rollout takes the likeliest actions, and measures others one at a time as
+    /// [probes](crate::episode::Probe).
+    Probing,
+}
+
+/// The shipped policy of a problem that must have one.
+pub fn shipped_policy(problem: &dyn Problem, frontend: Frontend) -> Result<&'static [u8]> {
+    let policy = problem.shipped_policy(frontend);
+    policy.with_context(|| format!("no policy is shipped for {}", problem.name()))
+}
+
+/// Reads a problem's own settings from a table, which may also hold others.
+fn parse_settings<T: DeserializeOwned>(settings: &Table) -> Result<T> {
+    settings.clone().try_into().map_err(|error: toml::de::Error| anyhow!("{}", error.message()))
+}
+
+/// Actions as the plugin's option for a replay takes them: one digit each.
+fn replay_digits(actions: &[u8]) -> String {
     actions.iter().map(|&action| char::from(b'0' + action)).collect()
-}
-
-/// How problems are set up. Each takes what concerns it.
-#[derive(Clone, Copy, Default)]
-pub struct Setup {
-    /// Without one, each inlining model has the guard that it was trained under.
-    pub guard: Option<Guard>,
-    /// The other actions that are measured in each function when allocation is sampled.
-    pub probes: usize,
-    /// The instructions that are recorded of each live range.
-    pub tokens: usize,
-    /// Whether those of the ranges that take part in no decision are too.
-    pub all_ranges: bool,
-}
-
-/// The problem with this name.
-pub fn by_name(name: &str, setup: Setup) -> Result<Box<dyn Problem>> {
-    let all: [Box<dyn Problem>; 3] = [
-        Box::new(InlineSize { guard: setup.guard }),
-        Box::new(Allocation::Evict(setup)),
-        Box::new(Allocation::Priority(setup)),
-    ];
-    let known = all.each_ref().map(|problem| problem.name()).join(", ");
-    all.into_iter()
-        .find(|problem| problem.name() == name)
-        .with_context(|| format!("unknown problem '{name}'; rlopt has {known}"))
 }

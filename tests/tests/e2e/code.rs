@@ -1,7 +1,8 @@
 //! `trainer code`
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::mpsc::{self, Receiver};
 
 use rlopt_tests::{Sandbox, checkout};
 
@@ -52,6 +53,46 @@ fn ppo_learns_from_the_compiler_what_the_data_does_not_teach_and_resumes_exactly
 }
 
 #[test]
+fn ppo_does_not_credit_a_token_that_was_the_only_choice() {
+    // With `--top-k 1` the policy that samples gives its token a probability of 1, whatever the
+    // weights are. So the objective has no gradient, however the output is rewarded.
+    let sandbox = Sandbox::default();
+    sandbox.write("lines", "int a;\nint b = 1;\n");
+    sandbox.ok(&format!(
+        "trainer code ppo lines lines --language c --parse-only --model {TINY} --run run \\
+            --max-target 12 --top-k 1 --samples 1 --learning-rate 1e-2
+        cmp run/epoch-0/model.safetensors run/epoch-1/model.safetensors"
+    ));
+}
+
+#[test]
+fn the_format_is_guessed_unless_it_is_named() {
+    let sandbox = Sandbox::default();
+    let program = r#"f ( " a " ) ;"#;
+    sandbox.write("lines", program);
+    sandbox.write("pairs", serde_json::json!({"source": program, "target": program}).to_string());
+    for (args, expected) in [
+        ("lines lines", r#"f ( "a" ) ;"#),
+        ("lines lines --format plain", program),
+        ("pairs", program),
+        ("pairs --format xlcost", r#"f ( "a" ) ;"#),
+    ] {
+        sandbox.ok(&format!(
+            "trainer code evaluate {args} --language c --parse-only --model {TINY} --max-target 20 -o out"
+        ));
+        let output = sandbox.json("cat out/outputs.jsonl");
+        assert_eq!([&output["source"], &output["gold"]["code"]], [expected; 2], "{args}");
+    }
+}
+
+#[test]
+fn usage_names_the_command_that_people_type() {
+    let sandbox = Sandbox::default();
+    assert!(sandbox.ok("trainer code --help").contains("Usage: trainer code <COMMAND>"));
+    sandbox.fails("trainer code ppo", &["Usage: trainer code ppo "]);
+}
+
+#[test]
 fn rewards_are_printed_line_by_line() {
     let sandbox = Sandbox::default();
     let line = serde_json::json!({
@@ -95,10 +136,11 @@ fn bad_input_is_refused_before_a_run_begins() {
     );
 }
 
-#[test]
-fn a_model_is_fetched_by_name_once() {
+/// Serves the tiny model as `us/tiny`, as the Hub would, and reports the head of each request.
+fn serve_hub() -> (SocketAddr, Receiver<String>) {
     let hub = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = hub.local_addr().unwrap();
+    let (sender, requests) = mpsc::channel();
     std::thread::spawn(move || {
         for mut stream in hub.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
@@ -108,23 +150,49 @@ fn a_model_is_fetched_by_name_once() {
             let body = name.and_then(|name| std::fs::read(folder.join(name)).ok());
             let (status, body) = body.map_or((404, Vec::new()), |body| (200, body));
             let head = format!(
-                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-                body.len()
+                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\
+                ETag: \"{}\"\r\nX-Repo-Commit: {}\r\n\r\n",
+                body.len(),
+                name.unwrap_or("none"),
+                "0".repeat(40)
             );
-            stream.write_all(&[head.as_bytes(), &body].concat()).unwrap();
+            let _ = sender.send(request.join("\n"));
+            stream.write_all(head.as_bytes()).unwrap();
+            if request[0].starts_with("GET") {
+                stream.write_all(&body).unwrap();
+            }
         }
     });
+    (address, requests)
+}
+
+#[test]
+fn a_model_is_fetched_by_name_once() {
+    let (address, requests) = serve_hub();
     let sandbox = Sandbox::default();
     sandbox.write("lines", "a\n");
-    let finetune = format!(
-        "NO_PROXY=127.0.0.1 HF_TOKEN= HF_ENDPOINT=http://{address} RLOPT_CACHE=cache trainer code finetune lines lines --model"
-    );
-    let fetches =
-        |run| sandbox.outputs(&format!("{finetune} us/tiny --run {run}")).1.contains("Fetching");
-    assert_eq!(["first", "second"].map(fetches), [true, false]);
-    sandbox.fails(
-        &format!("{finetune} us/other --run third"),
-        &["us/other", "config.json is not there"],
-    );
-    assert_eq!(sandbox.ok("ls -A cache/models/us"), "tiny\n");
+    let finetune = |offline: u8, model: &str, run: &str| {
+        format!(
+            "NO_PROXY=127.0.0.1 HF_ENDPOINT=http://{address} HF_TOKEN=secret HF_HUB_OFFLINE={offline} \\
+            HF_HOME=$PWD/hf RLOPT_CACHE=cache env -u HF_HUB_CACHE -u HF_HUB_DISABLE_IMPLICIT_TOKEN \\
+            trainer code finetune lines lines --model {model} --run {run}"
+        )
+    };
+    let downloads = || requests.try_iter().filter(|request| request.starts_with("GET"));
+
+    sandbox.fails(&finetune(1, "us/tiny", "run"), &["config.json is not cached"]);
+    sandbox.ok(&finetune(0, "us/tiny", "first"));
+    let has_token: Vec<_> = downloads().map(|request| request.contains("Bearer secret")).collect();
+    assert_eq!(has_token, [true; 4]);
+    assert!(sandbox.path("hf/hub/models--us--tiny").exists());
+    sandbox.ok(&finetune(0, "us/tiny", "second"));
+    assert_eq!(downloads().count(), 0);
+
+    // Neither offline mode nor a model that release 0.1 downloaded needs the Hub.
+    sandbox.ok(&finetune(1, "us/tiny", "third"));
+    sandbox.ok(&format!("mkdir -p cache/models/us; cp -r {TINY} cache/models/us/old"));
+    sandbox.ok(&finetune(0, "us/old", "fourth"));
+    assert_eq!(requests.try_iter().count(), 0);
+
+    sandbox.fails(&finetune(0, "us/other", "run"), &["us/other", "config.json is not there"]);
 }

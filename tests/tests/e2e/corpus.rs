@@ -1,8 +1,8 @@
 //! `trainer corpus extract` and `trainer evaluate`.
 
-use rlopt_rollout::episode::symbol_id;
-use rlopt_rollout::size::ObjectSize;
 use rlopt_tests::Sandbox;
+use rlopt_toolchain::size::ObjectSize;
+use rlopt_toolchain::symbol::symbol_id;
 
 #[test]
 fn a_corpus_compiles_as_its_build_does_and_needs_no_sources() {

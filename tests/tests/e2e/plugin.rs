@@ -2,8 +2,9 @@
 
 use rlopt::ElementType;
 use rlopt_export::{Graph, Precision, compile};
-use rlopt_rollout::episode::{Episode, symbol_id};
+use rlopt_rollout::record::llvm_log;
 use rlopt_tests::{Sandbox, linear};
+use rlopt_toolchain::symbol::symbol_id;
 
 const SOURCE: &str = "
 int use(int);
@@ -128,11 +129,11 @@ fn recording_the_heuristic_changes_nothing() {
     sandbox.ok(&format!(r#""$CLANG" -Oz -c a.c -o plain.o; {PLUGIN} -mllvm -rlopt-heuristic -mllvm -rlopt-record=log -Oz -c a.c"#));
     assert_eq!(sandbox.read("a.o"), sandbox.read("plain.o"));
 
-    let episode = Episode::read(&sandbox.path("log")).unwrap();
+    let episode = llvm_log::read(&sandbox.path("log")).unwrap();
     let found: Vec<_> = episode
         .decisions
         .iter()
-        .map(|decision| (decision.caller, decision.callee, decision.action))
+        .map(|decision| (decision.function, decision.callee, decision.applied))
         .collect();
     assert_eq!(
         found,
@@ -208,6 +209,38 @@ fn the_guard_stops_runaway_growth_and_a_replay_repeats_a_trace() {
         &format!("{PLUGIN} -mllvm -ml-inliner-model-selector=rlopt-moon -Oz -c a.c"),
         &["'rlopt-moon' is not a valid option"],
     );
+}
+
+#[test]
+fn an_episode_tells_the_guards_refusals_from_the_policys_own_choices() {
+    let sandbox = Sandbox::with_policies();
+    let calls: String =
+        (0..40).map(|i| format!("int site{i}(int x) {{ return large(x + {i}); }}\n")).collect();
+    sandbox.write("a.c", SOURCE.to_owned() + &calls);
+    // For each site that is not obvious: whether it was inlined, and whether the guard refused it.
+    let record = |options: &str| -> Vec<(bool, bool)> {
+        sandbox.ok(&format!(
+            "{PLUGIN} -mllvm -ml-inliner-model-selector={options}+rlopt-record=log -Oz -c a.c"
+        ));
+        let episode = llvm_log::read(&sandbox.path("log")).unwrap();
+        assert!(!episode.features.iter().any(|name| name == "refused"));
+        let choices = episode.decisions.iter().filter(|decision| !decision.forced);
+        choices.map(|decision| (decision.applied == 1.0, decision.is_refused())).collect()
+    };
+
+    // This policy always chooses to inline, so each call that stays is the guard's doing.
+    let eager = record("rlopt-model=always.rlopt");
+    assert!(eager.contains(&(true, false)) && eager.contains(&(false, true)), "{eager:?}");
+    assert!(eager.iter().all(|&(inlined, refused)| inlined != refused), "{eager:?}");
+
+    let replay = "1".repeat(eager.len());
+    assert_eq!(record(&format!("rlopt-model=never.rlopt+rlopt-replay={replay}")), eager);
+
+    for options in
+        ["rlopt-model=never.rlopt", "rlopt-heuristic", "rlopt-model=always.rlopt+rlopt-guard=none"]
+    {
+        assert!(record(options).iter().all(|&(_, refused)| !refused), "{options}");
+    }
 }
 
 #[test]

@@ -7,11 +7,8 @@ fn leveldb_is_at_least_4_percent_smaller_and_still_works() {
     let sandbox = Sandbox::default();
     let build = |name: &str, flags: &str| {
         let output = sandbox.ok(&format!(
-            r#". "$CHECKOUT/scripts/env.sh"; scripts=$CHECKOUT/scripts
-            "$scripts/projects.py" "$RLOPT_PROJECTS" leveldb
-            eval "set -- {flags}"
-            "$scripts/link_program.py" "clang++-$LLVM_MAJOR" "$RLOPT_PROJECTS/build/leveldb" "$CHECKOUT/examples/leveldb_workload.cpp" {name} "$@"
-            size {name} | awk 'NR == 2 {{ print $1 }}'; ./{name} {name}.db"#
+            r#""$CHECKOUT/benches/run.sh" build leveldb {name} --flags="{flags}"
+            ./{name} {name}.db"#
         ));
         let (size, result) = output.split_once('\n').unwrap();
         (size.parse::<f64>().unwrap(), result.to_owned())

@@ -1,8 +1,9 @@
 //! What each released version stored still opens. The fixtures never change. Models have their own
 //! test, in the `export` crate.
 
-use rlopt_rollout::episode::{Episode, symbol_id};
+use rlopt_rollout::record::llvm_log;
 use rlopt_tests::{Sandbox, checkout};
+use rlopt_toolchain::symbol::symbol_id;
 
 #[test]
 #[cfg(target_arch = "x86_64")]
@@ -36,7 +37,7 @@ fn a_version_1_capture_gives_its_c_file_and_its_crate() {
 
 #[test]
 fn a_version_1_episode_opens() {
-    let episode = Episode::read(&checkout("tests/fixtures/episode-v1")).unwrap();
+    let episode = llvm_log::read(&checkout("tests/fixtures/episode-v1")).unwrap();
     assert_eq!((episode.features.len(), episode.decisions.len()), (68, 4));
     assert_eq!(episode.decisions[0].callee, symbol_id(b"tiny"));
 }

@@ -101,7 +101,7 @@ impl<'a> Builder<'a> {
     fn new(toolchain: &'a Toolchain) -> Result<Self> {
         // The resource folder is PREFIX/lib/clang/MAJOR.
         let resources = compiler::query(&toolchain.clang, "-print-resource-dir")?;
-        let headers = files::normal(&Path::new(resources.trim_end()).join("../../../include"));
+        let headers = files::normalize(&Path::new(resources.trim_end()).join("../../../include"));
         Ok(Self { toolchain, headers })
     }
 

@@ -7,59 +7,89 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// What a compilation does with a file.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Access {
-    /// The file must be there before.
-    Read,
-    /// It may be there afterwards.
-    Write,
+use super::protocol::common::{OPTION_PREFIX, SELECTOR_OPTION};
+use super::protocol::{Access, PluginOption};
+
+/// A list of options. As text it is `rlopt-name=value+rlopt-name`, with `%XX` for any byte that a
+/// shell or a linker's command line might take apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options(Vec<Entry>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Entry {
+    name: String,
+    value: Option<OsString>,
+    /// Set if the value is the path of a file.
+    file: Option<Access>,
 }
 
-/// The options that name a file to read, and a file to write.
-const READ: [&str; 5] = ["model", "evict", "priority", "rules", "tuned"];
-const WRITTEN: [&str; 2] = ["record", "key"];
-
-/// A list of options: `rlopt-name=value+rlopt-name`, with `%XX` for any awkward byte.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Options(Vec<(String, Option<OsString>)>);
-
 impl Options {
-    /// These options and `-rlopt-NAME`.
-    pub fn flag(mut self, name: &str) -> Self {
-        self.0.push((name.into(), None));
-        self
+    /// These options and one that takes no value.
+    pub fn flag(self, option: PluginOption) -> Self {
+        self.add(option, None)
     }
 
-    /// These options and, if there is a value, `-rlopt-NAME=VALUE`.
-    pub fn with(mut self, name: &str, value: Option<impl AsRef<OsStr>>) -> Self {
-        self.0.extend(value.map(|value| (name.into(), Some(value.as_ref().into()))));
-        self
+    /// These options and one with a value.
+    pub fn with(self, option: PluginOption, value: impl AsRef<OsStr>) -> Self {
+        self.add(option, Some(value.as_ref().into()))
     }
 
-    /// Replaces the path of every file that they name.
-    pub fn relocate(&mut self, place: &mut dyn FnMut(Access, &Path) -> PathBuf) {
-        for (name, value) in &mut self.0 {
-            let access = match &name[..] {
-                name if READ.contains(&name) => Access::Read,
-                name if WRITTEN.contains(&name) => Access::Write,
-                _ => continue,
-            };
-            value.iter_mut().for_each(|path| *path = place(access, path.as_ref()).into());
+    /// These options and, if there is a value, one more.
+    pub fn with_some(self, option: PluginOption, value: Option<impl AsRef<OsStr>>) -> Self {
+        match value {
+            Some(value) => self.with(option, value),
+            None => self,
         }
     }
 
-    /// The argument for `-mllvm`. It is one of LLVM's own, so it may be parsed before the plugin
-    /// is loaded.
+    /// These options, followed by `others`.
+    pub fn and(mut self, others: Self) -> Self {
+        self.0.extend(others.0);
+        self
+    }
+
+    fn add(mut self, option: PluginOption, value: Option<OsString>) -> Self {
+        self.0.push(Entry { name: option.name.into(), value, file: option.file });
+        self
+    }
+
+    /// These options, except for one.
+    pub fn without(mut self, option: PluginOption) -> Self {
+        self.0.retain(|entry| entry.name != option.name);
+        self
+    }
+
+    /// The options' names, without their prefix.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|entry| entry.name.as_str())
+    }
+
+    /// The files that the plugin will read.
+    pub(crate) fn input_files(&self) -> impl Iterator<Item = PathBuf> {
+        let inputs = self.0.iter().filter(|entry| entry.file == Some(Access::Read));
+        inputs.filter_map(|entry| entry.value.as_ref().map(PathBuf::from))
+    }
+
+    /// Replaces the path of every file that the options name.
+    pub(crate) fn relocate(&mut self, new_path: &mut dyn FnMut(Access, &Path) -> PathBuf) {
+        for entry in &mut self.0 {
+            if let (Some(access), Some(path)) = (entry.file, &mut entry.value) {
+                *path = new_path(access, path.as_ref()).into();
+            }
+        }
+    }
+
+    /// The argument for `-mllvm`. The list travels in one of LLVM's own options, because lld and
+    /// clang 19 parse their options before they load a plugin.
     pub fn selector(&self) -> String {
-        format!("-ml-inliner-model-selector={self}")
+        format!("-{SELECTOR_OPTION}={self}")
     }
 }
 
 impl fmt::Display for Options {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        for (index, (name, value)) in self.0.iter().enumerate() {
-            write!(formatter, "{}rlopt-{name}", if index == 0 { "" } else { "+" })?;
+        for (index, Entry { name, value, .. }) in self.0.iter().enumerate() {
+            write!(formatter, "{}{OPTION_PREFIX}{name}", if index == 0 { "" } else { "+" })?;
             let Some(value) = value else { continue };
             formatter.write_char('=')?;
             for &byte in value.as_bytes() {
@@ -76,13 +106,15 @@ impl fmt::Display for Options {
 
 #[cfg(test)]
 mod tests {
+    use super::super::protocol::{common, inlining};
     use super::*;
 
     #[test]
     fn any_path_is_one_plain_word() {
-        let options = Options::default().flag("keep-hot").with("record", None::<&str>);
+        let options =
+            Options::default().flag(inlining::KEEP_HOT).with_some(common::RECORD, None::<&str>);
         assert_eq!(
-            options.with("model", Some("/c++/a b,%.rlopt")).to_string(),
+            options.with(inlining::MODEL, "/c++/a b,%.rlopt").to_string(),
             "rlopt-keep-hot+rlopt-model=/c%2B%2B/a%20b%2C%25.rlopt"
         );
     }

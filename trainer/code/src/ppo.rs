@@ -1,4 +1,7 @@
 //! PPO on translations, after PPOCoder (Shojaee et al., 2023). Each token is an action.
+//!
+//! The policy that acts is the model with top-k sampling, so every log-probability in the objective
+//! is normalised over the tokens that sampling could have drawn.
 
 use std::path::Path;
 
@@ -10,20 +13,25 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
 use crate::data::Example;
-use crate::model::{Choice, Model, repeats, weights};
-use crate::reward::{Judge, Reward};
-use crate::run::{Method, Optimizer, Row, number_in};
+use crate::model::{Decoding, Model, weights};
+use crate::number_in;
+use crate::optimizer::Optimizer;
+use crate::reward::{Reward, RewardFunction};
+use crate::run::{Algorithm, Metrics};
 
-const CRITIC: &str = "value_head.safetensors";
-/// The value head starts from nothing, so it learns at a rate of its own.
-const CRITIC_RATE: f64 = 1e-3;
-/// The most that the weight of the KL penalty changes in a step, as a share of it.
-const KL_STEP: f64 = 0.02;
+const VALUE_HEAD_FILE: &str = "value_head.safetensors";
+/// The value head starts from zero, so it has a learning rate of its own.
+const VALUE_LEARNING_RATE: f64 = 1e-3;
+/// The largest share by which the weight of the KL penalty changes in one step.
+const KL_WEIGHT_STEP: f64 = 0.02;
+/// Advantages are divided by at least this. If all outputs of a batch have the same reward, their
+/// advantages are noise, which must not be scaled up.
+const MIN_ADVANTAGE_DEVIATION: f64 = 0.1;
 
-/// The settings of PPO.
+/// The settings of PPO. A run stores them under the names of these fields.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "PPO")]
-pub struct Settings {
+pub struct PpoConfig {
     /// Outputs that are drawn for each input
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
     pub samples: u16,
@@ -53,223 +61,348 @@ pub struct Settings {
     pub lambda: f64,
 }
 
-/// Estimates the reward to come from the decoder's state, which it leaves as it is.
-struct ValueHead([Tensor; 2]);
+/// A linear layer that estimates the return from the decoder's hidden state.
+struct ValueHead {
+    /// The weight and the bias.
+    parameters: [Tensor; 2],
+}
 
 impl Trainable for ValueHead {
     fn parameters(&self) -> &[Tensor] {
-        &self.0
+        &self.parameters
     }
 }
 
 impl ValueHead {
+    fn new(model: &Model) -> Self {
+        let zeros =
+            |size| Tensor::zeros([size], (Kind::Float, model.device())).set_requires_grad(true);
+        Self { parameters: [zeros(model.width()), zeros(1)] }
+    }
+
+    /// The states are detached, so the value loss does not change the decoder.
     fn values(&self, states: &Tensor) -> Tensor {
-        let width = self.0[0].size()[0];
+        let [weight, bias] = &self.parameters;
+        let width = weight.size()[0];
         let states = states.detach().layer_norm::<Tensor>([width], None, None, 1e-5, false);
-        states.mv(&self.0[0]) / (width as f64).sqrt() + &self.0[1]
+        states.mv(weight) / (width as f64).sqrt() + bias
     }
 }
 
-/// Its state.
+/// The outputs that the policy drew for a batch of sources.
+struct Rollout<'a> {
+    sources: &'a [&'a [i64]],
+    /// Each source has the same number of outputs, which lie next to each other.
+    outputs: Vec<Vec<i64>>,
+    /// The tokens of all outputs, end to end: `[tokens, 1]`.
+    actions: Tensor,
+}
+
+/// What a model computes before each token of a rollout.
+struct ForwardPass {
+    /// The decoder's hidden states: `[tokens, width]`.
+    states: Tensor,
+    /// The logits of the whole vocabulary: `[tokens, vocabulary]`.
+    logits: Tensor,
+}
+
+impl<'a> Rollout<'a> {
+    fn sample(
+        policy: &Model,
+        sources: &'a [&'a [i64]],
+        samples: usize,
+        max_length: usize,
+        decoding: Decoding,
+    ) -> Self {
+        let outputs = policy.generate(sources, samples, max_length, decoding);
+        let actions = Tensor::from_slice(&outputs.concat()).unsqueeze(1).to(policy.device());
+        Self { sources, outputs, actions }
+    }
+
+    /// Runs a model over the outputs. Dropout is off, as it was when they were drawn.
+    fn forward(&self, model: &Model) -> ForwardPass {
+        let samples = self.outputs.len() / self.sources.len();
+        let outputs: Vec<&[i64]> = self.outputs.iter().map(Vec::as_slice).collect();
+        let encoded = model.encode(self.sources, false).repeat_each(samples);
+        let states = model.states(encoded, &outputs, false);
+        ForwardPass { logits: model.logits(&states), states }
+    }
+
+    /// Marks the tokens that top-k sampling could not have drawn, given the logits that it drew from.
+    fn excluded_tokens(&self, logits: &Tensor, top_k: usize) -> Tensor {
+        let top_k = (top_k as i64).min(logits.size()[1]);
+        let (_, likeliest) = logits.detach().topk(top_k, 1, true, true);
+        let all = Tensor::ones(logits.size(), (Kind::Bool, logits.device()));
+        // Decoding step by step rounds differently, so at a near tie it may have drawn another token.
+        all.scatter_value(1, &likeliest, 0).scatter_value(1, &self.actions, 0)
+    }
+
+    /// The log-probability of each action, when the excluded tokens cannot be drawn.
+    fn sampling_log_probs(&self, logits: &Tensor, excluded: &Tensor) -> Tensor {
+        self.log_probs(&logits.masked_fill(excluded, f64::NEG_INFINITY))
+    }
+
+    /// The log-probability of each action, when any token can be drawn.
+    fn log_probs(&self, logits: &Tensor) -> Tensor {
+        logits.log_softmax(1, Kind::Float).gather(1, &self.actions, false).squeeze_dim(1)
+    }
+
+    /// For each token, whether it is the last of its output.
+    fn dones(&self) -> Vec<bool> {
+        let mut dones = Vec::new();
+        for output in &self.outputs {
+            dones.extend((1..=output.len()).map(|position| position == output.len()));
+        }
+        dones
+    }
+}
+
+/// A policy that is being trained by PPO.
 pub struct Ppo {
-    settings: Settings,
+    config: PpoConfig,
     policy: Model,
-    /// Frozen.
+    /// The model that the run began with, which never changes.
     reference: Model,
-    head: ValueHead,
-    optimizers: [Optimizer; 2],
+    value_head: ValueHead,
+    policy_optimizer: Optimizer,
+    value_optimizer: Optimizer,
     kl_weight: f32,
-    judge: Judge,
-    length: usize,
-}
-
-/// A batch's outputs, with their tokens laid end to end.
-struct Rollouts<'a> {
-    sources: Vec<&'a [i64]>,
-    outputs: Vec<&'a [i64]>,
-    tokens: Tensor,
-}
-
-impl Rollouts<'_> {
-    /// The states, the log-probabilities of all tokens, and those of the tokens that were drawn.
-    fn under(&self, model: &Model) -> [Tensor; 3] {
-        let rows = repeats(self.sources.len(), self.outputs.len() / self.sources.len());
-        let states =
-            model.states(model.encode(&self.sources, false).select(&rows), &self.outputs, false);
-        let all = model.logits(&states).log_softmax(1, Kind::Float);
-        let drawn = all.gather(1, &self.tokens, false).squeeze_dim(1);
-        [states, all, drawn]
-    }
-}
-
-fn list(tensor: &Tensor) -> Vec<f32> {
-    Vec::try_from(tensor.detach()).expect("it is a vector of floats")
-}
-
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len().max(1);
-    values.sum::<f64>() / count as f64
+    reward_function: RewardFunction,
+    max_length: usize,
 }
 
 impl Ppo {
-    /// The state before any step. An output ends after `length` tokens.
+    /// The state before any step. An output ends after `max_length` tokens at the latest.
     pub fn new(
-        settings: Settings,
+        config: PpoConfig,
         policy: Model,
         reference: Model,
-        judge: Judge,
-        length: usize,
+        reward_function: RewardFunction,
+        max_length: usize,
     ) -> Self {
-        let zeros =
-            |size| Tensor::zeros([size], (Kind::Float, policy.device())).set_requires_grad(true);
-        let head = ValueHead([zeros(policy.width()), zeros(1)]);
-        let optimizers = [Optimizer::new("model", &policy), Optimizer::new("value_head", &head)];
-        let kl_weight = settings.kl_weight as f32;
-        Self { settings, policy, reference, head, optimizers, kl_weight, judge, length }
-    }
-
-    /// Each token's reward: the penalty for leaving the reference; and at an output's end what it
-    /// earned over the input's other outputs, so that an easy input is no merit.
-    fn token_rewards(
-        &self,
-        outputs: &[Vec<i64>],
-        earned: &[Reward],
-        divergences: &[f32],
-    ) -> (Vec<f32>, Vec<bool>) {
-        let mut rewards: Vec<f32> = divergences.iter().map(|it| -self.kl_weight * it).collect();
-        let (mut ends, mut end, samples) =
-            (vec![false; rewards.len()], 0, usize::from(self.settings.samples));
-        for (index, output) in outputs.iter().enumerate() {
-            let group: f64 =
-                earned[index - index % samples..][..samples].iter().map(|it| it.reward).sum();
-            let others = (group - earned[index].reward) / (samples - 1).max(1) as f64;
-            end += output.len();
-            rewards[end - 1] += (earned[index].reward - others) as f32;
-            ends[end - 1] = true;
+        let value_head = ValueHead::new(&policy);
+        Self {
+            policy_optimizer: Optimizer::new("model", &policy),
+            value_optimizer: Optimizer::new("value_head", &value_head),
+            kl_weight: config.kl_weight as f32,
+            config,
+            policy,
+            reference,
+            value_head,
+            reward_function,
+            max_length,
         }
-        (rewards, ends)
     }
 
-    /// Learns from outputs and what they earned.
+    /// Compares each output with its example's target.
+    fn output_rewards(&self, rollout: &Rollout, batch: &[&Example]) -> Result<Vec<Reward>> {
+        let samples = usize::from(self.config.samples);
+        let candidates = self.policy.tokenizer.decode_all(&rollout.outputs)?;
+        let mut pairs = Vec::new();
+        for (index, candidate) in candidates.iter().enumerate() {
+            pairs.push((candidate.as_str(), batch[index / samples].pair.target.as_str()));
+        }
+        self.reward_function.rewards(&pairs)
+    }
+
+    /// Draws one output from the reference for each source, and measures their syntax trees.
+    fn reference_metrics(&self, sources: &[&[i64]], decoding: Decoding) -> Result<Metrics> {
+        let outputs = self.reference.generate(sources, 1, self.max_length, decoding);
+        let (mut errors, mut nodes) = (0, 0);
+        for code in self.policy.tokenizer.decode_all(&outputs)? {
+            let size = self.reward_function.tree_size(&code);
+            errors += size.errors;
+            nodes += size.nodes;
+        }
+        Ok(vec![
+            ("reference_errors", errors as f64 / outputs.len() as f64),
+            ("reference_nodes", nodes as f64 / outputs.len() as f64),
+        ])
+    }
+
+    /// Every token is penalised for its divergence from the reference. An output's last token also
+    /// gets the output's reward, less the mean reward of the other outputs for the same source, so
+    /// that an easy source earns nothing by itself.
+    fn token_rewards(&self, rollout: &Rollout, rewards: &[Reward], kl: &[f32]) -> Vec<f32> {
+        let samples = usize::from(self.config.samples);
+        let mut token_rewards: Vec<f32> = kl.iter().map(|kl| -self.kl_weight * kl).collect();
+        let mut end = 0;
+        for (outputs, rewards) in rollout.outputs.chunks(samples).zip(rewards.chunks(samples)) {
+            let total: f64 = rewards.iter().map(|reward| reward.reward).sum();
+            for (output, Reward { reward, .. }) in outputs.iter().zip(rewards) {
+                let baseline = (total - reward) / (samples - 1).max(1) as f64;
+                end += output.len();
+                token_rewards[end - 1] += (reward - baseline) as f32;
+            }
+        }
+        token_rewards
+    }
+
+    /// Learns from a rollout and the reward of each of its outputs.
     fn update(
         &mut self,
-        sources: Vec<&[i64]>,
-        outputs: &[Vec<i64>],
-        earned: &[Reward],
-        rate: f64,
-    ) -> Result<Row> {
-        let Settings { passes, clip, value_clip, gamma, lambda, kl_target, .. } = self.settings;
-        let device = self.policy.device();
-        let tensor = |values: &[f32]| Tensor::from_slice(values).to(device);
-        let tokens = Tensor::from_slice(&outputs.concat()).unsqueeze(1).to(device);
-        let rollouts =
-            Rollouts { sources, outputs: outputs.iter().map(Vec::as_slice).collect(), tokens };
+        rollout: &Rollout,
+        rewards: &[Reward],
+        learning_rate: f64,
+    ) -> Result<Metrics> {
+        let PpoConfig { top_k, passes, clip, value_clip, gamma, lambda, .. } = self.config;
 
-        let [_, _, reference] = tch::no_grad(|| rollouts.under(&self.reference));
-        let [states, all, drawn] = rollouts.under(&self.policy);
-        let (old, old_values) = (drawn.detach(), self.head.values(&states).detach());
-        let entropy = tch::no_grad(|| -(all.exp() * &all).sum(Kind::Float).double_value(&[]));
-        let divergences = list(&(&old - reference));
-        let (rewards, ends) = self.token_rewards(outputs, earned, &divergences);
-        let advantages = tensor(&estimate_advantages(
-            &rewards,
-            &list(&old_values),
-            &ends,
+        // The policy has not changed since it sampled. All passes keep the tokens that it could draw
+        // then, so that the old and the new log-probabilities are over the same tokens.
+        let reference_log_probs =
+            tch::no_grad(|| rollout.log_probs(&rollout.forward(&self.reference).logits));
+        let mut forward = rollout.forward(&self.policy);
+        let old_logits = forward.logits.detach();
+        let excluded = rollout.excluded_tokens(&old_logits, top_k as usize);
+        let old_log_probs = rollout.sampling_log_probs(&old_logits, &excluded);
+        let old_values = self.value_head.values(&forward.states).detach();
+
+        // The penalty compares the two models themselves, over their whole vocabulary.
+        let kl = to_vec(&(rollout.log_probs(&old_logits) - reference_log_probs));
+        let entropy = total_entropy(old_logits) / kl.len() as f64;
+        let advantages = estimate_advantages(
+            &self.token_rewards(rollout, rewards, &kl),
+            &to_vec(&old_values),
+            &rollout.dones(),
             gamma as f32,
             lambda as f32,
-        ));
+        );
+        let advantages = Tensor::from_slice(&advantages).to(self.policy.device());
         let returns = &advantages + &old_values;
-        // The floor keeps a batch in which all outputs earned alike from having its noise blown up.
-        let scaled =
-            (&advantages - advantages.mean(Kind::Float)) / advantages.std(false).clamp_min(0.1);
+        let normalized_advantages = (&advantages - advantages.mean(Kind::Float))
+            / advantages.std(false).clamp_min(MIN_ADVANTAGE_DEVIATION);
 
-        let (mut first, mut losses) = (Some([states, all, drawn]), [0.0; 2]);
-        for _ in 0..passes {
-            let [states, _, drawn] = first.take().unwrap_or_else(|| rollouts.under(&self.policy));
-            let policy_loss = -clipped_gain(&(drawn - &old), &scaled, clip);
-            let values = self.head.values(&states);
-            let clipped = &old_values + (&values - &old_values).clamp(-value_clip, value_clip);
-            let value_loss = (values - &returns)
-                .square()
-                .maximum(&(clipped - &returns).square())
-                .mean(Kind::Float)
-                * 0.5;
-            self.optimizers[0].step(&self.policy, &policy_loss, rate)?;
-            self.optimizers[1].step(&self.head, &value_loss, CRITIC_RATE)?;
-            losses = [policy_loss, value_loss].map(|loss| loss.double_value(&[]));
+        let (mut last_policy_loss, mut last_value_loss) = (0.0, 0.0);
+        for pass in 0..passes {
+            if pass > 0 {
+                forward = rollout.forward(&self.policy);
+            }
+            let log_ratio = rollout.sampling_log_probs(&forward.logits, &excluded) - &old_log_probs;
+            let policy_loss = -clipped_gain(&log_ratio, &normalized_advantages, clip);
+            let values = self.value_head.values(&forward.states);
+            let value_loss = clipped_value_loss(&values, &old_values, &returns, value_clip);
+            self.policy_optimizer.step(&self.policy, &policy_loss, learning_rate)?;
+            self.value_optimizer.step(&self.value_head, &value_loss, VALUE_LEARNING_RATE)?;
+            last_policy_loss = policy_loss.double_value(&[]);
+            last_value_loss = value_loss.double_value(&[]);
         }
 
-        let divergence = f64::from(divergences.iter().sum::<f32>()) / outputs.len() as f64;
-        let row = vec![
-            ("kl", divergence),
+        let outputs = rollout.outputs.len() as f64;
+        let mean_kl = f64::from(kl.iter().sum::<f32>()) / outputs;
+        let metrics = vec![
+            ("kl", mean_kl),
             ("kl_weight", self.kl_weight.into()),
-            ("entropy", entropy / ends.len() as f64),
-            ("policy_loss", losses[0]),
-            ("value_loss", losses[1]),
+            ("entropy", entropy),
+            ("policy_loss", last_policy_loss),
+            ("value_loss", last_value_loss),
             ("advantage", advantages.mean(Kind::Float).double_value(&[])),
             ("advantage_deviation", advantages.std(false).double_value(&[])),
             ("return", returns.mean(Kind::Float).double_value(&[])),
-            ("tokens", ends.len() as f64 / outputs.len() as f64),
+            ("tokens", kl.len() as f64 / outputs),
         ];
-        if kl_target > 0.0 && self.kl_weight > 0.0 {
-            let factor = 1.0 + KL_STEP * (divergence / kl_target - 1.0).clamp(-1.0, 1.0);
+        self.adapt_kl_weight(mean_kl);
+        Ok(metrics)
+    }
+
+    /// Raises the penalty if an output's mean divergence is above the target, and else lowers it.
+    fn adapt_kl_weight(&mut self, mean_kl: f64) {
+        let target = self.config.kl_target;
+        if target > 0.0 && self.kl_weight > 0.0 {
+            let factor = 1.0 + KL_WEIGHT_STEP * (mean_kl / target - 1.0).clamp(-1.0, 1.0);
             self.kl_weight = (self.kl_weight * factor as f32).clamp(1e-4, 1e3);
         }
-        Ok(row)
     }
 }
 
-impl Method for Ppo {
-    fn step(&mut self, batch: &[&Example], rate: f64, random: &mut Random) -> Result<Row> {
-        let (samples, top_k) = (usize::from(self.settings.samples), self.settings.top_k as usize);
+impl Algorithm for Ppo {
+    fn step(
+        &mut self,
+        batch: &[&Example],
+        learning_rate: f64,
+        random: &mut Random,
+    ) -> Result<Metrics> {
+        let (samples, top_k) = (usize::from(self.config.samples), self.config.top_k as usize);
         let sources: Vec<&[i64]> = batch.iter().map(|example| &example.source[..]).collect();
-        let texts = |outputs: &[Vec<i64>]| {
-            outputs
-                .iter()
-                .map(|output| self.policy.tokenizer.decode(output))
-                .collect::<Result<Vec<_>>>()
-        };
-        let outputs =
-            self.policy.generate(&sources, samples, self.length, Choice::TopK(top_k, random));
-        let candidates = texts(&outputs)?;
-        let gold =
-            batch.iter().flat_map(|example| std::iter::repeat_n(&example.pair.target[..], samples));
-        let earned = self
-            .judge
-            .rewards(&candidates.iter().map(String::as_str).zip(gold).collect::<Vec<_>>())?;
-        let frozen =
-            texts(&self.reference.generate(&sources, 1, self.length, Choice::TopK(top_k, random)))?;
-        let frozen: Vec<_> = frozen.iter().map(|text| self.judge.parse(text)).collect();
+        let decoding = Decoding::TopK(top_k, random);
+        let rollout = Rollout::sample(&self.policy, &sources, samples, self.max_length, decoding);
+        let rewards = self.output_rewards(&rollout, batch)?;
 
-        let part = |part: fn(&Reward) -> f64| mean(earned.iter().map(part));
-        let mut row = vec![
-            ("reward", part(|it| it.reward)),
-            ("compile", part(|it| it.compile)),
-            ("syntax", part(|it| it.syntax)),
-            ("dataflow", part(|it| it.dataflow)),
-            ("errors", part(|it| it.errors as f64)),
-            ("nodes", part(|it| it.nodes as f64)),
-            ("reference_errors", mean(frozen.iter().map(|it| it.0 as f64))),
-            ("reference_nodes", mean(frozen.iter().map(|it| it.1 as f64))),
+        let mut metrics = vec![
+            ("reward", Reward::mean(&rewards, |reward| reward.reward)),
+            ("compile", Reward::mean(&rewards, |reward| reward.compile)),
+            ("syntax", Reward::mean(&rewards, |reward| reward.syntax)),
+            ("dataflow", Reward::mean(&rewards, |reward| reward.dataflow)),
+            ("errors", Reward::mean(&rewards, |reward| reward.errors as f64)),
+            ("nodes", Reward::mean(&rewards, |reward| reward.nodes as f64)),
         ];
-        row.extend(self.update(sources, &outputs, &earned, rate)?);
-        Ok(row)
+        metrics.extend(self.reference_metrics(&sources, Decoding::TopK(top_k, random))?);
+        metrics.extend(self.update(&rollout, &rewards, learning_rate)?);
+        Ok(metrics)
     }
 
-    fn save(&self, folder: &Path) -> Result<()> {
-        let ([weight, bias], kl_weight) = (&self.head.0, Tensor::from_slice(&[self.kl_weight]));
-        let named = [("weight", weight), ("bias", bias), ("kl_weight", &kl_weight)];
-        weights::write(&folder.join(CRITIC), named.into_iter())?;
-        self.optimizers.iter().try_for_each(|optimizer| optimizer.save(folder))?;
-        self.policy.write(folder)
+    fn save(&self, checkpoint: &Path) -> Result<()> {
+        let [weight, bias] = &self.value_head.parameters;
+        let kl_weight = Tensor::from_slice(&[self.kl_weight]);
+        let tensors = [("weight", weight), ("bias", bias), ("kl_weight", &kl_weight)];
+        weights::write(&checkpoint.join(VALUE_HEAD_FILE), tensors)?;
+        self.policy_optimizer.save(checkpoint)?;
+        self.value_optimizer.save(checkpoint)?;
+        self.policy.write(checkpoint)
     }
 
-    fn load(&mut self, folder: &Path) -> Result<()> {
-        let (path, kl_weight) = (folder.join(CRITIC), Tensor::from_slice(&[0f32]));
-        let own =
-            ["weight", "bias", "kl_weight"].into_iter().zip(self.head.0.iter().chain([&kl_weight]));
-        weights::restore(&path, own).context("the run is damaged")?;
+    fn load(&mut self, checkpoint: &Path) -> Result<()> {
+        let [weight, bias] = &self.value_head.parameters;
+        let kl_weight = Tensor::from_slice(&[0f32]);
+        let tensors = [("weight", weight), ("bias", bias), ("kl_weight", &kl_weight)];
+        weights::restore(&checkpoint.join(VALUE_HEAD_FILE), tensors)
+            .context("the run is damaged")?;
         self.kl_weight = kl_weight.double_value(&[0]) as f32;
-        self.optimizers.iter_mut().try_for_each(|optimizer| optimizer.load(folder))
+        self.policy_optimizer.load(checkpoint)?;
+        self.value_optimizer.load(checkpoint)
+    }
+}
+
+/// Half the squared error of the values, or of the clipped values where that is larger.
+fn clipped_value_loss(values: &Tensor, old_values: &Tensor, returns: &Tensor, clip: f64) -> Tensor {
+    let clipped = old_values + (values - old_values).clamp(-clip, clip);
+    (values - returns).square().maximum(&(clipped - returns).square()).mean(Kind::Float) * 0.5
+}
+
+/// The sum of the entropies of all rows of logits.
+fn total_entropy(logits: Tensor) -> f64 {
+    let log_probs = logits.log_softmax(1, Kind::Float);
+    -(log_probs.exp() * &log_probs).sum(Kind::Float).double_value(&[])
+}
+
+fn to_vec(tensor: &Tensor) -> Vec<f32> {
+    Vec::try_from(tensor).expect("it is a vector of floats")
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+    use crate::model::Tokenizer;
+
+    #[test]
+    fn an_action_is_drawn_as_often_as_its_log_probability_says() -> Result<()> {
+        let (samples, top_k) = (4000, 3);
+        let policy = Model::new(Tokenizer::learn(["int a;"].into_iter(), 300)?, 32, 1, 0);
+        let source = policy.tokenizer.encode("int a;")?;
+        let sources = [&source[..]];
+        let mut random = Random::seed_from_u64(0);
+        let decoding = Decoding::TopK(top_k, &mut random);
+        let rollout = Rollout::sample(&policy, &sources, samples, 1, decoding);
+
+        let logits = rollout.forward(&policy).logits.detach();
+        let excluded = rollout.excluded_tokens(&logits, top_k);
+        let log_probs = to_vec(&rollout.sampling_log_probs(&logits, &excluded));
+        for (output, log_prob) in rollout.outputs.iter().zip(log_probs).take(50) {
+            let count = rollout.outputs.iter().filter(|&other| other == output).count();
+            let (frequency, probability) = (count as f32 / samples as f32, log_prob.exp());
+            assert!((frequency - probability).abs() < 0.03, "{frequency} against {probability}");
+        }
+        Ok(())
     }
 }

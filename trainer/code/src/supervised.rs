@@ -1,4 +1,4 @@
-//! Supervised fine-tuning: the likelihood of each target, token by token.
+//! Supervised fine-tuning, which maximises the likelihood of each token of the targets.
 
 use std::path::Path;
 
@@ -8,9 +8,10 @@ use tch::Tensor;
 
 use crate::data::Example;
 use crate::model::Model;
-use crate::run::{Method, Optimizer, Row};
+use crate::optimizer::Optimizer;
+use crate::run::{Algorithm, Metrics};
 
-/// Its state.
+/// A model that is being fine-tuned.
 pub struct Supervised {
     model: Model,
     optimizer: Optimizer,
@@ -23,27 +24,28 @@ impl Supervised {
     }
 }
 
-impl Method for Supervised {
-    fn step(&mut self, batch: &[&Example], rate: f64, _: &mut Random) -> Result<Row> {
+impl Algorithm for Supervised {
+    fn step(&mut self, batch: &[&Example], learning_rate: f64, _: &mut Random) -> Result<Metrics> {
         let (sources, targets): (Vec<_>, Vec<_>) =
             batch.iter().map(|example| (&example.source[..], &example.target[..])).unzip();
         let model = &self.model;
-        let logits = model.logits(&model.states(model.encode(&sources, true), &targets, true));
-        let tokens = Tensor::from_slice(&targets.concat()).to(model.device());
-        let loss = logits.cross_entropy_for_logits(&tokens);
-        self.optimizer.step(model, &loss, rate)?;
+        let states = model.states(model.encode(&sources, true), &targets, true);
+        let logits = model.logits(&states);
+        let labels = Tensor::from_slice(&targets.concat()).to(model.device());
+        let loss = logits.cross_entropy_for_logits(&labels);
+        self.optimizer.step(model, &loss, learning_rate)?;
         Ok(vec![
             ("loss", loss.double_value(&[])),
-            ("accuracy", logits.accuracy_for_logits(&tokens).double_value(&[])),
+            ("accuracy", logits.accuracy_for_logits(&labels).double_value(&[])),
         ])
     }
 
-    fn save(&self, folder: &Path) -> Result<()> {
-        self.optimizer.save(folder)?;
-        self.model.write(folder)
+    fn save(&self, checkpoint: &Path) -> Result<()> {
+        self.optimizer.save(checkpoint)?;
+        self.model.write(checkpoint)
     }
 
-    fn load(&mut self, folder: &Path) -> Result<()> {
-        self.optimizer.load(folder)
+    fn load(&mut self, checkpoint: &Path) -> Result<()> {
+        self.optimizer.load(checkpoint)
     }
 }

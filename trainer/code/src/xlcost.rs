@@ -1,23 +1,38 @@
 //! Turns XLCoST's tokenised lines back into source code.
 
-use crate::reward::Language;
+use crate::Language;
 
-/// Whether a text is one line of tokens with a space between each two.
-pub fn is_tokenised(text: &str) -> bool {
-    let words = || text.split(' ');
-    let has_marks = words().any(|word| ["NEW_LINE", "▁"].contains(&word));
-    let is_spaced = || {
-        let is_alone = |word: &str| word.len() == 1 || !word.contains(['(', ')', ';']);
-        words().any(|word| word == "(") && words().all(is_alone)
-    };
-    !text.trim_end().contains('\n') && (has_marks || is_spaced())
+/// Deeper indentation is cut to this many levels, which bounds the size of the result.
+const MAX_INDENTATION: usize = 100;
+
+/// How a program is written in a data set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[allow(missing_docs)]
+pub enum Format {
+    Plain,
+    Xlcost,
 }
 
-/// The source of a tokenised line. Any other text is returned as it is.
-pub fn source(text: &str, language: Option<Language>) -> String {
-    if !is_tokenised(text) {
-        return text.into();
+/// Returns a program as source code. Without a `format`, that is guessed from the text.
+pub fn source_code(text: &str, format: Option<Format>, language: Option<Language>) -> String {
+    match format.unwrap_or_else(|| guess_format(text)) {
+        Format::Plain => text.into(),
+        Format::Xlcost => detokenise(text, language),
     }
+}
+
+/// XLCoST's programs are one line. It has their marks, or else a space around each parenthesis and
+/// semicolon.
+fn guess_format(text: &str) -> Format {
+    let words: Vec<&str> = text.split(' ').collect();
+    let is_one_line = !text.trim_end().contains('\n');
+    let has_marks = words.contains(&"NEW_LINE") || words.contains(&"▁");
+    let is_spaced = words.contains(&"(")
+        && words.iter().all(|word| word.len() == 1 || !word.contains(['(', ')', ';']));
+    if is_one_line && (has_marks || is_spaced) { Format::Xlcost } else { Format::Plain }
+}
+
+fn detokenise(text: &str, language: Option<Language>) -> String {
     let words: Vec<&str> = text.split_whitespace().collect();
     let (mut code, mut depth, mut at) = (String::new(), 0usize, 0);
     while let Some(&word) = words.get(at) {
@@ -32,13 +47,13 @@ pub fn source(text: &str, language: Option<Language>) -> String {
                     code.push('\n');
                 }
                 if code.ends_with('\n') {
-                    code += &"    ".repeat(depth.min(100));
-                } else if !code.is_empty() && !is_glued(&code, word, language) {
+                    code += &"    ".repeat(depth.min(MAX_INDENTATION));
+                } else if !code.is_empty() && !joins_previous_word(&code, word, language) {
                     code.push(' ');
                 }
                 code += word;
                 if word == "\"" || word == "'" {
-                    at += literal(&words[at..], word, &mut code);
+                    at += append_literal(&words[at..], word, &mut code);
                 }
             }
         }
@@ -46,20 +61,20 @@ pub fn source(text: &str, language: Option<Language>) -> String {
     code
 }
 
-/// PHP's `$name` and `<?php` are split in the data, but may not be in code.
-fn is_glued(code: &str, word: &str, language: Option<Language>) -> bool {
+/// PHP's `$name` and `<?php` are split in the data, but code must not have a space in them.
+fn joins_previous_word(code: &str, word: &str, language: Option<Language>) -> bool {
     language == Some(Language::Php)
         && (code.ends_with('$') || (code.ends_with("<?") && word == "php"))
 }
 
 /// Appends the rest of a literal, and returns the number of words that it took.
-fn literal(words: &[&str], quote: &str, code: &mut String) -> usize {
+fn append_literal(words: &[&str], quote: &str, code: &mut String) -> usize {
     let mut text = String::new();
     for (index, &word) in words.iter().enumerate() {
         let is_escaped = text.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1;
         text += match word {
             _ if word == quote && !is_escaped => {
-                // A lone space between single quotes is real code's character.
+                // A character literal is never empty, so it held a space that was not marked.
                 *code += if index == 0 && quote == "'" { " " } else { &text };
                 *code += quote;
                 return index + 1;
@@ -86,8 +101,18 @@ mod tests {
             ("if a : NEW_LINE INDENT b NEW_LINE DEDENT c", "if a :\n    b\nc"),
             (r#"puts(" kept ");"#, r#"puts(" kept ");"#),
         ] {
-            assert_eq!(source(line, None), code);
+            assert_eq!(source_code(line, None, None), code);
         }
-        assert_eq!(source("<? php f ( $ x ) ;", Some(Language::Php)), "<?php f ( $x ) ;");
+        let php = source_code("<? php f ( $ x ) ;", None, Some(Language::Php));
+        assert_eq!(php, "<?php f ( $x ) ;");
+    }
+
+    #[test]
+    fn a_named_format_is_not_guessed() {
+        let (looks_plain, looks_tokenised) = (r#"s = " a " ;"#, r#"f ( " a " ) ;"#);
+        assert_eq!(source_code(looks_plain, None, None), looks_plain);
+        assert_eq!(source_code(looks_plain, Some(Format::Xlcost), None), r#"s = "a" ;"#);
+        assert_eq!(source_code(looks_tokenised, None, None), r#"f ( "a" ) ;"#);
+        assert_eq!(source_code(looks_tokenised, Some(Format::Plain), None), looks_tokenised);
     }
 }

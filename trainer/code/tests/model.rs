@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use rand::{RngExt, SeedableRng};
-use rlopt_code::data::Pair;
-use rlopt_code::model::{Choice, Model, hub};
+use rlopt_code::model::{Decoding, Model, hub};
 use rlopt_learn::Random;
 use serde::Deserialize;
 use tch::Tensor;
@@ -42,7 +41,7 @@ fn assert_answers(model: &Model, folder: &Path) -> f64 {
         (logits.slice(0, 0, None, answers.stride) - expected).abs().max().double_value(&[]);
     assert!(difference < 1e-3, "{difference}");
 
-    let cached = model.generate(&sources, 1, 12, Choice::Greedy);
+    let cached = model.generate(&sources, 1, 12, Decoding::Greedy);
     for ((source, cached), theirs) in sources.iter().zip(cached).zip(answers.outputs) {
         assert!(!cached.is_empty() && theirs.starts_with(&cached), "{cached:?} {theirs:?}");
         let uncached =
@@ -69,14 +68,15 @@ fn both_kinds_of_t5_match_transformers_also_once_saved() {
 fn a_real_model_matches_transformers() {
     let [name, answers] =
         ["RLOPT_T5", "RLOPT_T5_ANSWERS"].map(|it| PathBuf::from(env::var(it).unwrap()));
-    let model = Model::read(&hub::find(&name, drop).unwrap()).unwrap();
+    let folder = if name.exists() { name } else { hub::fetch(&name).unwrap() };
+    let model = Model::read(&folder).unwrap();
     println!("largest difference: {:.1e}", assert_answers(&model, &answers));
 }
 
 #[test]
 fn samples_come_from_the_top_k_whenever_others_end() {
     let sample = |model: &Model, sources: &[Vec<i64>]| {
-        model.generate(&slices(sources), 16, 60, Choice::TopK(5, &mut Random::seed_from_u64(0)))
+        model.generate(&slices(sources), 16, 60, Decoding::TopK(5, &mut Random::seed_from_u64(0)))
     };
     let (model, folder) = (Model::read(&fixture("legacy")).unwrap(), tempfile::tempdir().unwrap());
     let sources = ["a", "int add(int a, int b)"].map(|text| model.tokenizer.encode(text).unwrap());
@@ -112,7 +112,7 @@ fn unigram_pieces_get_the_characters_of_code() {
     fs::write(folder.path().join("tokenizer.json"), description.to_string()).unwrap();
 
     let (mut model, code) = (Model::read(folder.path()).unwrap(), "{\n  a<=a }");
-    let added = model.cover(&[Pair { source: "a".into(), target: code.into() }]).unwrap();
+    let added = model.add_missing_tokens(["a", code].into_iter()).unwrap();
     assert_eq!(added, ['\n', '<', '{', '}']);
     model.write(folder.path()).unwrap();
     let model = Model::read(folder.path()).unwrap();

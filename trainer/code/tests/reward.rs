@@ -1,6 +1,7 @@
 //! Rewards in every language, with the parser and with whatever compilers are installed.
 
-use rlopt_code::reward::{Judge, Language, Reward};
+use rlopt_code::Language;
+use rlopt_code::reward::{Reward, RewardFunction};
 
 /// The same function of `xs` and `limit`, with `total` and `item`. `size` is also a member's name.
 const PROGRAMS: [(Language, &str); 7] = [
@@ -34,19 +35,20 @@ const PROGRAMS: [(Language, &str); 7] = [
     ),
 ];
 
-fn reward(judge: &Judge, candidate: &str, reference: &str) -> Reward {
-    judge.rewards(&[(candidate, reference)]).unwrap().remove(0)
+fn reward(function: &RewardFunction, candidate: &str, reference: &str) -> Reward {
+    function.rewards(&[(candidate, reference)]).unwrap().remove(0)
 }
 
 #[test]
 fn names_do_not_matter_but_flow_and_syntax_do() {
-    for ((language, gold), wants_compiler) in
-        PROGRAMS.into_iter().flat_map(|it| [(it, false), (it, true)])
+    let constructors = [RewardFunction::with_parser, RewardFunction::with_compiler];
+    for ((language, gold), constructor) in
+        PROGRAMS.into_iter().flat_map(|program| constructors.map(|new| (program, new)))
     {
-        let judge = Judge::new(language, wants_compiler);
+        let function = constructor(language);
         let renamed = gold.replace("total", "size").replace("item", "z").replace("limit", "item");
         for same in [gold, &renamed] {
-            let found = reward(&judge, same, gold);
+            let found = reward(&function, same, gold);
             assert_eq!(found.reward, 3.0, "{language:?}: {found:?}");
         }
         for (right, wrong) in [
@@ -55,7 +57,7 @@ fn names_do_not_matter_but_flow_and_syntax_do() {
             ("item < limit", "limit < item"),
             ("item < $limit", "total < $limit"),
         ] {
-            let found = reward(&judge, &gold.replace(right, wrong), gold);
+            let found = reward(&function, &gold.replace(right, wrong), gold);
             assert_eq!(
                 found.dataflow < 1.0,
                 gold.contains(right),
@@ -63,35 +65,35 @@ fn names_do_not_matter_but_flow_and_syntax_do() {
             );
             assert!(found.syntax == 1.0 && found.dataflow > 0.5, "{language:?}: {found:?}");
         }
-        let changed = reward(&judge, &gold.replace(" < ", " > "), gold);
+        let changed = reward(&function, &gold.replace(" < ", " > "), gold);
         assert!(changed.syntax < 1.0 && changed.compile == 1.0, "{language:?}: {changed:?}");
-        let broken = reward(&judge, &gold.replace("if (", "if (("), gold);
+        let broken = reward(&function, &gold.replace("if (", "if (("), gold);
         assert!(broken.reward < 1.0 && broken.errors > 0, "{language:?}: {broken:?}");
-        assert_eq!(reward(&judge, " \n", gold).reward, -1.0);
+        assert_eq!(reward(&function, " \n", gold).reward, -1.0);
     }
 }
 
 #[test]
 fn the_compiler_sees_what_the_parser_cannot_and_runs_nothing() {
     let undeclared = "int f() { return missing; }";
-    let [parsed, compiled] =
-        [false, true].map(|it| reward(&Judge::new(Language::C, it), undeclared, undeclared));
+    let [parsed, compiled] = [RewardFunction::with_parser, RewardFunction::with_compiler]
+        .map(|new| reward(&new(Language::C), undeclared, undeclared));
     assert_eq!((parsed.checker, parsed.compile, compiled.compile), ("parser", 1.0, -1.0));
     assert!(compiled.complaint.unwrap().contains("missing"));
 
     let folder = tempfile::tempdir().unwrap();
     let code = format!("open({:?}, 'w')", folder.path().join("ran"));
-    let found = reward(&Judge::new(Language::Python, true), &code, &code);
+    let found = reward(&RewardFunction::with_compiler(Language::Python), &code, &code);
     assert_eq!((found.checker, found.reward), ("python3", 3.0));
     assert!(!folder.path().join("ran").exists());
 }
 
 #[test]
 fn programs_past_the_limits_are_refused() {
-    let judge = Judge::new(Language::C, false);
+    let function = RewardFunction::with_parser(Language::C);
     let nested = |depth| format!("int a = {}1{};", "(".repeat(depth), ")".repeat(depth));
-    assert_eq!(reward(&judge, &nested(490), &nested(490)).reward, 3.0);
+    assert_eq!(reward(&function, &nested(490), &nested(490)).reward, 3.0);
     for code in [nested(100_000), "int a;".repeat(100_000)] {
-        assert!(reward(&judge, &code, "int a;").complaint.unwrap().contains("limits"));
+        assert!(reward(&function, &code, "int a;").complaint.unwrap().contains("limits"));
     }
 }

@@ -10,9 +10,9 @@ use crate::{Arrays, Network, scalar, tensors};
 const DECAYS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
 
-/// What has parameters to learn.
+/// A model that has parameters to learn.
 pub trait Trainable {
-    /// Those that an optimizer changes.
+    /// The parameters that an optimizer changes.
     fn parameters(&self) -> &[Tensor];
 }
 
@@ -20,7 +20,7 @@ pub trait Trainable {
 pub struct Adam {
     means: Vec<Tensor>,
     squares: Vec<Tensor>,
-    /// One number.
+    /// The number of steps so far, as a tensor so that it can be saved with the others.
     steps: Tensor,
 }
 
@@ -40,19 +40,19 @@ impl Adam {
         );
     }
 
-    /// The same, with the gradients given.
+    /// Moves the network's parameters down gradients that are already known.
     pub fn descend(&mut self, network: &impl Trainable, gradients: &[Tensor], rate: f64) {
         self.steps += 1.0;
         let steps = self.steps.double_value(&[0]);
-        let [mean_share, square_share] = DECAYS.map(|decay| 1.0 - decay.powf(steps));
+        let [mean_correction, square_correction] = DECAYS.map(|decay| 1.0 - decay.powf(steps));
         tch::no_grad(|| {
             for (index, gradient) in gradients.iter().enumerate() {
                 let (mean, square) = (&mut self.means[index], &mut self.squares[index]);
                 let _ = mean.lerp_(gradient, 1.0 - DECAYS[0]);
                 let _ = square.lerp_(&gradient.square(), 1.0 - DECAYS[1]);
                 let mut parameter = network.parameters()[index].shallow_clone();
-                parameter -=
-                    &*mean * (rate / mean_share) / ((&*square / square_share).sqrt() + EPSILON);
+                parameter -= &*mean * (rate / mean_correction)
+                    / ((&*square / square_correction).sqrt() + EPSILON);
             }
         });
     }

@@ -34,7 +34,8 @@ pub struct Examples {
 }
 
 impl Config {
-    /// The probabilities that stand for one action among `actions`.
+    /// The probabilities that a clone should give to each of `actions`, where its teacher took
+    /// `action`.
     pub fn target(&self, action: u32, actions: usize) -> impl Iterator<Item = f32> + use<> {
         let (taken, other) = (1.0 - self.exploration, self.exploration / (actions - 1) as f64);
         (0..actions as u32).map(move |index| if index == action { taken } else { other } as f32)
@@ -48,10 +49,11 @@ pub fn train(network: &Network, examples: &Examples, steps: usize, random: &mut 
         tensors::rows(&examples.targets, network.shape().outputs),
     );
     let (mut adam, count) = (Adam::new(network), inputs.size()[0] as usize);
-    let epochs = std::iter::repeat_with(|| tensors::deal(count, count.div_ceil(MINIBATCH), random));
+    let per_epoch = count.div_ceil(MINIBATCH);
+    let epochs = std::iter::repeat_with(|| tensors::minibatches(count, per_epoch, random));
     for (step, rows) in epochs.flatten().take(steps).enumerate() {
         let outputs = network.forward(&inputs.index_select(0, &rows));
-        let loss = network.shape().action.mismatch(outputs, &targets.index_select(0, &rows));
+        let loss = network.shape().action.cloning_loss(outputs, &targets.index_select(0, &rows));
         adam.step(network, &loss, LEARNING_RATE * (1.0 - step as f64 / steps as f64));
     }
 }

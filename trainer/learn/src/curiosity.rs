@@ -1,6 +1,7 @@
 //! Random network distillation (Burda et al., 2018): a bonus for reaching unfamiliar states.
 //!
-//! A predictor learns to repeat a fixed random network. It errs where it has seen little.
+//! A predictor learns to repeat a fixed random network. Its error is large for states
+//! like none that it has seen.
 
 use anyhow::Result;
 use tch::{Kind, Tensor};
@@ -20,12 +21,13 @@ pub(crate) struct Curiosity {
 impl Curiosity {
     pub fn new(policy: &Network, random: &mut Random) -> Self {
         Self {
-            target: policy.sibling(WIDTH, random),
-            predictor: Regression::new(policy.sibling(WIDTH, random)),
+            target: policy.with_outputs(WIDTH, random),
+            predictor: Regression::new(policy.with_outputs(WIDTH, random)),
         }
     }
 
-    /// How unfamiliar each row is, in standard deviations from their mean. Then learns them.
+    /// How unfamiliar each row is, in standard deviations from their mean. The predictor then
+    /// trains on these rows.
     pub fn novelty(&mut self, inputs: &Tensor, random: &mut Random) -> Vec<f32> {
         let targets = tch::no_grad(|| self.target.forward(inputs));
         let errors = tch::no_grad(|| {
@@ -35,7 +37,7 @@ impl Curiosity {
                 Kind::Float,
             )
         });
-        for rows in tensors::deal(inputs.size()[0] as usize, STEPS, random) {
+        for rows in tensors::minibatches(inputs.size()[0] as usize, STEPS, random) {
             self.predictor.step(
                 &inputs.index_select(0, &rows),
                 &targets.index_select(0, &rows),

@@ -10,12 +10,12 @@ use tch::{Kind, Reduction};
 
 use crate::adam::Adam;
 use crate::environment::{Environment, Group};
-use crate::memory::Memory;
+use crate::replay_buffer::ReplayBuffer;
 use crate::{Algorithm, Arrays, Metrics, Network, Random, metrics, ppo};
 
 const MINIBATCH: usize = 256;
-/// The share of decisions without a reward that is remembered: in a module, nearly all have none.
-const UNREWARDED: f64 = 0.1;
+/// Nearly all of a module's decisions have no reward, so only this share of those is remembered.
+const UNREWARDED_SHARE: f64 = 0.1;
 
 /// The settings of DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,15 +43,17 @@ impl Default for Config {
 pub struct Dqn {
     config: Config,
     adam: Adam,
-    /// The action, the reward, whether the rollout goes on, the inputs, and the next inputs.
-    memory: Memory,
+    /// A row is the action, the reward, 1 unless the rollout ends there, the observation, and the
+    /// next observation.
+    buffer: ReplayBuffer,
 }
 
 impl Dqn {
     /// The state before any iteration.
     pub fn new(network: &Network, config: Config) -> Self {
-        let memory = Memory::new("transitions", network.shape(), 2 + 2 * network.shape().features);
-        Self { config, adam: Adam::new(network), memory }
+        let buffer =
+            ReplayBuffer::new("transitions", network.shape(), 2 + 2 * network.shape().features);
+        Self { config, adam: Adam::new(network), buffer }
     }
 
     fn remember(&mut self, groups: &[Group], random: &mut Random) {
@@ -60,44 +62,48 @@ impl Dqn {
             let mean = group.mean_cost();
             for rollout in &group.trajectories {
                 for step in 0..rollout.actions.len() {
-                    let last = if step + 1 == rollout.actions.len() {
-                        (mean - rollout.cost) / mean.max(1.0)
-                    } else {
-                        0.0
-                    };
-                    rewards
-                        .push(rollout.credit.as_ref().map_or(last as f32, |credit| credit[step]));
+                    let is_last = step + 1 == rollout.actions.len();
+                    rewards.push(match &rollout.credit {
+                        Some(credit) => credit[step],
+                        None if is_last => ((mean - rollout.cost) / mean.max(1.0)) as f32,
+                        None => 0.0,
+                    });
                     steps.push((rollout, step));
                 }
             }
         }
-        ppo::scale(&mut rewards);
+        ppo::scale_rewards(&mut rewards);
         for ((rollout, step), reward) in steps.into_iter().zip(rewards) {
-            if reward != 0.0 || rollout.credit.is_none() || random.random_bool(UNREWARDED) {
+            if reward != 0.0 || rollout.credit.is_none() || random.random_bool(UNREWARDED_SHARE) {
                 let next = (step + 1).min(rollout.actions.len() - 1);
-                let parts = [&[reward, (next - step) as f32], rollout.row(step), rollout.row(next)];
-                self.memory.push(rollout.actions[step], &parts);
+                let parts = [
+                    &[reward, (next - step) as f32],
+                    rollout.observation(step),
+                    rollout.observation(next),
+                ];
+                self.buffer.push(rollout.actions[step], &parts);
             }
         }
-        self.memory.limit(self.config.capacity);
+        self.buffer.truncate(self.config.capacity);
     }
 
     fn learn(&mut self, network: &Network, random: &mut Random) -> Metrics {
         let (target, width, count) =
-            (network.duplicate(), network.shape().features as i64, self.memory.rows().len());
+            (network.duplicate(), network.shape().features as i64, self.buffer.rows().len());
         let mut total = 0.0;
         for _ in (0..self.config.steps).filter(|_| count > 0) {
-            let drawn = self.memory.select((0..MINIBATCH).map(|_| random.random_range(0..count)));
-            let parts = drawn.split_with_sizes([1, 1, 1, width, width], 1);
-            let [action, reward, goes_on, inputs, next] =
+            let minibatch =
+                self.buffer.select((0..MINIBATCH).map(|_| random.random_range(0..count)));
+            let parts = minibatch.split_with_sizes([1, 1, 1, width, width], 1);
+            let [action, reward, not_done, observation, next] =
                 [0, 1, 2, 3, 4].map(|index| &parts[index]);
-            let goal = tch::no_grad(|| {
+            let td_target = tch::no_grad(|| {
                 let best = network.forward(next).argmax(1, true);
-                reward + goes_on * self.config.gamma * target.forward(next).gather(1, &best, false)
+                reward + not_done * self.config.gamma * target.forward(next).gather(1, &best, false)
             });
-            let value = network.forward(inputs).gather(1, &action.to_kind(Kind::Int64), false);
-            // Wide, because the rare large losses are the ones that matter.
-            let loss = value.huber_loss(&goal, Reduction::Mean, 10.0);
+            let value = network.forward(observation).gather(1, &action.to_kind(Kind::Int64), false);
+            // The quadratic part is wide, because the rare large losses are the ones that matter.
+            let loss = value.huber_loss(&td_target, Reduction::Mean, 10.0);
             self.adam.step(network, &loss, self.config.learning_rate);
             total += loss.double_value(&[]);
         }
@@ -113,6 +119,7 @@ impl Algorithm for Dqn {
         _: u64,
         random: &mut Random,
     ) -> Result<Metrics> {
+        // Dividing the last layer by the temperature makes the plugin's softmax explore.
         let mut policy = network.layers();
         if let Some(last) = policy.last_mut() {
             last.weights
@@ -121,8 +128,8 @@ impl Algorithm for Dqn {
                 .for_each(|x| *x /= self.config.temperature as f32);
         }
         let mut report = Metrics::new();
-        environment.sample(policy, &mut |groups| {
-            self.remember(groups, random);
+        environment.sample(policy, &mut |samples| {
+            self.remember(samples.groups, random);
             report = self.learn(network, random);
         })?;
         Ok(report)
@@ -130,11 +137,11 @@ impl Algorithm for Dqn {
 
     fn save(&self, arrays: &mut Arrays) {
         self.adam.save("adam", arrays);
-        self.memory.save(arrays);
+        self.buffer.save(arrays);
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
         self.adam.load("adam", arrays)?;
-        self.memory.load(arrays)
+        self.buffer.load(arrays)
     }
 }

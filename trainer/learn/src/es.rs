@@ -10,7 +10,7 @@ use tch::Tensor;
 
 use crate::adam::{Adam, Trainable};
 use crate::environment::{Actor, Environment, Job};
-use crate::{Algorithm, Arrays, Metrics, Network, Random, metrics, tensors};
+use crate::{Algorithm, Arrays, Layers, Metrics, Network, Random, metrics, tensors};
 
 /// The settings of evolution strategies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,26 @@ impl Es {
     }
 }
 
+/// A random sign for each of the network's parameters. Signs serve as well as normal noise.
+fn random_direction(network: &Network, random: &mut Random) -> Vec<Tensor> {
+    let mut direction = Vec::new();
+    for parameter in network.parameters() {
+        let signs: Vec<f32> =
+            (0..parameter.numel()).map(|_| if random.random() { 1.0 } else { -1.0 }).collect();
+        direction.push(tensors::like(parameter, &signs));
+    }
+    direction
+}
+
+/// The network with each parameter moved by `distance` in its direction.
+fn perturbed(network: &Network, direction: &[Tensor], distance: f64) -> Layers {
+    let copy = network.duplicate();
+    for (parameter, direction) in copy.parameters().iter().zip(direction) {
+        parameter.shallow_clone().copy_(&(parameter + direction * distance));
+    }
+    copy.layers()
+}
+
 impl Algorithm for Es {
     fn iterate(
         &mut self,
@@ -51,49 +71,33 @@ impl Algorithm for Es {
         _: u64,
         random: &mut Random,
     ) -> Result<Metrics> {
-        // Random signs serve as well as normal noise.
-        let mut noise = |parameter: &Tensor| {
-            let signs: Vec<f32> =
-                (0..parameter.numel()).map(|_| if random.random() { 1.0 } else { -1.0 }).collect();
-            tensors::rows(&signs, 1).reshape(parameter.size())
-        };
-        let directions: Vec<Vec<Tensor>> = (0..self.config.pairs)
-            .map(|_| network.parameters().iter().map(&mut noise).collect())
-            .collect();
-        let moved = |direction: &[Tensor], distance: f64| {
-            let copy = network.duplicate();
-            for (parameter, direction) in copy.parameters().iter().zip(direction) {
-                parameter.shallow_clone().copy_(&(parameter + direction * distance));
-            }
-            copy.layers()
-        };
-        let sigma = self.config.sigma;
-        let networks: Vec<_> = directions
-            .iter()
-            .flat_map(|direction| [moved(direction, sigma), moved(direction, -sigma)])
-            .collect();
-        let job =
-            |subject| Job { subject, actors: (0..networks.len()).map(Actor::Greedy).collect() };
-        let jobs: Vec<Job> = environment.subjects()?.into_iter().map(job).collect();
-        let groups = environment.roll(&networks, &jobs)?;
+        let directions: Vec<_> =
+            (0..self.config.pairs).map(|_| random_direction(network, random)).collect();
+        let mut networks = Vec::new();
+        for direction in &directions {
+            networks.push(perturbed(network, direction, self.config.sigma));
+            networks.push(perturbed(network, direction, -self.config.sigma));
+        }
+        let job = |module| Job { module, actors: (0..networks.len()).map(Actor::Greedy).collect() };
+        let jobs: Vec<Job> = environment.modules()?.into_iter().map(job).collect();
+        let groups = environment.run(&networks, &jobs)?;
 
-        let reference = groups.iter().map(|group| group.reference).sum::<f64>().max(1.0);
-        let cost = |index: usize| {
-            groups.iter().map(|group| group.trajectories[index].cost).sum::<f64>() / reference
+        let heuristic_cost = groups.iter().map(|group| group.heuristic_cost).sum::<f64>().max(1.0);
+        let cost = |network: usize| {
+            groups.iter().map(|group| group.trajectories[network].cost).sum::<f64>()
+                / heuristic_cost
         };
         let slopes: Vec<f64> =
             (0..directions.len()).map(|pair| cost(2 * pair) - cost(2 * pair + 1)).collect();
+        // Dividing by their root mean square makes the step independent of the costs' scale.
         let spread =
             (slopes.iter().map(|slope| slope * slope).sum::<f64>() / slopes.len() as f64).sqrt();
         if spread > 0.0 {
-            let gradient = |index: usize| {
-                directions
-                    .iter()
-                    .zip(&slopes)
-                    .map(|(direction, slope)| &direction[index] * (slope / spread))
-                    .sum()
-            };
-            let gradients: Vec<Tensor> = (0..network.parameters().len()).map(gradient).collect();
+            let mut gradients = Vec::new();
+            for parameter in 0..network.parameters().len() {
+                let terms = directions.iter().zip(&slopes);
+                gradients.push(terms.map(|(it, slope)| &it[parameter] * (slope / spread)).sum());
+            }
             self.adam.descend(network, &gradients, self.config.learning_rate);
         }
         Ok(metrics([("spread", spread)]))

@@ -11,12 +11,12 @@ pub mod dqn;
 mod encoder;
 pub mod environment;
 pub mod es;
-mod memory;
 mod network;
 pub mod ppo;
 pub mod pretraining;
 mod quantiles;
-pub mod replay;
+mod replay_buffer;
+pub mod self_imitation;
 mod tensors;
 
 use std::collections::BTreeMap;
@@ -26,21 +26,18 @@ use anyhow::{Context, Result};
 use environment::Environment;
 pub use network::{Layers, Network, Shape};
 pub use quantiles::Quantiles;
+// libtorch's own generator is never used, so that a seed means the same in every build.
+pub use rlopt_support::Random;
+pub use rlopt_support::archive::Arrays;
+use rlopt_support::archive::array;
 pub use tensors::uses_cuda;
-
-/// The source of all randomness. libtorch's own generator is never used, so a seed means the same
-/// in every build.
-pub type Random = rand::rngs::ChaCha8Rng;
-
-/// Named arrays, as a checkpoint stores them.
-pub type Arrays = BTreeMap<String, Vec<f32>>;
 
 /// What an iteration reports, by name.
 pub type Metrics = BTreeMap<String, f64>;
 
-/// A way to improve a network. Its state is all in what it saves.
+/// A way to improve a network. It saves all of its state, so that a resumed run continues exactly.
 pub trait Algorithm {
-    /// Tries the network in the environment, and changes it.
+    /// Runs one iteration: tries the network in the environment, and changes its parameters.
     fn iterate(
         &mut self,
         network: &Network,
@@ -54,10 +51,6 @@ pub trait Algorithm {
 
     /// Takes its state from a checkpoint.
     fn load(&mut self, arrays: &Arrays) -> Result<()>;
-}
-
-fn array<'a>(arrays: &'a Arrays, name: &str) -> Result<&'a [f32]> {
-    Ok(arrays.get(name).with_context(|| format!("the array {name} is missing"))?)
 }
 
 fn scalar(arrays: &Arrays, name: &str) -> Result<f32> {

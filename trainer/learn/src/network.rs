@@ -1,12 +1,15 @@
 //! Dense layers with ReLUs between them, and perhaps an encoder before them.
 
 use anyhow::{Result, ensure};
-use rlopt_export::encoder::{self as form, TOKEN};
+use rlopt_export::encoder::{self as encoder_graph, TOKEN};
 use rlopt_export::graph::Dense;
 use tch::{Kind, Tensor};
 
 use crate::adam::Trainable;
 use crate::{Action, Arrays, Random, encoder, tensors};
+
+/// Features lie between 0 and 1, and a network trains faster on inputs that are centred on zero.
+const CENTRE: f64 = 0.5;
 
 /// A network as it is exported.
 pub type Layers = Vec<Dense>;
@@ -25,12 +28,13 @@ pub struct Shape {
     pub outputs: usize,
     /// What they mean.
     pub action: Action,
-    /// With several, the same layers give each one output. A network with another number of outputs
-    /// gives their mean over the candidates.
+    /// The number of candidates in a decision. The same layers are applied to each. If there are as
+    /// many outputs as candidates, each output is one candidate's score. Otherwise, as in a critic,
+    /// each output is a mean over the candidates.
     pub candidates: usize,
     /// What turns a candidate's tokens into more inputs.
-    pub encoder: Option<form::Shape>,
-    /// Whether that learns too.
+    pub encoder: Option<encoder_graph::Shape>,
+    /// Whether the encoder learns too.
     pub fine_tune: bool,
 }
 
@@ -51,8 +55,8 @@ impl Default for Shape {
 }
 
 impl Shape {
-    /// A candidate's features, without its tokens.
-    fn plain(&self) -> usize {
+    /// The number of a candidate's features, without its tokens.
+    fn plain_features(&self) -> usize {
         self.features / self.candidates - self.encoder.as_ref().map_or(0, |it| TOKEN * it.tokens)
     }
 
@@ -77,12 +81,12 @@ impl Trainable for Network {
 impl Network {
     /// A network with random weights.
     pub fn new(shape: Shape, random: &mut Random) -> Self {
-        let inputs = shape.plain() * (2 + usize::from(shape.roots))
+        let inputs = shape.plain_features() * (2 + usize::from(shape.roots))
             + shape.encoder.as_ref().map_or(0, |encoder| encoder.encoding);
         let outputs = if shape.outputs == shape.candidates { 1 } else { shape.outputs };
         let sizes = [&[inputs], &shape.hidden[..], &[outputs]].concat();
         let own = sizes.windows(2).map(|pair| [pair[0], pair[1]]);
-        let all = shape.encoder.iter().flat_map(form::Shape::sizes).chain(own);
+        let all = shape.encoder.iter().flat_map(encoder_graph::Shape::sizes).chain(own);
         let parameters = all.flat_map(|[from, to]| tensors::layer(from, to, random)).collect();
         Self { shape, parameters }
     }
@@ -97,8 +101,8 @@ impl Network {
         tensors::load("encoder", own, &given.into_iter().enumerate().map(name).collect())
     }
 
-    /// Another network of the same inputs and the same encoder, with other outputs.
-    pub(crate) fn sibling(&self, outputs: usize, random: &mut Random) -> Self {
+    /// A new network with the same inputs and the same encoder, and with this many outputs.
+    pub(crate) fn with_outputs(&self, outputs: usize, random: &mut Random) -> Self {
         let mut sibling =
             Self::new(Shape { outputs, fine_tune: false, ..self.shape.clone() }, random);
         for index in 0..self.shape.encoder_parameters() {
@@ -107,7 +111,7 @@ impl Network {
         sibling
     }
 
-    /// The same function, with parameters of its own.
+    /// A copy that has parameters of its own.
     pub fn duplicate(&self) -> Self {
         let parameters =
             self.parameters.iter().map(|parameter| parameter.detach().copy()).collect();
@@ -115,7 +119,7 @@ impl Network {
     }
 
     /// Moves the parameters this share of the way to those of a network of the same shape.
-    pub fn approach(&self, other: &Self, share: f64) {
+    pub fn move_towards(&self, other: &Self, share: f64) {
         tch::no_grad(|| {
             for (ours, theirs) in self.parameters.iter().zip(&other.parameters) {
                 ours.shallow_clone().copy_(&ours.lerp(theirs, share));
@@ -136,7 +140,7 @@ impl Network {
     /// The outputs for each row of normalised features.
     pub(crate) fn forward(&self, inputs: &Tensor) -> Tensor {
         let Shape { features, candidates, outputs, roots, fine_tune, .. } = self.shape;
-        let (decisions, plain) = (inputs.size()[0], self.shape.plain() as i64);
+        let (decisions, plain) = (inputs.size()[0], self.shape.plain_features() as i64);
         let rows = inputs.reshape([decisions * candidates as i64, (features / candidates) as i64]);
         let (front, own) = self.parameters.split_at(self.shape.encoder_parameters());
         let encoding = self.shape.encoder.as_ref().map(|shape| {
@@ -145,8 +149,7 @@ impl Network {
         });
         let x = rows.narrow(1, 0, plain);
         let parts = [Some(x.shallow_clone()), Some(x.square()), roots.then(|| x.sqrt()), encoding];
-        // Features lie between 0 and 1, and centred inputs train faster. `layers` folds this away.
-        let x = Tensor::cat(&parts.into_iter().flatten().collect::<Vec<_>>(), 1) - 0.5;
+        let x = Tensor::cat(&parts.into_iter().flatten().collect::<Vec<_>>(), 1) - CENTRE;
         let y = tensors::perceptron(own, &x);
         if candidates == 1 || outputs == candidates {
             return y.reshape([decisions, outputs as i64]);
@@ -154,19 +157,44 @@ impl Network {
         y.reshape([decisions, candidates as i64, outputs as i64]).mean_dim(1, false, Kind::Float)
     }
 
-    /// The same without gradients, row by row.
+    /// The outputs for each row, without gradients.
     pub fn outputs(&self, inputs: &[f32]) -> Vec<f32> {
         tensors::values(&tch::no_grad(|| self.forward(&self.inputs(inputs))))
     }
 
-    /// The same function, for export.
+    /// The same function as layers for export, whose inputs are not centred.
     pub fn layers(&self) -> Layers {
         let mut layers = tensors::layers(&self.parameters);
         layers.iter_mut().rev().skip(1).for_each(|layer| layer.relu = true);
-        let Dense { weights, bias, .. } = &mut layers[self.shape.encoder_parameters() / 2];
-        let outputs = bias.len();
-        weights.iter().enumerate().for_each(|(i, weight)| bias[i % outputs] -= 0.5 * weight);
+        self.shift_inputs(&mut layers, -CENTRE as f32);
         layers
+    }
+
+    /// The reverse of [`Self::layers`]: a network of this one's shape that computes what those do.
+    pub(crate) fn with_layers(&self, layers: &Layers) -> Self {
+        let mut layers = layers.clone();
+        self.shift_inputs(&mut layers, CENTRE as f32);
+        let values = layers.iter().flat_map(|layer| [&layer.weights, &layer.bias]);
+        let parameters =
+            values.zip(&self.parameters).map(|(values, like)| tensors::like(like, values));
+        Self { shape: self.shape.clone(), parameters: parameters.collect() }
+    }
+
+    /// Whether exported layers have this network's shape.
+    pub fn fits(&self, layers: &Layers) -> bool {
+        let sizes = layers.iter().flat_map(|layer| [layer.weights.len(), layer.bias.len()]);
+        sizes.eq(self.parameters.iter().map(Tensor::numel))
+    }
+
+    /// Changes the bias of the first layer after the encoder as adding `offset` to each of its
+    /// inputs would change its outputs.
+    fn shift_inputs(&self, layers: &mut Layers, offset: f32) {
+        let Dense { weights, bias, .. } = &mut layers[self.shape.encoder_parameters() / 2];
+        for row in weights.chunks(bias.len()) {
+            for (bias, weight) in bias.iter_mut().zip(row) {
+                *bias += offset * weight;
+            }
+        }
     }
 
     /// Adds the parameters to a checkpoint, under a name.
@@ -174,7 +202,7 @@ impl Network {
         tensors::save(name, &self.parameters, arrays);
     }
 
-    /// Takes them from a checkpoint of a network with the same shape.
+    /// Takes the parameters from a checkpoint of a network with the same shape.
     pub fn load(&self, name: &str, arrays: &Arrays) -> Result<()> {
         tensors::load(name, &self.parameters, arrays)
     }

@@ -21,7 +21,7 @@ const WEIGHTS: [f64; 5] = [1.0, 3.0, 0.1, 3.0, 0.1];
 /// A candidate's normalised features, and whether it was chosen.
 #[derive(Clone)]
 pub struct Step {
-    /// Each from 0 to 1.
+    /// Its features, each from 0 to 1.
     pub state: Vec<f32>,
     /// Whether it was evicted.
     pub action: bool,
@@ -29,20 +29,20 @@ pub struct Step {
 
 /// A live range.
 pub struct Example {
-    /// At least one, with no padding.
+    /// Its tokens, with no padding. There is at least one.
     pub tokens: Vec<[f32; TOKEN]>,
-    /// Its part in a decision, if it is taken at one.
+    /// Its part in a decision, if this example was recorded at one.
     pub now: Option<Step>,
-    /// And in the next one that it takes part in.
+    /// Its part in the next decision that it takes part in.
     pub next: Option<Step>,
 }
 
 /// A task's result: an accuracy, or a mean squared error.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
-    /// That of the encoder and its head.
+    /// The result of the encoder and its head.
     pub encoder: f64,
-    /// That of the best constant answer on the same examples.
+    /// The result of the best constant answer on the same examples.
     pub constant: f64,
 }
 
@@ -50,7 +50,7 @@ pub struct Score {
 pub struct Pretraining {
     shape: Shape,
     features: usize,
-    /// The encoder's, and then four for each head.
+    /// The encoder's parameters come first, and then four for each head.
     parameters: Vec<Tensor>,
 }
 
@@ -60,10 +60,10 @@ impl Trainable for Pretraining {
     }
 }
 
-/// For each task: masked opcodes, state, action, next state and next action.
+/// One value for each task: masked opcodes, state, action, next state and next action.
 type Tasks<T> = [T; 5];
 
-/// A head's outputs and its targets, which for classes are a vector of indices.
+/// A head's outputs, and then its targets. For classes, those are a vector of indices.
 struct Answers(Tensor, Tensor);
 
 impl Answers {
@@ -71,7 +71,7 @@ impl Answers {
         self.1.dim() == 1
     }
 
-    /// Zero if there are none.
+    /// The mean loss, or zero if there are no targets.
     fn loss(&self) -> Tensor {
         let Self(outputs, targets) = self;
         let each = if self.are_classes() {
@@ -99,7 +99,7 @@ impl Answers {
 }
 
 impl Pretraining {
-    /// With random weights, for states of this many features.
+    /// An encoder and heads with random weights, for states of this many features.
     pub fn new(shape: Shape, features: usize, random: &mut Random) -> Self {
         let (opcodes, encoding) = (FIRST_OPCODE + shape.opcodes.len(), shape.encoding);
         let heads = [

@@ -27,7 +27,12 @@ pub(crate) fn rows(values: &[f32], width: usize) -> Tensor {
     Tensor::from_slice(values).reshape([(values.len() / width) as i64, width as i64]).to(*DEVICE)
 }
 
-/// Weights (inputs × outputs) and a bias, as a layer starts.
+/// A tensor of another one's shape.
+pub(crate) fn like(other: &Tensor, values: &[f32]) -> Tensor {
+    rows(values, 1).reshape(other.size())
+}
+
+/// A new layer's random weights (inputs × outputs) and its bias.
 pub(crate) fn layer(inputs: usize, outputs: usize, random: &mut Random) -> [Tensor; 2] {
     let bound = (3.0 / inputs as f32).sqrt();
     let weights: Vec<f32> =
@@ -35,14 +40,14 @@ pub(crate) fn layer(inputs: usize, outputs: usize, random: &mut Random) -> [Tens
     [weights, vec![0.0; outputs]].map(|values| rows(&values, outputs).set_requires_grad(true))
 }
 
-/// Such pairs as dense layers, with ReLUs between them.
+/// Applies pairs of weights and bias as dense layers, with ReLUs between them.
 pub(crate) fn perceptron(parameters: &[Tensor], x: &Tensor) -> Tensor {
     parameters.chunks(2).enumerate().fold(x.shallow_clone(), |x, (index, layer)| {
         layer[1].addmm(&if index == 0 { x } else { x.relu() }, &layer[0])
     })
 }
 
-/// The same for export, without their ReLUs.
+/// Pairs of weights and bias as layers for export, without their ReLUs.
 pub(crate) fn layers(parameters: &[Tensor]) -> Layers {
     let dense =
         |pair: &[Tensor]| Dense { weights: values(&pair[0]), bias: values(&pair[1]), relu: false };
@@ -59,8 +64,8 @@ pub(crate) fn mean(tensor: &Tensor) -> f64 {
     tensor.mean(Kind::Double).double_value(&[])
 }
 
-/// The indices below `total`, shuffled and dealt into `count` parts.
-pub(crate) fn deal(total: usize, count: usize, random: &mut Random) -> Vec<Tensor> {
+/// The indices below `total`, shuffled and split into `count` minibatches.
+pub(crate) fn minibatches(total: usize, count: usize, random: &mut Random) -> Vec<Tensor> {
     let mut order: Vec<i64> = (0..total as i64).collect();
     order.shuffle(random);
     order
@@ -80,7 +85,7 @@ pub(crate) fn load(prefix: &str, tensors: &[Tensor], arrays: &Arrays) -> Result<
         let name = format!("{prefix}.{index}");
         let stored = array(arrays, &name)?;
         ensure!(stored.len() == tensor.numel(), "the array {name} has the wrong size");
-        tch::no_grad(|| tensor.shallow_clone().copy_(&rows(stored, 1).reshape(tensor.size())));
+        tch::no_grad(|| tensor.shallow_clone().copy_(&like(tensor, stored)));
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rand::{RngExt, SeedableRng};
-use rlopt_learn::environment::{Actor, Environment, Group, Job, Trajectory};
+use rlopt_learn::environment::{Actor, Environment, Group, Job, Samples, Trajectory};
 use rlopt_learn::*;
 
 /// A module has a few sites of two features. The heuristic takes action 1 where the first is high,
@@ -15,8 +15,8 @@ struct World {
 const MODULES: usize = 16;
 const SITES: usize = 6;
 
-fn site(subject: usize, step: usize) -> [f32; 2] {
-    let random = &mut Random::seed_from_u64((subject * SITES + step) as u64);
+fn site(module: usize, step: usize) -> [f32; 2] {
+    let random = &mut Random::seed_from_u64((module * SITES + step) as u64);
     [0, 1].map(|_| [0.0, 0.2, 0.8, 1.0][random.random_range(0..4)])
 }
 
@@ -36,17 +36,17 @@ fn logits(layers: &Layers, site: [f32; 2]) -> Vec<f32> {
     })
 }
 
-fn play(subject: usize, networks: &[Layers], actor: &Actor) -> Trajectory {
+fn play(module: usize, networks: &[Layers], actor: &Actor) -> Trajectory {
     let mut rollout = Trajectory { cost: 100.0, ..Trajectory::default() };
     let mut random =
         Random::seed_from_u64(if let Actor::Sampling(_, seed) = actor { *seed } else { 0 });
     for step in 0..SITES {
-        let site = site(subject, step);
+        let site = site(module, step);
         let lead = |index: &usize| {
             logits(&networks[*index], site).into_iter().reduce(|no, yes| yes - no).unwrap()
         };
         let action = match actor {
-            Actor::Teacher => site[0] > 0.5,
+            Actor::Baseline => site[0] > 0.5,
             Actor::Replay(_, actions) if step < actions.len() => actions[step] == 1,
             Actor::Greedy(index) | Actor::Replay(index, _) => lead(index) > 0.0,
             Actor::Sampling(index, _) => {
@@ -54,40 +54,40 @@ fn play(subject: usize, networks: &[Layers], actor: &Actor) -> Trajectory {
             }
         };
         rollout.cost += if action == (site[1] > 0.5) { 0.0 } else { 10.0 };
-        rollout.inputs.extend(site);
+        rollout.observations.extend(site);
         rollout.actions.push(action.into());
     }
     rollout
 }
 
 impl Environment for World {
-    fn subjects(&mut self) -> Result<Vec<usize>> {
+    fn modules(&mut self) -> Result<Vec<usize>> {
         let first = self.random.random_range(0..MODULES);
-        Ok((first..first + 6).map(|subject| subject % MODULES).collect())
+        Ok((first..first + 6).map(|module| module % MODULES).collect())
     }
 
-    fn roll(&mut self, networks: &[Layers], jobs: &[Job]) -> Result<Vec<Group>> {
-        let group = |&Job { subject, ref actors }| Group {
-            subject,
-            reference: play(subject, &[], &Actor::Teacher).cost,
-            trajectories: actors.iter().map(|actor| play(subject, networks, actor)).collect(),
+    fn run(&mut self, networks: &[Layers], jobs: &[Job]) -> Result<Vec<Group>> {
+        let group = |&Job { module, ref actors }| Group {
+            module,
+            heuristic_cost: play(module, &[], &Actor::Baseline).cost,
+            trajectories: actors.iter().map(|actor| play(module, networks, actor)).collect(),
         };
         Ok(jobs.iter().map(group).collect())
     }
 
-    fn sample(&mut self, policy: Layers, learn: &mut dyn FnMut(&[Group])) -> Result<()> {
-        let job = |subject| Job {
-            subject,
+    fn sample(&mut self, policy: Layers, learn: &mut dyn FnMut(Samples)) -> Result<()> {
+        let job = |module| Job {
+            module,
             actors: (0..4).map(|_| Actor::Sampling(0, self.random.random())).collect(),
         };
         let jobs: Vec<Job> = (0..MODULES).step_by(2).map(job).collect();
-        let mut groups = self.roll(&[policy], &jobs)?;
+        let mut groups = self.run(std::slice::from_ref(&policy), &jobs)?;
         for group in groups.iter_mut().filter(|_| self.credit) {
             let all = group.trajectories.clone();
             for rollout in &mut group.trajectories {
                 let credit = |step: usize| {
                     let is_right =
-                        (rollout.actions[step] == 1.0) == (site(group.subject, step)[1] > 0.5);
+                        (rollout.actions[step] == 1.0) == (site(group.module, step)[1] > 0.5);
                     let differing = all
                         .iter()
                         .filter(|other| other.actions[step] != rollout.actions[step])
@@ -97,7 +97,7 @@ impl Environment for World {
                 rollout.credit = Some((0..SITES).map(credit).collect());
             }
         }
-        learn(&groups);
+        learn(Samples { behaviour_policy: &policy, groups: &groups });
         Ok(())
     }
 }
@@ -105,7 +105,7 @@ impl Environment for World {
 /// The number of wrong decisions in all modules.
 fn mistakes(network: &Network) -> f64 {
     (0..MODULES)
-        .map(|subject| (play(subject, &[network.layers()], &Actor::Greedy(0)).cost - 100.0) / 10.0)
+        .map(|module| (play(module, &[network.layers()], &Actor::Greedy(0)).cost - 100.0) / 10.0)
         .sum()
 }
 
@@ -163,7 +163,7 @@ fn ppo(
     config: ppo::Config,
     replay_steps: usize,
 ) -> impl Fn(&Network, &mut Random) -> Box<dyn Algorithm> {
-    let replay = replay::Config { steps: replay_steps, ..Default::default() };
+    let replay = self_imitation::Config { steps: replay_steps, ..Default::default() };
     move |network, random| Box::new(ppo::Ppo::new(network, config.clone(), replay.clone(), random))
 }
 

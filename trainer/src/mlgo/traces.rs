@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use prost::Message;
 use rlopt_rollout::episode::{Decision, Episode};
+use rlopt_rollout::record::llvm_log;
 use rlopt_support::files;
 
 use super::tfrecord;
@@ -43,7 +44,7 @@ struct Integers {
     values: Vec<i64>,
 }
 
-/// Hands on each module's episode in a file, in which `action` names the decision.
+/// Calls `each` with every module's episode in a file, in which `action` names the decision.
 pub fn read(path: &Path, action: &str, mut each: impl FnMut(Episode) -> Result<()>) -> Result<()> {
     let mut read = || {
         ensure!(path.metadata()?.is_file(), "not a regular file");
@@ -54,7 +55,7 @@ pub fn read(path: &Path, action: &str, mut each: impl FnMut(Episode) -> Result<(
                 start.starts_with(b"{"),
                 "it is neither a corpus, a TFRecord file nor an LLVM training log"
             );
-            return each(Episode::parse(&files::read(path)?, action)?.0);
+            return each(llvm_log::parse(&files::read(path)?, action)?.0);
         }
         for number in 1.. {
             let context = || format!("record {number}");
@@ -90,7 +91,7 @@ fn episode(record: &[u8], action: &str) -> Result<Episode> {
             actions.len()
         );
     }
-    let decision = |&action: &i64| Decision { action: action as f32, ..Decision::default() };
+    let decision = |&action: &i64| Decision::new(0, action as f32);
     Ok(Episode {
         values: (0..actions.len())
             .flat_map(|step| columns.values().map(move |values| values[step] as f32))

@@ -1,4 +1,5 @@
-//! MLGO's vocabulary: a folder with `FEATURE.buckets`, each a rising boundary on each line.
+//! MLGO's vocabulary: a folder with `FEATURE.buckets`, each of which has rising boundaries,
+//! one to a line.
 
 use std::collections::BTreeMap;
 use std::path::Path;

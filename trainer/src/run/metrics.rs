@@ -6,9 +6,10 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use prost::Message;
 use rlopt_support::files;
+use rlopt_tuning::history::Iteration;
 
-use super::RunFolder;
-use super::state::{State, Step};
+use super::folder::RunFolder;
+use super::state::State;
 use crate::mlgo::tfrecord;
 
 /// As much of `tensorflow.Event` as holds scalars.
@@ -50,21 +51,21 @@ pub fn write(folder: &RunFolder, state: &State) -> Result<()> {
     }
 }
 
-fn csv(history: &[Step]) -> String {
-    let names: BTreeSet<&String> = history.iter().flat_map(|step| step.metrics.keys()).collect();
-    let cell = |value: Option<&f64>| value.map_or(",".into(), |value| format!(",{value:.5}"));
-    let row = |(iteration, step): (usize, &Step)| {
-        let rest: String = names.iter().map(|&name| cell(step.metrics.get(name))).collect();
-        format!(
-            "{iteration},{:.1},{}{}{rest}\n",
-            step.seconds,
-            step.rollouts,
-            cell(step.validation.as_ref())
-        )
-    };
-    let header: String = names.iter().map(|name| format!(",{name}")).collect();
-    format!("iteration,seconds,rollouts,validation{header}\n")
-        + &history.iter().enumerate().map(row).collect::<String>()
+fn csv(history: &[Iteration]) -> String {
+    let names: BTreeSet<&str> =
+        history.iter().flat_map(|it| it.metrics.keys().map(String::as_str)).collect();
+    let mut header = vec!["iteration", "seconds", "rollouts", "validation"];
+    header.extend(&names);
+    let mut text = header.join(",") + "\n";
+    for (number, iteration) in history.iter().enumerate() {
+        text += &format!("{number},{:.1},{}", iteration.seconds, iteration.rollouts);
+        let metrics = names.iter().map(|&name| iteration.metrics.get(name).copied());
+        for value in [iteration.validation].into_iter().chain(metrics) {
+            text += &value.map_or(",".into(), |value| format!(",{value:.5}"));
+        }
+        text.push('\n');
+    }
+    text
 }
 
 fn events(state: &State) -> Vec<u8> {

@@ -4,25 +4,26 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_export::graph::Dense;
 use rlopt_export::{Graph, Row};
-use rlopt_learn::{Arrays, Layers};
+use rlopt_learn::Layers;
+use rlopt_support::archive::{self, Arrays, array};
 use serde::{Deserialize, Serialize};
 
-use super::archive;
+use super::layers;
 use super::state::StartingPoint;
-use crate::inputs::Inputs;
+use crate::policy_inputs::PolicyInputs;
 
 #[derive(Serialize, Deserialize)]
 pub struct Policy {
     /// The name of the output that holds the action.
-    pub decision: String,
+    #[serde(rename = "decision")]
+    pub action_name: String,
     #[serde(flatten)]
-    pub inputs: Inputs,
-    /// Goes into the exported files.
+    pub inputs: PolicyInputs,
+    /// This goes into the exported files.
     pub metadata: BTreeMap<String, String>,
     /// The estimated change in the validation modules' cost, as a share of the heuristic's.
-    /// None if there was no corpus.
+    /// A run that had no corpus has none.
     pub validation: Option<f64>,
     pub starting_point: StartingPoint,
     #[serde(skip)]
@@ -36,8 +37,13 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// The same policy with decisions to quantize with, and to check the result on.
+    pub fn with_samples(self, calibration: Vec<Row>, held_out: Vec<Row>) -> Self {
+        Self { calibration, held_out, ..self }
+    }
+
     pub fn graph(&self) -> Result<Graph> {
-        let mut graph = self.inputs.graph(self.layers.clone(), &self.decision)?;
+        let mut graph = self.inputs.graph(self.layers.clone(), &self.action_name)?;
         graph.metadata.extend(self.metadata.clone());
         Ok(graph)
     }
@@ -47,7 +53,7 @@ impl Policy {
             ("calibration".into(), self.calibration.concat()),
             ("held_out".into(), self.held_out.concat()),
         ]);
-        save_layers("", &self.layers, &mut arrays);
+        layers::save("", &self.layers, &mut arrays);
         archive::write(path, self, &arrays)
     }
 
@@ -57,7 +63,7 @@ impl Policy {
     }
 
     fn with_arrays(mut self, arrays: &Arrays) -> Result<Self> {
-        self.layers = load_layers("", arrays)?;
+        self.layers = layers::load("", arrays)?;
         ensure!(
             !self.layers.is_empty() && !self.inputs.features.is_empty(),
             "it has no layers or no features"
@@ -71,29 +77,4 @@ impl Policy {
         self.graph()?;
         Ok(self)
     }
-}
-
-fn array<'a>(arrays: &'a Arrays, name: &str) -> Result<&'a Vec<f32>> {
-    arrays.get(name).with_context(|| format!("the array {name} is missing"))
-}
-
-pub fn save_layers(prefix: &str, layers: &Layers, arrays: &mut Arrays) {
-    for (index, layer) in layers.iter().enumerate() {
-        arrays.insert(format!("{prefix}weights.{index}"), layer.weights.clone());
-        arrays.insert(format!("{prefix}bias.{index}"), layer.bias.clone());
-    }
-}
-
-pub fn load_layers(prefix: &str, arrays: &Arrays) -> Result<Layers> {
-    let count = arrays.keys().filter(|name| name.starts_with(&format!("{prefix}weights."))).count();
-    let part =
-        |kind: &str, index: usize| array(arrays, &format!("{prefix}{kind}.{index}")).cloned();
-    let layer = |index| {
-        Ok(Dense {
-            weights: part("weights", index)?,
-            bias: part("bias", index)?,
-            relu: index + 1 < count,
-        })
-    };
-    (0..count).map(layer).collect()
 }

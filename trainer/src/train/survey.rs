@@ -1,159 +1,124 @@
-//! The first pass over the corpora: what the heuristic, and the starting point, do with each module.
+//! The first pass over the corpora: what the heuristic, and the teacher, do with each module.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use rand::seq::SliceRandom;
-use rlopt_rollout::corpus::{Corpus, Module};
-use rlopt_rollout::episode::Episode;
+use rlopt_rollout::episode::Rollout;
+use rlopt_rollout::objective::Sharing;
 use rlopt_rollout::problem::Advisor;
-use rlopt_rollout::size::Sharing;
-use rlopt_rollout::workers::{Rollout, Workers};
-use serde::{Deserialize, Serialize};
-
-use super::Setting;
-use super::warm_start::{Teacher, Traces};
-use crate::config::Reward;
-use crate::run::state::{Identity, Purpose};
 use rlopt_support::progress::Progress;
 
+use super::task::Task;
+use super::teacher::Teacher;
+use super::traces::Traces;
+use crate::config::Reward;
+use crate::run::{Identity, Purpose, Survey, SurveyedModule};
+
 /// The survey goes on past its deadline until it has this many modules to learn from.
-const FEWEST_SUBJECTS: usize = 16;
+const MIN_MODULES: usize = 16;
 
-/// The number of modules whose episodes are in memory at once.
-pub fn chunk_size(workers: &Workers) -> usize {
-    (4 * workers.count()).max(64)
-}
-
-/// A module that has decisions to make.
-#[derive(Serialize, Deserialize)]
-pub struct Subject {
-    pub corpus: usize,
+/// A module that has decisions. Its costs can be told only once all that modules share is known.
+struct Compiled {
+    corpus: usize,
     module: usize,
-    pub decisions: usize,
-    /// Its cost under the heuristic.
-    pub cost: f64,
-    /// Its cost under the policy that the run started from.
-    pub starting_cost: f64,
+    decisions: usize,
+    heuristic: Rollout,
+    start: Rollout,
 }
 
-impl Subject {
-    pub fn module<'a>(&self, corpora: &'a [Corpus]) -> &'a Module {
-        &corpora[self.corpus].modules[self.module]
+/// Compiles the modules in a random order, and leaves out those that have not been started by
+/// `deadline`. Also returns the decisions of the teacher, or without one those of the heuristic.
+pub fn take(
+    task: &Task,
+    identity: &Identity,
+    teacher: Option<&Teacher>,
+    deadline: Instant,
+) -> Result<(Survey, Traces)> {
+    let Task { problem, corpora, workers, .. } = task;
+    let random = &mut identity.random(Purpose::Survey, 0);
+    let mut order = Vec::new();
+    for (index, corpus) in corpora.iter().enumerate() {
+        order.extend((0..corpus.modules.len()).map(|module| (index, module)));
     }
-}
+    order.shuffle(random);
+    order.truncate(identity.config.survey);
 
-#[derive(Serialize, Deserialize)]
-pub struct Survey {
-    /// In a random order. The first `held_out` are only for validation.
-    pub subjects: Vec<Subject>,
-    pub held_out: usize,
-    /// The number of modules that did not compile.
-    pub skipped: usize,
-    /// For each corpus.
-    pub sharing: Vec<Sharing>,
-}
+    let mut advisors = vec![problem.options(Advisor::Heuristic)];
+    advisors.extend(teacher.map(|teacher| problem.options(Advisor::Greedy(&teacher.path))));
+    let progress = Progress::new("Tracing", order.len());
+    let with_choices = AtomicUsize::new(0);
+    let compile = |&(corpus, module): &(usize, usize)| {
+        if Instant::now() > deadline && with_choices.load(Ordering::Relaxed) >= MIN_MODULES {
+            return None;
+        }
+        let result =
+            workers.rollouts(&**problem, &corpora[corpus].modules[module], advisors.clone());
+        if result.as_ref().is_ok_and(|rollouts| rollouts[0].episode.has_choices()) {
+            with_choices.fetch_add(1, Ordering::Relaxed);
+        }
+        progress.step();
+        Some(result)
+    };
 
-impl Survey {
-    /// Also returns the decisions of the teacher, or else the heuristic. Modules that have not been
-    /// started by `deadline` are left out.
-    pub fn take(
-        setting: Setting,
-        identity: &Identity,
-        teacher: Option<&Teacher>,
-        deadline: Instant,
-    ) -> Result<(Self, Traces)> {
-        let Setting { problem, corpora, workers, .. } = setting;
-        let random = &mut identity.random(Purpose::Survey, 0);
-        let all = corpora.iter().enumerate().flat_map(|(index, corpus)| {
-            (0..corpus.modules.len()).map(move |module| (index, module))
-        });
-        let mut order: Vec<(usize, usize)> = all.collect();
-        order.shuffle(random);
-        order.truncate(identity.config.survey);
-
-        let progress = Progress::new("Tracing", order.len());
-        let advisors: Vec<_> = [Advisor::Heuristic]
-            .into_iter()
-            .chain(teacher.map(|teacher| Advisor::Greedy(Some(&teacher.path))))
-            .collect();
-        let mut sharing = vec![Sharing::default(); corpora.len()];
-        let (mut compiled, mut failures, mut unseen, mut traces) =
-            (Vec::new(), Vec::new(), 0, Traces::default());
-        let has_choices = |rollout: &Rollout| rollout.episode.choices().next().is_some();
-        let usable = AtomicUsize::new(0);
-        for chunk in order.chunks(chunk_size(workers)) {
-            let results = workers.map(chunk, |&(corpus, module)| {
-                if Instant::now() > deadline && usable.load(Ordering::Relaxed) >= FEWEST_SUBJECTS {
-                    return None;
+    let mut sharing = vec![Sharing::default(); corpora.len()];
+    let mut traces = Traces::default();
+    let (mut compiled, mut failures, mut left_out) = (Vec::new(), Vec::new(), 0);
+    for chunk in order.chunks(task.modules_at_once()) {
+        for (&(corpus, module), result) in chunk.iter().zip(workers.map(chunk, compile)?) {
+            let rollouts = match result {
+                Some(Ok(rollouts)) => rollouts,
+                Some(Err(error)) => {
+                    let name = &corpora[corpus].modules[module].name;
+                    progress.skip(name, &error);
+                    failures.push(format!("{name}: {error:#}"));
+                    continue;
                 }
-                let rollouts =
-                    workers.rollouts(problem, &corpora[corpus].modules[module], &advisors);
-                let has_decisions = rollouts.as_ref().is_ok_and(|all| has_choices(&all[0]));
-                usable.fetch_add(has_decisions.into(), Ordering::Relaxed);
-                progress.step();
-                Some(rollouts)
-            })?;
-            for (&(corpus, module), result) in chunk.iter().zip(results) {
-                match result {
-                    None => unseen += 1,
-                    Some(Err(error)) => {
-                        failures
-                            .push(format!("{}: {error:#}", corpora[corpus].modules[module].name));
-                        progress.note(format!("warning: skipped {}", failures[failures.len() - 1]));
-                    }
-                    Some(Ok(rollouts)) => {
-                        let (heuristic, start) = (&rollouts[0], &rollouts[rollouts.len() - 1]);
-                        if identity.config.reward == Reward::Linked {
-                            sharing[corpus].add(&heuristic.size, &heuristic.episode);
-                        }
-                        traces.add(&start.episode, random)?;
-                        let decisions = heuristic.episode.decisions.len();
-                        let results = [heuristic, start].map(|Rollout { episode, size }| Rollout {
-                            episode: Episode { study: episode.study.clone(), ..Episode::default() },
-                            size: size.only_shared(),
-                        });
-                        compiled.extend(
-                            (has_choices(heuristic) && has_choices(start))
-                                .then_some((corpus, module, decisions, results)),
-                        );
-                    }
+                None => {
+                    left_out += 1;
+                    continue;
                 }
+            };
+            let (heuristic, start) = (&rollouts[0], &rollouts[rollouts.len() - 1]);
+            if identity.config.reward == Reward::Linked {
+                sharing[corpus].add(heuristic);
+            }
+            traces.add(&start.episode, random)?;
+            if heuristic.episode.has_choices() && start.episode.has_choices() {
+                let decisions = heuristic.episode.decisions.len();
+                let (heuristic, start) = (heuristic.without_decisions(), start.without_decisions());
+                compiled.push(Compiled { corpus, module, decisions, heuristic, start });
             }
         }
-        if failures.len() == order.len() {
-            bail!("no module compiled; the first was {}", failures[0]);
-        }
-        ensure!(!compiled.is_empty(), "the compiler has no decisions to make in these modules");
-        if unseen > 0 {
-            progress.note(format!(
-                "note: {unseen} of {} modules are left out; a larger --budget takes in more",
-                order.len()
-            ));
-        }
-
-        sharing.iter_mut().for_each(Sharing::prune);
-        let subject = |(corpus, module, decisions, results): (usize, _, _, [_; 2])| {
-            let [cost, starting_cost] = results.map(|it| problem.cost(&it, &sharing[corpus]));
-            Subject { corpus, module, decisions, cost, starting_cost }
-        };
-        let subjects: Vec<Subject> = compiled.into_iter().map(subject).collect();
-        let held_out = ((subjects.len() as f64 * identity.config.validation_share).ceil() as usize)
-            .min(subjects.len() - 1);
-        if held_out == 0 {
-            progress.note("note: no module is held out, so validation uses the training modules");
-        }
-        Ok((Self { subjects, held_out, skipped: failures.len(), sharing }, traces))
+    }
+    if failures.len() == order.len() {
+        bail!("no module compiled; the first was {}", failures[0]);
+    }
+    ensure!(!compiled.is_empty(), "the compiler has no decisions to make in these modules");
+    if left_out > 0 {
+        let all = order.len();
+        progress.note(format!(
+            "note: {left_out} of {all} modules are left out; a larger --budget takes in more"
+        ));
     }
 
-    /// Whether the indices in a stored survey can be used with these corpora.
-    pub fn fits(&self, corpora: &[Corpus]) -> bool {
-        let exists = |subject: &Subject| {
-            corpora.get(subject.corpus).is_some_and(|corpus| subject.module < corpus.modules.len())
-        };
-        self.subjects.iter().all(exists)
-            && self.held_out < self.subjects.len()
-            && self.sharing.len() == corpora.len()
+    sharing.iter_mut().for_each(Sharing::prune);
+    let modules = with_costs(task, compiled, &sharing);
+    let held_out = (modules.len() as f64 * identity.config.validation_share).ceil() as usize;
+    let held_out = held_out.min(modules.len() - 1);
+    if held_out == 0 {
+        progress.note("note: no module is held out, so validation uses the training modules");
     }
+    Ok((Survey { modules, held_out, skipped: failures.len(), sharing }, traces))
+}
+
+fn with_costs(task: &Task, compiled: Vec<Compiled>, sharing: &[Sharing]) -> Vec<SurveyedModule> {
+    let mut modules = Vec::new();
+    for Compiled { corpus, module, decisions, heuristic, start } in compiled {
+        let heuristic_cost = task.objective.cost(&heuristic, &sharing[corpus]);
+        let starting_cost = task.objective.cost(&start, &sharing[corpus]);
+        modules.push(SurveyedModule { corpus, module, decisions, heuristic_cost, starting_cost });
+    }
+    modules
 }

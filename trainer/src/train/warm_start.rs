@@ -1,262 +1,184 @@
-//! Where a run starts: whose decisions the network first clones, and on which features.
+//! The warm start: chooses a policy's inputs, and makes a new network clone the starting point.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use rand::seq::SliceRandom;
 use rlopt::Model;
+use rlopt_export::Row;
 use rlopt_export::policy::Scorer;
-use rlopt_export::{Precision, Row, compile, onnx};
 use rlopt_learn::cloning::{self, Examples};
 use rlopt_learn::{Network, Quantiles, Random};
-use rlopt_rollout::episode::Episode;
-use rlopt_rollout::problem::{Action, Advisor, Problem};
-use rlopt_rollout::workers::Workers;
-use rlopt_support::files;
+use rlopt_rollout::episode::{Columns, column};
+use rlopt_rollout::inference::PolicySession;
+use rlopt_rollout::problem::{ActionKind, Feature, FeatureKind};
+use rlopt_toolchain::model_file;
 
-use crate::config::{Config, Features};
+use super::task::Task;
+use super::teacher::Teacher;
+use super::traces::{Example, Traces};
 use crate::encoder::Encoder;
-use crate::inputs::{Inputs, Oracle};
-use crate::mlgo::traces;
 use crate::mlgo::vocabulary::Vocabulary;
-use crate::reservoir::Reservoir;
-use crate::run::{Policy, RunFolder};
-use crate::shipped;
+use crate::policy_inputs::PolicyInputs;
+use crate::run::Identity;
 
-/// The decisions that are kept for the quantiles and the warm start.
-const TRACE_ROWS: usize = 100_000;
+/// With at least this many decisions, one in twenty is held out to measure the clone on.
+const MIN_DECISIONS_TO_HOLD_OUT: usize = 1000;
+/// A model's finer distinctions take this many times as long to learn as the heuristic's decisions.
+const STEPS_FACTOR_FOR_A_MODEL: usize = 6;
 
-/// A model whose decisions a run starts from.
-pub struct Teacher {
-    pub name: String,
-    pub path: PathBuf,
+/// What a warm start is made from.
+pub struct Sources {
+    pub traces: Traces,
+    /// If the traces are this model's, its probabilities are cloned and not just its decisions.
+    pub teacher: Option<Teacher>,
+    /// Quantiles to use in place of those of the traces.
+    pub vocabulary: Option<Vocabulary>,
+    pub encoder: Option<Encoder>,
 }
 
-impl Teacher {
-    /// What `--from` names: `heuristic`, `shipped`, a run, an ONNX file or a model.
-    pub fn find(
-        from: &Path,
-        is_rust: bool,
-        problem: &dyn Problem,
-        workers: &Workers,
-    ) -> Result<Option<Self>> {
-        let exact = |graph| Ok::<_, anyhow::Error>(compile(&graph, Precision::F32, &[])?.to_vec());
-        let mut name = from.display().to_string();
-        let bytes = match &name[..] {
-            "heuristic" => return Ok(None),
-            "shipped" => {
-                name = "the shipped policy".into();
-                shipped(problem.name(), is_rust)?.to_vec()
-            }
-            _ if from.is_dir() => exact(Policy::read(&RunFolder(from.into()).best())?.graph()?)?,
-            _ if name.ends_with(".onnx") => exact(onnx::read_file(from)?)?,
-            _ => {
-                workers.check(&problem.options(Advisor::Greedy(Some(from)), None))?;
-                files::read(from)?
-            }
-        };
-        let path = workers.folder().join("start.rlopt");
-        files::write(&path, &bytes)?;
-        workers
-            .check(&problem.options(Advisor::Greedy(Some(&path)), None))
-            .context(name.clone())?;
-        Ok(Some(Self { name, path }))
-    }
-}
-
-/// A decision's features, and its action.
-type Trace = (Row, f32);
-
-/// An even sample of decisions.
-pub struct Traces {
-    features: Vec<String>,
-    rows: Reservoir<Trace>,
-}
-
-impl Default for Traces {
-    fn default() -> Self {
-        Self { features: Vec::new(), rows: Reservoir::new(TRACE_ROWS) }
-    }
-}
-
-impl Traces {
-    /// Every later episode must have the first one's features.
-    pub fn add(&mut self, episode: &Episode, random: &mut Random) -> Result<()> {
-        if episode.decisions.is_empty() {
-            return Ok(());
-        }
-        if self.rows.items.is_empty() {
-            self.features.clone_from(&episode.features);
-        }
-        let columns = episode.columns(&self.features)?;
-        for step in episode.choices() {
-            self.rows.offer(random, || {
-                (episode.pick(step, &columns).collect(), episode.decisions[step].action)
-            });
-        }
-        Ok(())
-    }
-
-    /// Reads TFRecord files and training logs.
-    pub fn read(paths: &[PathBuf], problem: &dyn Problem, random: &mut Random) -> Result<Self> {
-        let mut all = Self::default();
-        let Action::Choice(choices) = problem.action() else {
-            bail!("{} learns only from corpora", problem.name())
-        };
-        for path in paths {
-            traces::read(path, problem.decision(), |episode| {
-                let is_valid = episode
-                    .decisions
-                    .iter()
-                    .all(|decision| (0.0..choices as f32).contains(&decision.action));
-                ensure!(is_valid, "an action is out of range");
-                all.add(&episode, random)
-            })?;
-        }
-        ensure!(!all.rows.items.is_empty(), "the traces hold no decisions");
-        Ok(all)
-    }
-}
-
-/// A network that has cloned its traces.
+/// A network that has cloned the starting point.
 pub struct WarmStart {
-    pub inputs: Inputs,
+    pub inputs: PolicyInputs,
     pub network: Network,
-    /// Rows of features that it trained on.
+    /// The features of some decisions that it trained on.
     pub calibration: Vec<Row>,
-    /// Rows that it did not train on, if there were enough to spare some.
+    /// The features of some that it did not train on, if there were enough to spare.
     pub held_out: Vec<Row>,
     /// The share of those in which it repeats the decision.
     pub accuracy: f64,
+    /// The teacher's name, if there was one.
+    pub teacher: Option<String>,
 }
 
-/// The number of actions that a decision of an episode has. A number counts as one.
-pub fn choices(problem: &dyn Problem) -> usize {
-    match problem.action() {
-        Action::Choice(count) => count,
-        Action::Candidate => 2,
-        Action::Number => 1,
+impl WarmStart {
+    /// A sentence for the user.
+    pub fn describe(&self, is_from_traces: bool) -> String {
+        let unnamed = if is_from_traces { "the traces" } else { "the heuristic" };
+        format!(
+            "On {} features, the warm start repeats {:.1}% of the decisions of {}.",
+            self.inputs.features.len(),
+            100.0 * self.accuracy,
+            self.teacher.as_deref().unwrap_or(unnamed)
+        )
     }
 }
 
-/// What a warm start is made from.
-pub struct Sources<'a> {
-    pub problem: &'a dyn Problem,
-    pub config: &'a Config,
-    /// It has the plugin's features, in their order, and their shape.
-    pub available: &'a Episode,
-    pub vocabulary: &'a Vocabulary,
-    /// If the traces are a model's, its probabilities are cloned, not just its decisions.
-    pub teacher: Option<&'a Teacher>,
-    pub encoder: Option<&'a Encoder>,
+pub fn clone_behaviour(
+    task: &Task,
+    identity: &Identity,
+    mut sources: Sources,
+    random: &mut Random,
+) -> Result<WarmStart> {
+    let config = &identity.config;
+    sources.traces.examples.items.shuffle(random);
+    sources.encoder = sources.encoder.map(|encoder| encoder.shortened(config.tokens()));
+    let inputs = choose_inputs(task, identity, &sources)?;
+    let columns = Columns::find(&sources.traces.features, &inputs.recorded_features())?;
+
+    let all = &sources.traces.examples.items[..];
+    let (held_out, training) = if all.len() < MIN_DECISIONS_TO_HOLD_OUT {
+        (all, all)
+    } else {
+        all.split_at(all.len() / 20)
+    };
+    let to_clone = |examples: &[Example]| -> Result<Examples> {
+        let selected: Vec<f32> = examples.iter().flat_map(|it| columns.select(&it.row)).collect();
+        let targets = targets(task, identity, &sources, examples)?;
+        Ok(Examples { inputs: inputs.normalise(&selected), targets })
+    };
+    let network = Network::new(inputs.network_shape(config, task.problem.action_kind()), random);
+    if let Some(encoder) = &sources.encoder {
+        network.set_encoder(&encoder.layers)?;
+    }
+    let factor = if sources.teacher.is_some() { STEPS_FACTOR_FOR_A_MODEL } else { 1 };
+    cloning::train(&network, &to_clone(training)?, factor * config.cloning.steps, random);
+
+    let sample = |examples: &[Example]| -> Vec<Row> {
+        examples.iter().take(inputs.kept_decisions()).map(|it| columns.select(&it.row)).collect()
+    };
+    Ok(WarmStart {
+        accuracy: cloning::accuracy(&network, &to_clone(held_out)?),
+        calibration: sample(training),
+        held_out: sample(held_out),
+        teacher: sources.teacher.map(|teacher| teacher.name),
+        inputs,
+        network,
+    })
 }
 
-impl Sources<'_> {
-    pub fn clone_traces(&self, traces: Traces, random: &mut Random) -> Result<WarmStart> {
-        let Traces { features: recorded, rows: Reservoir { items: mut rows, .. } } = traces;
-        rows.shuffle(random);
-        let inputs = self.inputs(&recorded, &rows)?;
-        let names = Episode { features: recorded, ..Episode::default() };
-        let (columns, recorded) = (names.columns(&inputs.recorded())?, &names.features);
-        let pick = |(row, _): &Trace| -> Row {
-            row.chunks(recorded.len())
-                .flat_map(|row| columns.iter().map(|&column| row[column]))
-                .collect()
+/// The features that the policy will take, and their quantiles.
+fn choose_inputs(task: &Task, identity: &Identity, sources: &Sources) -> Result<PolicyInputs> {
+    let Sources { traces, vocabulary, encoder, .. } = sources;
+    let available = task.workers.empty_episode(&*task.problem)?;
+    let mut features = task.problem.features(&available.features);
+    if !identity.algorithm.sees_heuristic() {
+        features.retain(|feature| feature.kind != FeatureKind::HeuristicDecision);
+    }
+    let mut sampled: Vec<(Feature, Vec<f32>)> = Vec::new();
+    for feature in features {
+        // Another compiler's traces may lack some of the plugin's features.
+        if let Ok(column) = column(&traces.features, &feature.name) {
+            let rows = traces.examples.items.iter().map(|example| &example.row);
+            let candidates = rows.flat_map(|row| row.chunks(traces.features.len()));
+            sampled.push((feature, candidates.map(|candidate| candidate[column]).collect()));
+        }
+    }
+    ensure!(!sampled.is_empty(), "the traces have none of the features of {}", task.problem.name());
+    // A feature that never varies teaches nothing. But a network needs some input.
+    let varies = |(_, values): &(Feature, Vec<f32>)| values.iter().any(|&value| value != values[0]);
+    if sampled.iter().any(varies) {
+        sampled.retain(varies);
+    }
+
+    let (mut names, mut boundaries) = (Vec::new(), Vec::new());
+    for (Feature { name, kind }, values) in sampled {
+        let lists = match (vocabulary.as_ref().and_then(|all| all.get(&name)), kind) {
+            (Some(given), _) => vec![given.clone()],
+            // With a step at each category, the first layer learns an embedding for each.
+            (_, FeatureKind::Category(steps)) => steps.iter().map(|&step| vec![step]).collect(),
+            _ => Quantiles::fit([values], identity.config.quantiles).boundaries,
         };
-        let examples = |rows: &[Trace]| {
-            let inputs = inputs.normalise(&rows.iter().flat_map(pick).collect::<Vec<_>>());
-            self.targets(recorded, rows).map(|targets| Examples { inputs, targets })
-        };
-        let (held_out, training) =
-            rows.split_at(if rows.len() < 1000 { 0 } else { rows.len() / 20 });
-        let held_out = if held_out.is_empty() { training } else { held_out };
-        let network = Network::new(inputs.shape(self.config, choices(self.problem)), random);
-        self.encoder.iter().try_for_each(|encoder| network.set_encoder(&encoder.layers))?;
-        // A model's finer distinctions take longer to learn than the heuristic's one feature.
-        let steps = self.config.cloning.steps * if self.teacher.is_some() { 6 } else { 1 };
-        cloning::train(&network, &examples(training)?, steps, random);
-        let kept = |rows: &[Trace]| rows.iter().take(inputs.kept_decisions()).map(pick).collect();
-        Ok(WarmStart {
-            accuracy: cloning::accuracy(&network, &examples(held_out)?),
-            calibration: kept(training),
-            held_out: kept(held_out),
-            inputs,
-            network,
-        })
+        names.extend(lists.iter().map(|_| name.clone()));
+        boundaries.extend(lists);
     }
-
-    fn inputs(&self, recorded: &[String], rows: &[Trace]) -> Result<Inputs> {
-        let (mut features, mut boundaries) = (Vec::new(), Vec::new());
-        for column in self.columns(recorded, rows)? {
-            let (name, samples) =
-                (&recorded[column], values(rows, column, recorded.len()).collect());
-            let lists = match (self.vocabulary.get(name), self.problem.categories(name)) {
-                (Some(given), _) => vec![given.clone()],
-                (_, []) => Quantiles::fit([samples], self.config.quantiles).boundaries,
-                // With a step at each category, the first layer holds a vector for each.
-                (_, categories) => categories.iter().map(|&least| vec![least]).collect(),
-            };
-            features.extend(lists.iter().map(|_| name.clone()));
-            boundaries.extend(lists);
-        }
-        let (action, encoder) = (self.problem.action(), self.encoder.map(|it| it.shape.clone()));
-        let scorer = (!matches!(action, Action::Choice(_))).then(|| Scorer {
-            // Most rows are masked, and encoding those would be the larger part of the work.
-            rows: if encoder.is_some() { 1 } else { self.available.study.candidates },
-            chooses: action == Action::Candidate,
-            encoder,
-        });
-        Ok(Inputs { features, quantiles: Quantiles { boundaries }, scorer })
-    }
-
-    /// The recorded features that the policy will take.
-    fn columns(&self, recorded: &[String], rows: &[Trace]) -> Result<Vec<usize>> {
-        let available = &self.available.features;
-        let last_of_llvm =
-            available.iter().position(|name| Some(&name[..]) == self.problem.last_of_llvm());
-        let end = last_of_llvm
-            .filter(|_| self.config.features == Features::Llvm)
-            .map_or(available.len(), |last| last + 1);
-        let admitted = available[..end].iter().filter(|name| self.problem.admits(name));
-        let mut columns: Vec<usize> =
-            admitted.filter_map(|name| recorded.iter().position(|other| other == name)).collect();
-        ensure!(
-            !columns.is_empty(),
-            "the traces have none of the features of {}",
-            self.problem.name()
-        );
-        let varies =
-            |column: usize| values(rows, column, recorded.len()).any(|x| x != rows[0].0[column]);
-        if columns.iter().copied().any(varies) {
-            columns.retain(|&column| varies(column));
-        }
-        Ok(columns)
-    }
-
-    fn targets(&self, recorded: &[String], rows: &[Trace]) -> Result<Vec<f32>> {
-        if self.problem.action() == Action::Number {
-            return Ok(rows.iter().map(|row| row.1).collect());
-        }
-        let Some(teacher) = self.teacher else {
-            let target =
-                |row: &Trace| self.config.cloning.target(row.1 as u32, choices(self.problem));
-            return Ok(rows.iter().flat_map(target).collect());
-        };
-        let bytes = rlopt::AlignedBytes::from(&files::read(&teacher.path)?[..]);
-        let mut oracle = Oracle::new(Model::load(&bytes)?, recorded, self.problem.decision())?;
-        let mut targets = Vec::new();
-        for (row, _) in rows {
-            let scores = oracle.outputs(row)?;
-            // As the inverse of a sum, so that no exponential overflows into a NaN.
-            let share =
-                |own: &f32| 1.0 / scores.iter().map(|other| (other - own).exp()).sum::<f32>();
-            targets.extend(scores.iter().map(share));
-        }
-        Ok(targets)
-    }
+    let scorer = match task.problem.action_kind() {
+        ActionKind::Choice(_) => None,
+        kind => Some(Scorer {
+            // Most places for candidates are empty, and encoding those would be most of the work.
+            // So a model with an encoder is run once for each candidate.
+            rows: if encoder.is_some() { 1 } else { available.max_candidates },
+            chooses: kind == ActionKind::Candidate,
+            encoder: encoder.as_ref().map(|encoder| encoder.shape.clone()),
+        }),
+    };
+    Ok(PolicyInputs { features: names, quantiles: Quantiles { boundaries }, scorer })
 }
 
-/// One of `width` features, in every candidate of every decision.
-fn values(rows: &[Trace], column: usize, width: usize) -> impl Iterator<Item = f32> {
-    rows.iter().flat_map(move |(row, _)| row.iter().skip(column).step_by(width)).copied()
+/// What the clone should give for each example: a probability for each action, or a number.
+fn targets(
+    task: &Task,
+    identity: &Identity,
+    sources: &Sources,
+    examples: &[Example],
+) -> Result<Vec<f32>> {
+    let kind = task.problem.action_kind();
+    if kind == ActionKind::Number {
+        return Ok(examples.iter().map(|example| example.action).collect());
+    }
+    let Some(teacher) = &sources.teacher else {
+        let smoothed =
+            |it: &Example| identity.config.cloning.target(it.action as u32, kind.outputs());
+        return Ok(examples.iter().flat_map(smoothed).collect());
+    };
+    let bytes = model_file::read(&teacher.path)?;
+    let (recorded, action_name) = (&sources.traces.features, task.problem.action_name());
+    let mut session = PolicySession::new(Model::load(&bytes)?, recorded, action_name)?;
+    let mut targets = Vec::new();
+    for example in examples {
+        let logits = session.outputs(&example.row)?;
+        // This form of the softmax gives zero, and not NaN, where an exponential overflows.
+        for own in &logits {
+            targets.push(1.0 / logits.iter().map(|other| (other - own).exp()).sum::<f32>());
+        }
+    }
+    Ok(targets)
 }

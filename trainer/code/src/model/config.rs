@@ -6,6 +6,34 @@ use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 
+/// The file's name in a model's folder.
+pub(super) const FILE: &str = "config.json";
+
+/// One of the two halves of a T5.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stack {
+    Encoder,
+    Decoder,
+}
+
+impl Stack {
+    /// The names of its weights start with this.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Encoder => "encoder",
+            Self::Decoder => "decoder",
+        }
+    }
+}
+
+/// A weight that a configuration calls for.
+pub(super) struct WeightSpec {
+    pub name: String,
+    pub shape: Vec<i64>,
+    /// The standard deviation of its random start. Without one, it starts as ones.
+    pub deviation: Option<f64>,
+}
+
 /// The keys that decide the architecture, with the defaults of `transformers`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,13 +52,13 @@ pub(super) struct Config {
     pub layer_norm_epsilon: f64,
     pub feed_forward_proj: String,
     pub tie_word_embeddings: bool,
-    /// Since `transformers` 5. Before, it went with tying.
+    /// `transformers` 5 added this key. Before that, outputs were scaled if embeddings were tied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_decoder_outputs: Option<bool>,
     pub decoder_start_token_id: i64,
     pub eos_token_id: i64,
     pub pad_token_id: i64,
-    /// Kept for other tools.
+    /// The other keys are kept for other tools.
     #[serde(flatten)]
     pub rest: serde_json::Map<String, serde_json::Value>,
 }
@@ -64,7 +92,8 @@ impl Default for Config {
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let config: Self = files::read_json(path)?;
-        config.check().with_context(|| path.display().to_string()).map(|()| config)
+        config.check().with_context(|| path.display().to_string())?;
+        Ok(config)
     }
 
     fn check(&self) -> Result<()> {
@@ -82,7 +111,7 @@ impl Config {
             ("d_ff", self.d_ff, 1..1 << 20),
             ("num_heads", self.num_heads, 1..1 << 10),
             ("num_layers", self.num_layers, 1..256),
-            ("num_decoder_layers", self.layers("decoder"), 1..256),
+            ("num_decoder_layers", self.layers(Stack::Decoder), 1..256),
             ("relative_attention_num_buckets", buckets, 4..1 << 16),
             (
                 "relative_attention_max_distance",
@@ -100,8 +129,11 @@ impl Config {
         Ok(())
     }
 
-    pub fn layers(&self, stack: &str) -> i64 {
-        self.num_decoder_layers.filter(|_| stack == "decoder").unwrap_or(self.num_layers)
+    pub fn layers(&self, stack: Stack) -> i64 {
+        match stack {
+            Stack::Encoder => self.num_layers,
+            Stack::Decoder => self.num_decoder_layers.unwrap_or(self.num_layers),
+        }
     }
 
     pub fn is_gated(&self) -> bool {
@@ -112,40 +144,47 @@ impl Config {
         self.scale_decoder_outputs.unwrap_or(self.tie_word_embeddings)
     }
 
-    /// Every weight but an output layer of its own: its name and shape, and the deviation that it
-    /// starts with. One without that starts as ones.
-    pub fn weights(&self) -> Vec<(String, Vec<i64>, Option<f64>)> {
+    /// Every weight except for an untied output layer. A checkpoint's optimizer state is stored in
+    /// this order, so the order must not change.
+    pub fn weights(&self) -> Vec<WeightSpec> {
         let (width, inner) = (self.d_model, self.num_heads * self.d_kv);
-        let spread = |inputs: i64| Some((inputs as f64).powf(-0.5));
-        let mut all = Vec::new();
+        let fan_in = |inputs: i64| Some((inputs as f64).powf(-0.5));
+        let input_projections: &[&str] = if self.is_gated() { &["wi_0", "wi_1"] } else { &["wi"] };
+        let mut specs = Vec::new();
         let mut add = |name: String, shape: &[i64], deviation| {
-            all.push((name + ".weight", shape.to_vec(), deviation))
+            specs.push(WeightSpec { name: name + ".weight", shape: shape.to_vec(), deviation });
         };
+
         add("shared".into(), &[self.vocab_size, width], Some(1.0));
-        for (stack, attentions) in [("encoder", 1), ("decoder", 2)] {
-            let bias = format!("{stack}.block.0.layer.0.SelfAttention.relative_attention_bias");
+        for stack in [Stack::Encoder, Stack::Decoder] {
+            let attentions: &[&str] = match stack {
+                Stack::Encoder => &["SelfAttention"],
+                Stack::Decoder => &["SelfAttention", "EncDecAttention"],
+            };
+            let prefix = stack.name();
+            let bias = format!("{prefix}.block.0.layer.0.SelfAttention.relative_attention_bias");
             add(bias, &[self.relative_attention_num_buckets, self.num_heads], Some(1.0));
-            add(format!("{stack}.final_layer_norm"), &[width], None);
+            add(format!("{prefix}.final_layer_norm"), &[width], None);
+            // A block has a layer for each attention, and then a feed-forward layer.
             for block in 0..self.layers(stack) {
-                let layer = |index: usize| format!("{stack}.block.{block}.layer.{index}");
-                (0..=attentions)
-                    .for_each(|index| add(layer(index) + ".layer_norm", &[width], None));
-                for (index, kind) in
-                    ["SelfAttention", "EncDecAttention"][..attentions].iter().enumerate()
-                {
-                    let name = |part| format!("{}.{kind}.{part}", layer(index));
-                    add(name("q"), &[inner, width], spread(width * self.d_kv));
-                    add(name("k"), &[inner, width], spread(width));
-                    add(name("v"), &[inner, width], spread(width));
-                    add(name("o"), &[width, inner], spread(inner));
+                let layer = format!("{prefix}.block.{block}.layer");
+                for index in 0..=attentions.len() {
+                    add(format!("{layer}.{index}.layer_norm"), &[width], None);
                 }
-                let name = |part| format!("{}.DenseReluDense.{part}", layer(attentions));
-                for &part in if self.is_gated() { &["wi_0", "wi_1"][..] } else { &["wi"] } {
-                    add(name(part), &[self.d_ff, width], spread(width));
+                for (index, attention) in attentions.iter().enumerate() {
+                    let attention = format!("{layer}.{index}.{attention}");
+                    add(format!("{attention}.q"), &[inner, width], fan_in(width * self.d_kv));
+                    add(format!("{attention}.k"), &[inner, width], fan_in(width));
+                    add(format!("{attention}.v"), &[inner, width], fan_in(width));
+                    add(format!("{attention}.o"), &[width, inner], fan_in(inner));
                 }
-                add(name("wo"), &[width, self.d_ff], spread(self.d_ff));
+                let feed_forward = format!("{layer}.{}.DenseReluDense", attentions.len());
+                for projection in input_projections {
+                    add(format!("{feed_forward}.{projection}"), &[self.d_ff, width], fan_in(width));
+                }
+                add(format!("{feed_forward}.wo"), &[width, self.d_ff], fan_in(self.d_ff));
             }
         }
-        all
+        specs
     }
 }

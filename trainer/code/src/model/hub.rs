@@ -1,106 +1,90 @@
-//! Fetches a model from the Hugging Face Hub, once.
+//! Fetches a model from the Hugging Face Hub, into the cache that all of the Hub's clients share.
 
-use std::fs::{self, File};
+use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
-use std::{env, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use hf_hub::{HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
 use rlopt_support::files;
-use ureq::tls::{RootCerts, TlsConfig};
+use rlopt_support::progress::note;
 
-use super::{tokenizer, weights};
+use super::{config, tokenizer, weights};
 
-const MAX_FILE_SIZE: u64 = 64 << 30;
-
-struct Hub {
-    agent: ureq::Agent,
-    /// The model's files are under this address.
-    base: String,
+/// Returns the folder that holds the model of this name, such as `Salesforce/codet5-small`.
+pub fn fetch(name: &Path) -> Result<PathBuf> {
+    let id = name.display();
+    let (owner, model) = split_name(name).with_context(|| {
+        format!("{id} is neither a folder nor a name such as Salesforce/codet5-small")
+    })?;
+    // Release 0.1 kept its downloads in rlopt's own cache folder.
+    let downloaded = files::cache_folder().map(|cache| cache.join("models").join(name));
+    if let Some(folder) = downloaded.filter(|folder| folder.exists()) {
+        return Ok(folder);
+    }
+    download(owner, model)
+        .with_context(|| format!("there is no folder {id}, and that model cannot be fetched"))
 }
 
-/// The folder of a model: `name` itself, or where the Hub's model of that name is kept.
-pub fn find(name: &Path, note: fn(String)) -> Result<PathBuf> {
-    if name.exists() {
-        return Ok(name.into());
-    }
-    let is_part = |part: &str| {
+fn split_name(name: &Path) -> Option<(&str, &str)> {
+    let is_valid = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    let id = name.to_str().filter(|id| id.split('/').count() == 2 && id.split('/').all(is_part));
-    let id = id.with_context(|| {
-        format!("{} is neither a folder nor a name such as Salesforce/codet5-small", name.display())
-    })?;
-    let cache = rlopt_support::files::cache_folder()
-        .context("set HOME or RLOPT_CACHE, to fetch a model")?;
-    let folder = cache.join("models").join(id);
-    if folder.exists() {
-        return Ok(folder);
-    }
-    let endpoint = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-    note(format!("Fetching {id} from {endpoint} into {}", folder.display()));
-    let hub = Hub::new(format!("{}/{id}/resolve/main", endpoint.trim_end_matches('/')));
-    let fetch = || {
-        fs::create_dir_all(files::folder_of(&folder))?;
-        let partial = tempfile::TempDir::with_prefix_in(files::PARTIAL, files::folder_of(&folder))?;
-        hub.fetch_model(partial.path())?;
-        // Another process may have been quicker.
-        ensure!(fs::rename(&partial, &folder).is_ok() || folder.exists(), "cannot keep it");
-        Ok(())
-    };
-    fetch()
-        .with_context(|| format!("there is no folder {id}, and that model cannot be fetched"))?;
-    Ok(folder)
+    let (owner, model) = name.to_str()?.split_once('/')?;
+    (is_valid(owner) && is_valid(model)).then_some((owner, model))
 }
 
-impl Hub {
-    // Its replacement, aws-lc, is a far larger build.
-    #[allow(deprecated)]
-    fn new(base: String) -> Self {
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_resolve(Some(Duration::from_secs(20)))
-            .timeout_connect(Some(Duration::from_secs(20)))
-            .timeout_recv_response(Some(Duration::from_secs(300)))
-            .timeout_recv_body(Some(Duration::from_secs(3600)));
-        Self { agent: config.build().into(), base }
+/// Downloads only the files that are read, since a repository often has its weights several times.
+fn download(owner: &str, model: &str) -> Result<PathBuf> {
+    let repository =
+        Repository { client: HFClientSync::new()?.model(owner, model), is_offline: is_offline() };
+    if !repository.is_offline {
+        note(format!("Fetching {owner}/{model} from the Hugging Face Hub."));
     }
-
-    fn fetch_model(&self, folder: &Path) -> Result<()> {
-        ensure!(self.fetch("config.json", folder)?, "{}/config.json is not there", self.base);
-        for name in tokenizer::FILES {
-            self.fetch(name, folder)?;
-        }
-        tokenizer::Tokenizer::read(folder)?;
-        for name in weights::FILES {
-            if self.fetch(name, folder)? {
-                for shard in weights::shards(folder, name)?.iter().filter(|shard| *shard != name) {
-                    ensure!(self.fetch(shard, folder)?, "it lacks {shard}");
-                }
-                return Ok(());
+    let config = repository.required(config::FILE)?;
+    let folder = files::folder_of(&config);
+    for name in tokenizer::FILES {
+        repository.optional(name)?;
+    }
+    // A model without a usable tokenizer is refused before its weights are downloaded.
+    tokenizer::Tokenizer::read(folder)?;
+    for name in weights::FILES {
+        if repository.optional(name)?.is_some() {
+            for shard in weights::shards(folder, name)?.iter().filter(|&shard| shard != name) {
+                repository.required(shard)?;
             }
+            return Ok(folder.to_owned());
         }
-        bail!("it has no weights for PyTorch")
+    }
+    bail!("it has no weights for PyTorch")
+}
+
+/// Reads `HF_HUB_OFFLINE` as the Hub's Python client does. The Rust client leaves that to its caller.
+fn is_offline() -> bool {
+    let value = env::var("HF_HUB_OFFLINE").unwrap_or_default().to_uppercase();
+    ["1", "ON", "YES", "TRUE"].contains(&value.as_str())
+}
+
+struct Repository {
+    client: HFRepositorySync<RepoTypeModel>,
+    is_offline: bool,
+}
+
+impl Repository {
+    /// Returns a file's path in the cache, unless the model has no such file.
+    fn optional(&self, name: &str) -> Result<Option<PathBuf>> {
+        match self.client.download_file().filename(name).local_files_only(self.is_offline).send() {
+            Ok(path) => Ok(Some(path)),
+            Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 
-    /// False if the model has no such file.
-    fn fetch(&self, name: &str, folder: &Path) -> Result<bool> {
-        let url = format!("{}/{name}", self.base);
-        let mut request = self.agent.get(&url);
-        if let Ok(token) = env::var("HF_TOKEN") {
-            request = request.header("Authorization", format!("Bearer {token}"));
+    fn required(&self, name: &str) -> Result<PathBuf> {
+        match self.optional(name)? {
+            Some(path) => Ok(path),
+            None if self.is_offline => bail!("{name} is not cached, and HF_HUB_OFFLINE is set"),
+            None => bail!("{name} is not there"),
         }
-        let response = match request.call() {
-            Err(ureq::Error::StatusCode(404)) => return Ok(false),
-            other => other.context(url.clone())?,
-        };
-        let mut body = response.into_body().into_with_config().limit(MAX_FILE_SIZE).reader();
-        let mut file = File::create(folder.join(name))?;
-        io::copy(&mut body, &mut file).and_then(|_| file.sync_all()).context(url).map(|()| true)
     }
 }

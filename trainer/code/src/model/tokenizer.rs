@@ -14,21 +14,22 @@ use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 /// Every file that a tokenizer may be read from.
 pub const FILES: [&str; 4] = ["tokenizer.json", "vocab.json", "merges.txt", "added_tokens.json"];
 /// CodeT5's special tokens, in its order. It also has `<extra_id_0>` and so on.
-const SPECIAL: [&str; 5] = ["<pad>", "<s>", "</s>", "<unk>", "<mask>"];
+const SPECIAL_TOKENS: [&str; 5] = ["<pad>", "<s>", "</s>", "<unk>", "<mask>"];
 
 /// Turns code into tokens and back.
 #[derive(Clone)]
 pub struct Tokenizer(tokenizers::Tokenizer);
 
-fn plain(error: tokenizers::Error) -> anyhow::Error {
+fn to_anyhow(error: tokenizers::Error) -> anyhow::Error {
     anyhow!("{error}")
 }
 
 impl Tokenizer {
     pub(super) fn read(folder: &Path) -> Result<Self> {
-        let [whole, vocabulary, merges, added] = FILES.map(|name| folder.join(name));
-        if whole.exists() {
-            return Self::parse(&files::read_json(&whole)?).context(whole.display().to_string());
+        let [description, vocabulary, merges, added] = FILES.map(|name| folder.join(name));
+        if description.exists() {
+            return Self::parse(&files::read_json(&description)?)
+                .context(description.display().to_string());
         } else if !vocabulary.exists() {
             bail!(
                 "{} has no tokenizer: neither tokenizer.json, nor vocab.json with merges.txt",
@@ -48,22 +49,19 @@ impl Tokenizer {
 
     fn parse(description: &Value) -> Result<Self> {
         let mut inner =
-            tokenizers::Tokenizer::from_bytes(description.to_string()).map_err(plain)?;
-        inner.with_padding(None).with_truncation(None).map_err(plain)?;
-        // In code, `<s>` is a template's argument.
+            tokenizers::Tokenizer::from_bytes(description.to_string()).map_err(to_anyhow)?;
+        inner.with_padding(None).with_truncation(None).map_err(to_anyhow)?;
+        // A special token in a program is ordinary text: `<s>` may be a template's argument.
         inner.set_encode_special_tokens(true);
         Ok(Self(inner))
     }
 
-    /// RoBERTa's kind, which puts a text between `<s>` and `</s>`.
+    /// Makes a byte-level BPE tokenizer like RoBERTa's, which puts a text between `<s>` and `</s>`.
     fn byte_level(ids: &BTreeMap<String, u32>, merges: &[(&str, &str)]) -> Result<Self> {
-        let mark = |name| {
-            Ok::<_, anyhow::Error>((
-                name,
-                ids.get(name).with_context(|| format!("it has no {name}"))?,
-            ))
-        };
-        let is_special = |name: &str| SPECIAL.contains(&name) || name.starts_with("<extra_id_");
+        let start = ("<s>", ids.get("<s>").context("it has no <s>")?);
+        let end = ("</s>", ids.get("</s>").context("it has no </s>")?);
+        let is_special =
+            |name: &str| SPECIAL_TOKENS.contains(&name) || name.starts_with("<extra_id_");
         let special = ids.iter().filter(|(name, _)| is_special(name)).map(|(name, id)| {
             json!({"id": id, "content": name, "special": true, "normalized": false,
                 "single_word": false, "lstrip": false, "rstrip": false})
@@ -73,29 +71,32 @@ impl Tokenizer {
             "added_tokens": special.collect::<Vec<_>>(),
             "pre_tokenizer": bytes,
             "decoder": bytes,
-            "post_processor": {"type": "RobertaProcessing", "cls": mark("<s>")?, "sep": mark("</s>")?,
+            "post_processor": {"type": "RobertaProcessing", "cls": start, "sep": end,
                 "add_prefix_space": false, "trim_offsets": true},
             "model": {"type": "BPE", "vocab": ids, "merges": merges},
         }))
     }
 
-    /// One of that kind, with up to `size` tokens that are learned from these texts.
+    /// Learns a byte-level BPE tokenizer of up to `size` tokens from these texts.
     pub fn learn<'a>(texts: impl Iterator<Item = &'a str> + Send, size: usize) -> Result<Self> {
         let trainer = BpeTrainer::builder()
             .vocab_size(size)
             .min_frequency(2)
             .show_progress(false)
             .initial_alphabet(ByteLevel::alphabet().into_iter().collect())
-            .special_tokens(SPECIAL.map(|name| AddedToken::from(name, true)).into());
-        let ids = SPECIAL.into_iter().map(String::from).zip(0..).collect();
+            .special_tokens(SPECIAL_TOKENS.map(|name| AddedToken::from(name, true)).into());
+        let ids = SPECIAL_TOKENS.into_iter().map(String::from).zip(0..).collect();
         let mut tokenizer = Self::byte_level(&ids, &[])?;
-        tokenizer.0.train(&mut TrainerWrapper::from(trainer.build()), texts).map_err(plain)?;
+        tokenizer.0.train(&mut TrainerWrapper::from(trainer.build()), texts).map_err(to_anyhow)?;
         Ok(tokenizer)
     }
 
-    /// Lets unigram pieces spell these texts exactly: adds the characters that they lack, and stops
-    /// line breaks and indentation from being folded away. Returns what it added.
-    pub(super) fn cover<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> Result<Vec<char>> {
+    /// Makes a unigram tokenizer spell these texts exactly. It gets the characters that it lacks,
+    /// which are returned, and stops folding line breaks and indentation away.
+    pub(super) fn add_missing_tokens<'a>(
+        &mut self,
+        texts: impl Iterator<Item = &'a str>,
+    ) -> Result<Vec<char>> {
         let mut description = serde_json::to_value(&self.0)?;
         if description["model"]["type"] != "Unigram" {
             return Ok(Vec::new());
@@ -105,7 +106,7 @@ impl Tokenizer {
         let new: Vec<char> = used.into_iter().filter(is_new).collect();
         let pieces = description["model"]["vocab"].as_array_mut().context("it has no pieces")?;
         ensure!(pieces.len() == self.size(), "its added tokens leave no place for new pieces");
-        // As pieces, unlike added tokens, they bring no space with them: `<=` stays whole.
+        // They become pieces, because an added token would bring a space and split `<=` in two.
         pieces.extend(new.iter().map(|c| json!([c, -15.0])));
         let spaces = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"});
         description["normalizer"] = Value::Null;
@@ -115,20 +116,27 @@ impl Tokenizer {
         Ok(new)
     }
 
-    /// One more than the largest token.
+    /// The size of the vocabulary, which is one more than the largest token.
     pub fn size(&self) -> usize {
         self.0.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
     }
 
-    /// With the marks that the model expects around a text.
+    /// Returns a text's tokens, with the special tokens that the model expects around them.
     pub fn encode(&self, text: &str) -> Result<Vec<i64>> {
-        let encoding = self.0.encode_fast(text, true).map_err(plain)?;
+        let encoding = self.0.encode_fast(text, true).map_err(to_anyhow)?;
         Ok(encoding.get_ids().iter().map(|&id| id.into()).collect())
     }
 
-    /// Without those marks.
+    /// Returns the text of some tokens, without the special ones.
     pub fn decode(&self, tokens: &[i64]) -> Result<String> {
-        self.0.decode(&tokens.iter().map(|&id| id as u32).collect::<Vec<_>>(), true).map_err(plain)
+        self.0
+            .decode(&tokens.iter().map(|&id| id as u32).collect::<Vec<_>>(), true)
+            .map_err(to_anyhow)
+    }
+
+    /// Decodes each of several outputs.
+    pub fn decode_all(&self, outputs: &[Vec<i64>]) -> Result<Vec<String>> {
+        outputs.iter().map(|tokens| self.decode(tokens)).collect()
     }
 
     /// The class that is named here makes `transformers` take `tokenizer.json` as it is.

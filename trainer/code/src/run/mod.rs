@@ -1,78 +1,77 @@
-//! What both kinds of training share: epochs of batches, checkpoints, and resuming.
+//! The training loop that both algorithms share: epochs of batches, checkpoints, and resuming.
 
-mod folder;
-mod optimizer;
+mod checkpoints;
+mod metrics;
 
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-pub use folder::Folder;
-use folder::State;
-pub(crate) use optimizer::Optimizer;
+use anyhow::{Result, bail};
+pub use checkpoints::Checkpoints;
+use checkpoints::State;
+pub use metrics::Metrics;
+use metrics::MetricsFile;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rlopt_learn::Random;
+use rlopt_support::progress::Progress;
 use serde_json::Value;
 
 use crate::data::Example;
 
-/// The steps over which the learning rate rises to its full value.
-const WARM_UP: u64 = 20;
-/// Pairs of like length go together within this many batches, which saves padding.
+/// The learning rate rises to its full value over this many steps.
+const WARMUP_STEPS: u64 = 20;
+/// Examples are sorted by length within groups of this many batches, which saves padding.
 const SORTED_BATCHES: usize = 16;
 
-/// What a step reports, by column.
-pub type Row = Vec<(&'static str, f64)>;
-
 /// A way to train a model.
-pub trait Method {
-    /// Learns from a batch.
-    fn step(&mut self, batch: &[&Example], rate: f64, random: &mut Random) -> Result<Row>;
+pub trait Algorithm {
+    /// Learns from a batch. The progress bar shows the first of the metrics.
+    fn step(
+        &mut self,
+        batch: &[&Example],
+        learning_rate: f64,
+        random: &mut Random,
+    ) -> Result<Metrics>;
 
-    /// Writes the model, and what else it needs to go on.
-    fn save(&self, folder: &Path) -> Result<()>;
+    /// Writes the model, and everything else that training needs to go on.
+    fn save(&self, checkpoint: &Path) -> Result<()>;
 
-    /// Reads all of that but the model.
-    fn load(&mut self, folder: &Path) -> Result<()>;
-}
-
-/// A parser of a number from `least` to `most`, for a command line.
-pub fn number_in(least: f64, most: f64) -> impl Fn(&str) -> Result<f64> + Clone {
-    move |text| {
-        let number: f64 = text.parse()?;
-        ensure!((least..=most).contains(&number), "it must be from {least} to {most}");
-        Ok(number)
-    }
+    /// Reads what [`Self::save`] wrote, except for the model, which the caller has read.
+    fn load(&mut self, checkpoint: &Path) -> Result<()>;
 }
 
 /// How a run goes through its data.
 pub struct Schedule {
-    /// Passes over it, with those that are done.
+    /// The number of passes over the data, including those that are done.
     pub epochs: u32,
-    /// Pairs in a step.
-    pub batch: usize,
-    /// Adam's step size.
-    pub rate: f64,
+    /// The number of examples in a step.
+    pub batch_size: usize,
+    /// Adam's step size after the warm-up.
+    pub learning_rate: f64,
     /// The seed of all randomness.
     pub seed: u64,
 }
 
 impl Schedule {
-    fn random(&self, stream: u64) -> Random {
+    /// Each epoch has its own stream of random numbers, so a resumed run draws the same ones.
+    fn random_for(&self, epoch: u32) -> Random {
         let mut random = Random::seed_from_u64(self.seed);
-        random.set_stream(stream);
+        random.set_stream(epoch.into());
         random
+    }
+
+    fn learning_rate_at(&self, step: u64) -> f64 {
+        self.learning_rate * step.min(WARMUP_STEPS) as f64 / WARMUP_STEPS as f64
     }
 
     fn batches<'a>(&self, examples: &'a [Example], random: &mut Random) -> Vec<Vec<&'a Example>> {
         let mut order: Vec<&Example> = examples.iter().collect();
         order.shuffle(random);
-        for part in order.chunks_mut(SORTED_BATCHES * self.batch) {
-            part.sort_by_key(|example| example.target.len());
+        for group in order.chunks_mut(SORTED_BATCHES * self.batch_size) {
+            group.sort_by_key(|example| example.target.len());
         }
-        let mut batches: Vec<_> = order.chunks(self.batch).map(<[_]>::to_vec).collect();
+        let mut batches: Vec<_> = order.chunks(self.batch_size).map(<[_]>::to_vec).collect();
         batches.shuffle(random);
         batches
     }
@@ -80,74 +79,71 @@ impl Schedule {
 
 /// A run that this process has to itself.
 pub struct Run {
-    /// Where it is.
-    pub folder: Folder,
-    /// The checkpoint that it goes on from, if it has begun before.
-    pub resumed: Option<PathBuf>,
+    /// The run's checkpoints.
+    pub checkpoints: Checkpoints,
+    /// The checkpoint that the run goes on from, if it has begun before.
+    pub resumed_from: Option<PathBuf>,
     state: State,
     _lock: File,
 }
 
 impl Run {
-    /// `identity` is an object of all that must not change when the run is resumed.
-    pub fn open(folder: Folder, identity: Value) -> Result<Self> {
-        let (lock, resumed) = (folder.claim()?, folder.latest());
-        let state = resumed.as_deref().map(State::read).transpose()?;
-        let state = state.unwrap_or_else(|| State::new(identity.clone()));
-        for (key, value) in identity.as_object().into_iter().flatten() {
-            let earlier = &state.identity[key];
+    /// Creates a run, or opens one that was started with the same `settings`, a JSON object.
+    pub fn open(folder: &Path, settings: Value) -> Result<Self> {
+        let checkpoints = Checkpoints::new(folder);
+        let lock = checkpoints.lock()?;
+        let resumed_from = checkpoints.latest();
+        let state = match &resumed_from {
+            Some(checkpoint) => State::read(checkpoint)?,
+            None => State::new(settings.clone()),
+        };
+        for (key, value) in settings.as_object().into_iter().flatten() {
+            let earlier = &state.settings[key];
             // A run of an earlier release lacks the settings that came later.
             if !earlier.is_null() && earlier != value {
                 bail!(
                     "the run {} was started with {key} {earlier}, not {value}; to start anew, pass another --run",
-                    folder.0.display()
+                    folder.display()
                 );
             }
         }
-        Ok(Self { folder, resumed, state, _lock: lock })
+        Ok(Self { checkpoints, resumed_from, state, _lock: lock })
     }
 
-    /// Trains to the last epoch. `report` gets each step's number, the last one's, and its row.
+    /// Trains to the schedule's last epoch, and returns the last checkpoint.
     pub fn train(
         &mut self,
-        method: &mut dyn Method,
+        algorithm: &mut dyn Algorithm,
         examples: &[Example],
         schedule: &Schedule,
-        report: impl Fn(u64, u64, &Row),
     ) -> Result<PathBuf> {
-        let Self { folder, state, .. } = self;
-        match &self.resumed {
-            Some(checkpoint) => method.load(checkpoint)?,
-            None => folder.commit(state, |partial| method.save(partial))?,
+        let Self { checkpoints, state, .. } = self;
+        let steps_per_epoch = examples.len().div_ceil(schedule.batch_size);
+        let total_steps = schedule.epochs as usize * steps_per_epoch;
+        let progress = Progress::new("Training", total_steps);
+        match &self.resumed_from {
+            Some(checkpoint) => algorithm.load(checkpoint)?,
+            None => checkpoints.save(state, algorithm)?,
         }
-        let mut table = folder.table(state.steps)?;
-        let total = u64::from(schedule.epochs) * examples.len().div_ceil(schedule.batch) as u64;
+        let mut metrics_file = MetricsFile::open(&checkpoints.folder, state.steps)?;
+
         while state.epoch < schedule.epochs {
             state.epoch += 1;
-            let random = &mut schedule.random(state.epoch.into());
+            let random = &mut schedule.random_for(state.epoch);
             // Dropout draws from libtorch's own generator.
             tch::manual_seed(random.random());
             for batch in schedule.batches(examples, random) {
                 state.steps += 1;
-                let rate = schedule.rate * state.steps.min(WARM_UP) as f64 / WARM_UP as f64;
-                let row = method.step(&batch, rate, random)?;
-                append(&mut table, state, &row)
-                    .with_context(|| format!("cannot write the table in {}", folder.0.display()))?;
-                report(state.steps, total, &row);
+                let step = state.steps;
+                let metrics = algorithm.step(&batch, schedule.learning_rate_at(step), random)?;
+                metrics_file.append(step, state.epoch, &metrics)?;
+                let (name, value) = metrics[0];
+                let message = format!("step {step} of {total_steps}, {name} {value:.3}");
+                progress.set(step as usize, message);
             }
-            table.sync_all()?;
-            folder.commit(state, |partial| method.save(partial))?;
+            metrics_file.sync()?;
+            checkpoints.save(state, algorithm)?;
         }
-        Ok(folder.checkpoint(state.epoch))
+        Ok(checkpoints.path(state.epoch))
     }
-}
-
-fn append(table: &mut File, state: &State, row: &Row) -> Result<()> {
-    let mut text = String::new();
-    if table.metadata()?.len() == 0 {
-        text = row.iter().fold("step,epoch".to_owned(), |line, (name, _)| line + "," + name) + "\n";
-    }
-    text += &format!("{},{}", state.steps, state.epoch);
-    text.extend(row.iter().map(|(_, value)| format!(",{}", *value as f32)));
-    Ok(table.write_all((text + "\n").as_bytes())?)
 }

@@ -1,0 +1,64 @@
+//! `rlopt evaluate`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rlopt_rollout::workers::Workers;
+use rlopt_support::files;
+use rlopt_tuning::evaluate::{self, Evaluation};
+use rlopt_tuning::history;
+
+use crate::args::{LinkArgs, PluginArgs, WorkerArgs};
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  rlopt evaluate corpus --model model.rlopt --html report.html --run rlopt-run
+  rlopt evaluate corpus --link "$(ninja -C build -t commands -s my_program)""#)]
+pub struct Args {
+    /// The corpus to compile and link, with the policy and without
+    corpus: PathBuf,
+    /// The policy [default: the shipped one]
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Its problem [default: the model's own, or inlining]
+    #[arg(long, value_name = "NAME")]
+    problem: Option<String>,
+    #[command(flatten)]
+    plugin: PluginArgs,
+    #[command(flatten)]
+    link: LinkArgs,
+    /// Print every module, as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a report as one page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Draw this run's learning curves on that page
+    #[arg(long, value_name = "DIR", requires = "html")]
+    run: Option<PathBuf>,
+    #[command(flatten)]
+    workers: WorkerArgs,
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
+    let corpus = evaluate::open_corpus(&args.corpus)?;
+    let link = args.link.link(&corpus)?;
+    let history = args.run.as_deref().map(history::read).transpose()?.unwrap_or_default();
+    let workers = Workers::start(&args.workers.config()?, &std::env::temp_dir())?;
+    let evaluation =
+        Evaluation::new(&corpus, args.model.as_deref(), args.problem.as_deref(), &workers)?;
+    let report = evaluation.measure(&link, args.plugin.options()?)?;
+
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
+    } else {
+        report.print(out)?;
+    }
+    if let Some(path) = args.html {
+        let folder = args.corpus.canonicalize()?;
+        let title = folder.file_name().unwrap_or_default().to_string_lossy();
+        files::write(&path, evaluation.page(&title, &report, &history)?.as_bytes())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! The commands of `rlopt`. Each takes its arguments, makes a library call and prints the result.
+//!
+//! They are a library so that `trainer` can offer some of them under its own name. The interface is
+//! not stable.
+
+// clap takes the comment on a struct of arguments for the command's help, so they have none.
+#![allow(missing_docs)]
+
+pub mod args;
+pub mod bench;
+pub mod cluster;
+pub mod convert;
+pub mod corpus;
+pub mod doctor;
+pub mod embed;
+pub mod evaluate;
+pub mod flags;
+pub mod inspect;
+pub mod library;
+pub mod plugin;
+pub mod run;
+pub mod tune;
+pub mod wrap;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rlopt_support::files;
+use rlopt_support::progress::note;
+
+/// Prints a script that completes `command` in a shell.
+pub fn print_completions(
+    shell: clap_complete::Shell,
+    mut command: clap::Command,
+    out: &mut impl Write,
+) -> Result<()> {
+    // clap would panic on a closed pipe, so it writes into memory.
+    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    clap_complete::generate(shell, &mut command, name, &mut script);
+    Ok(out.write_all(&script)?)
+}
+
+/// Reports a command's error, if it has one, and gives the program's exit status.
+pub fn finish(result: Result<()>) -> ExitCode {
+    match result {
+        Err(error) if !files::is_broken_pipe(&error) => {
+            note(format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,65 @@
+//! `rlopt tune`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rlopt_rollout::workers::Workers;
+use rlopt_support::progress::note;
+use rlopt_tuning::search::{self, Request};
+
+use crate::args::{LinkArgs, WorkerArgs, duration};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  rlopt tune corpus --library tuning --budget 30m
+  rlopt library pack --library tuning -o tuned.pack
+  clang++-22 -Oz $(rlopt flags --tuned tuned.pack) -c main.cpp")]
+pub struct Args {
+    /// The modules of one program
+    corpus: PathBuf,
+    /// The library's folder; the search goes on from what it holds
+    #[arg(long, value_name = "DIR")]
+    library: PathBuf,
+    /// The time to spend now
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    budget: Duration,
+    /// The policy that untuned modules start from [default: the shipped one]
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Keep the decisions of every improvement, and not just the best
+    #[arg(long)]
+    keep_trials: bool,
+    #[command(flatten)]
+    link: LinkArgs,
+    #[command(flatten)]
+    workers: WorkerArgs,
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
+    let started = Instant::now();
+    let corpus = search::open_corpus(&args.corpus)?;
+    let request = Request {
+        corpus: &corpus,
+        link: &args.link.link(&corpus)?,
+        link_command: args.link.link.as_deref(),
+        library: &args.library,
+        model: args.model.as_deref(),
+        keep_trials: args.keep_trials,
+        started,
+        budget: args.budget,
+    };
+    let workers = Workers::start(&args.workers.config()?, &std::env::temp_dir())?;
+    let summary = search::tune(&request, &workers)?;
+
+    if summary.has_ended_early {
+        note("The search has ended early: no move that is left makes the program smaller.");
+    }
+    writeln!(out, "{:>10} {:>9}  {}", summary.baseline, "", summary.level)?;
+    for (size, name) in [(summary.start, "at the start"), (summary.tuned, "tuned")] {
+        writeln!(out, "{size:>10} {:>+8.2}%  {name}", summary.percent(size))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! The size of the linked program.
+
+use super::{Objective, Scorer, Sharing, components};
+use crate::episode::Rollout;
+
+/// Judges a module by its estimated share of the linked program.
+pub struct LinkedSize;
+
+impl Objective for LinkedSize {
+    fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64 {
+        sharing.module_cost(&rollout.size)
+    }
+
+    /// A decision's credit is the sum of what it saved against each of the other rollouts.
+    fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>> {
+        let mut credit: Vec<Vec<f32>> =
+            rollouts.iter().map(|rollout| vec![0.0; rollout.episode.decisions.len()]).collect();
+        for later in 0..rollouts.len() {
+            for earlier in 0..later {
+                let pair = [later, earlier];
+                let function_cost = |side: usize, name| {
+                    let function = rollouts[pair[side]].size.function(name);
+                    function.map_or(0.0, |function| sharing.function_cost(name, function))
+                };
+                let decisions = pair.map(|index| &rollouts[index].episode.decisions[..]);
+                let savings = components::savings(decisions, function_cost);
+                for (index, savings) in pair.into_iter().zip(savings) {
+                    for (total, saved) in credit[index].iter_mut().zip(savings) {
+                        *total += saved;
+                    }
+                }
+            }
+        }
+        credit
+    }
+
+    fn describe(&self, percent: f64, baseline: &str) -> String {
+        format!("size {percent:+.2}% against {baseline}")
+    }
+
+    fn advice_on_level(&self, _: &str) -> Option<&'static str> {
+        None
+    }
+
+    fn scorer(&self) -> Option<&dyn Scorer> {
+        None
+    }
+}

@@ -1,0 +1,60 @@
+//! The interface of an objective: what a build is judged by.
+
+mod allocation_score;
+mod components;
+mod linked_size;
+mod sharing;
+
+use std::path::Path;
+
+pub use allocation_score::AllocationScore;
+use anyhow::Result;
+pub use linked_size::LinkedSize;
+use rlopt_support::progress::note;
+use rlopt_toolchain::corpus::Corpus;
+use rlopt_toolchain::plugin::Options;
+pub use sharing::Sharing;
+
+use crate::episode::Rollout;
+
+/// What a policy is to minimise.
+pub trait Objective: Sync {
+    /// A rollout's cost. `sharing` tells what the program's other modules have in common with it.
+    fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64;
+
+    /// For each decision in each of one module's rollouts, how much it saved against another action.
+    fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>>;
+
+    /// A change in cost, in words. `baseline` names what it is measured against, such as `-Oz`.
+    fn describe(&self, percent: f64, baseline: &str) -> String;
+
+    /// A better optimization level for a corpus that is at `level`, and why, if that one is unfit.
+    fn advice_on_level(&self, level: &str) -> Option<&'static str>;
+
+    /// What evaluation must ask the compiler for, unless the objects' sizes tell all.
+    fn scorer(&self) -> Option<&dyn Scorer>;
+}
+
+/// Tells the user if a corpus is at an optimization level that does not suit the objective.
+pub fn note_unfit_level(objective: &dyn Objective, corpora: &[Corpus]) -> Result<()> {
+    for corpus in corpora {
+        let level = corpus.level()?;
+        if let Some(advice) = objective.advice_on_level(&level) {
+            note(format!("note: {} is at {level}; {advice}", corpus.folder.display()));
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Gets a score for each function from a compilation that is otherwise a build's.
+pub trait Scorer: Sync {
+    /// The score's name in reports.
+    fn name(&self) -> &'static str;
+
+    /// The plugin's options that write the scores into `record`.
+    fn options(&self, record: &Path) -> Options;
+
+    /// The scores in a record. A module's functions always come in the same order.
+    fn read(&self, record: &Path) -> Result<Vec<f64>>;
+}

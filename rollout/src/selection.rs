@@ -1,0 +1,89 @@
+//! The policies that a user has asked for in a build.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::model_file;
+use rlopt_toolchain::plugin::protocol::common;
+use rlopt_toolchain::plugin::{self, Flags, Options};
+
+use crate::problem::{Advisor, Problem};
+use crate::registry;
+
+/// The problems that get a policy, and the user's further options for the plugin.
+pub struct Selection {
+    /// By problem: the absolute path of its model, or none for the shipped policy.
+    policies: BTreeMap<&'static str, Option<PathBuf>>,
+    user_options: Options,
+}
+
+impl Selection {
+    /// Selects the shipped policy for each of `problems`, and each of `models` for the problem that
+    /// it names. A problem that takes one of `user_options` is selected too. If that leaves none,
+    /// the default problem is.
+    pub fn new(problems: &[String], models: &[PathBuf], user_options: Options) -> Result<Self> {
+        let mut policies = BTreeMap::new();
+        for name in problems {
+            policies.insert(registry::find(name)?.problem.name(), None);
+        }
+        for model in models {
+            let path = std::path::absolute(model)?;
+            let problem = registry::of_model(&model_file::read(&path)?).problem.name();
+            if let Some(Some(other)) = policies.insert(problem, Some(path.clone())) {
+                bail!("{} and {} are both for {problem}", other.display(), path.display());
+            }
+        }
+        for entry in registry::ALL {
+            if user_options.names().any(|name| takes_option(entry.problem, name)) {
+                policies.entry(entry.problem.name()).or_default();
+            }
+        }
+        if policies.is_empty() {
+            policies.insert(registry::DEFAULT.problem.name(), None);
+        }
+        Ok(Self { policies, user_options })
+    }
+
+    /// The plugin's options.
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        for entry in registry::ALL {
+            let advisor = match self.policies.get(entry.problem.name()) {
+                Some(model) => Advisor::greedy(model.as_deref()),
+                None => Advisor::Off,
+            };
+            options = options.and(entry.problem.options(advisor));
+        }
+        options.and(self.user_options.clone())
+    }
+
+    /// The flags that load `plugin` with those options.
+    pub fn flags(&self, plugin: &Path) -> Result<Flags> {
+        let uses_shipped_policy = self.policies.values().any(Option::is_none);
+        Flags::new(plugin, self.options(), uses_shipped_policy)
+    }
+
+    /// Tries the policies in a compiler, to find a fault before a build does. Nothing is recorded.
+    pub fn check(&self, toolchain: &Toolchain, plugin: &Path) -> Result<()> {
+        plugin::check(toolchain, plugin, &self.options().without(common::RECORD))
+    }
+
+    /// The model for a compiler that has no plugin and asks only about `problem`, unless it is the
+    /// shipped one. Fails if anything else was selected.
+    pub fn only_model_of(&self, problem: &dyn Problem) -> Result<Option<&Path>> {
+        if let Some(option) = self.user_options.names().next() {
+            bail!("--{option} needs clang");
+        }
+        for &name in self.policies.keys() {
+            ensure!(name == problem.name(), "policies for {name} need clang");
+        }
+        Ok(self.policies.get(problem.name()).and_then(|model| model.as_deref()))
+    }
+}
+
+/// Whether users may give a problem the plugin's option with this name.
+pub fn takes_option(problem: &dyn Problem, name: &str) -> bool {
+    problem.user_options().iter().any(|option| option.name == name)
+}

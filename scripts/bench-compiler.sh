@@ -1,9 +1,0 @@
-#!/usr/bin/env bash
-# Benchmarks the plugin's cost in compile time, and the rollouts' speed, on LevelDB.
-set -euo pipefail
-# shellcheck source=scripts/env.sh
-. "$(dirname "$0")/env.sh"
-cd "$RLOPT_ROOT"
-
-extract_projects leveldb
-PATH=$RLOPT_BIN:$PATH cargo bench --locked --workspace --bench compiler -- "$@"

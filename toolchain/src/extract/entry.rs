@@ -1,0 +1,27 @@
+//! One compilation of a build, as `compile_commands.json` and captures store it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// An entry of a compilation database. It has either `arguments` or `command`, or else `rustc`.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub directory: PathBuf,
+    pub file: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// Only captures have this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rustc: Option<Crate>,
+}
+
+/// What rustc made of a crate.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Crate {
+    pub triple: String,
+    /// The file of each codegen unit, within the capture.
+    pub bitcode: Vec<PathBuf>,
+}

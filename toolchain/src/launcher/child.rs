@@ -1,0 +1,72 @@
+//! Runs a compiler as a child, so that nobody can tell it from the compiler run directly.
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+const FORWARDED: [libc::c_int; 6] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
+
+static CHILD: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn forward(signal: libc::c_int) {
+    send(signal);
+}
+
+/// Sends a signal to the child, if it is running.
+pub fn send(signal: libc::c_int) {
+    let child = CHILD.load(Ordering::SeqCst);
+    if child > 0 {
+        // SAFETY: it takes no pointers, and may be called in a signal handler.
+        unsafe { libc::kill(child, signal) };
+    }
+}
+
+/// Starts the child, which gets each of `descriptors` under the number that is paired with it. The
+/// child dies with this process, however that ends, and this process's signals are sent on to it.
+pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> io::Result<Child> {
+    let parent = std::process::id() as libc::pid_t;
+    let prepare = move || {
+        // SAFETY: these calls take no pointers, and may be made between `fork` and `exec`.
+        let succeeded = unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) == 0
+                && libc::getppid() == parent
+                && descriptors.iter().all(|(old, new)| libc::dup2(old.as_raw_fd(), *new) >= 0)
+        };
+        if succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
+    };
+    // SAFETY: `prepare` neither allocates nor takes a lock.
+    let child = unsafe { command.pre_exec(prepare) }.spawn()?;
+    CHILD.store(child.id() as libc::pid_t, Ordering::SeqCst);
+    for signal in FORWARDED {
+        // SAFETY: the handler only reads an atomic and sends a signal.
+        unsafe { libc::signal(signal, forward as *const () as libc::sighandler_t) };
+    }
+    Ok(child)
+}
+
+/// Waits for the child. Signals then act on this process again.
+pub fn wait(mut child: Child) -> io::Result<ExitStatus> {
+    let status = child.wait();
+    CHILD.store(0, Ordering::SeqCst);
+    for signal in FORWARDED {
+        // SAFETY: it takes no pointers.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    status
+}
+
+/// Ends this process as the child ended.
+pub fn exit_as(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        // SAFETY: the limit is a valid value. Without it this process would leave a second core.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    std::process::exit(status.code().unwrap_or(1))
+}

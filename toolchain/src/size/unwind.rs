@@ -1,0 +1,89 @@
+//! The bytes that unwind tables spend on each function of an object.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use gimli::{BaseAddresses, CieOrFde, EhFrame, RunTimeEndian, UnwindSection};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex};
+
+/// The linker adds this many bytes to `.eh_frame_hdr` for each function that has an unwind entry.
+pub(super) const INDEX_ENTRY_BYTES: u64 = 8;
+/// An entry's length does not count the field that holds it.
+const LENGTH_FIELD_BYTES: u64 = 4;
+
+/// The index of a section, and an offset in it.
+pub(super) type Location = (usize, u64);
+
+/// A frame description entry of `.eh_frame`.
+struct Entry {
+    function: Location,
+    bytes: u64,
+    exception_table: Option<Location>,
+}
+
+/// For the function at each location, the bytes of its entry in `.eh_frame`, its entry in the
+/// linker's index, and its exception table. A linked program has no relocations, and gives nothing.
+pub(super) fn bytes_by_function(file: &object::File) -> Result<HashMap<Location, u64>> {
+    let entries = entries(file)?;
+    let tables: BTreeSet<Location> =
+        entries.iter().filter_map(|entry| entry.exception_table).collect();
+    let mut bytes = HashMap::new();
+    for entry in entries {
+        let table = entry.exception_table.map_or(0, |table| table_bytes(file, &tables, table));
+        bytes.insert(entry.function, entry.bytes + INDEX_ENTRY_BYTES + table);
+    }
+    Ok(bytes)
+}
+
+fn entries(file: &object::File) -> Result<Vec<Entry>> {
+    let Some(section) = file.section_by_name(".eh_frame") else { return Ok(Vec::new()) };
+    let targets = relocation_targets(file, &section);
+    if targets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+    let mut frames = EhFrame::new(section.data()?, endian);
+    frames.set_address_size(if file.is_64() { 8 } else { 4 });
+    let bases = BaseAddresses::default().set_eh_frame(0);
+
+    let mut entries = Vec::new();
+    let mut records = frames.entries(&bases);
+    while let Some(record) = records.next()? {
+        // The common entries belong to no function.
+        let CieOrFde::Fde(record) = record else { continue };
+        let start = record.offset() as u64;
+        let bytes = LENGTH_FIELD_BYTES + record.entry_len() as u64;
+        // In an object, the addresses are not filled in yet. An entry's first relocation is its
+        // function, and its second, if it has one, is its exception table.
+        let mut locations = targets.range(start..start + bytes).map(|(_, &location)| location);
+        if let Some(function) = locations.next() {
+            entries.push(Entry { function, bytes, exception_table: locations.next() });
+        }
+    }
+    Ok(entries)
+}
+
+/// What each of a section's relocations points to, by its offset in that section.
+fn relocation_targets(file: &object::File, section: &object::Section) -> BTreeMap<u64, Location> {
+    let mut targets = BTreeMap::new();
+    for (offset, relocation) in section.relocations() {
+        if let RelocationTarget::Symbol(index) = relocation.target()
+            && let Ok(symbol) = file.symbol_by_index(index)
+            && let Some(SectionIndex(section)) = symbol.section_index()
+        {
+            let address = symbol.address().wrapping_add_signed(relocation.addend());
+            targets.insert(offset, (section, address));
+        }
+    }
+    targets
+}
+
+/// An exception table does not state its size. It runs up to the next one, or to its section's end.
+fn table_bytes(file: &object::File, tables: &BTreeSet<Location>, table: Location) -> u64 {
+    let (section, start) = table;
+    let end = match tables.range((section, start.saturating_add(1))..=(section, u64::MAX)).next() {
+        Some(&(_, next)) => next,
+        None => file.section_by_index(SectionIndex(section)).map_or(0, |section| section.size()),
+    };
+    end.saturating_sub(start)
+}

@@ -1,6 +1,0 @@
-//! Lets this crate's tests find libtorch.
-
-fn main() {
-    let libtorch = std::env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys names its libtorch");
-    println!("cargo::rustc-link-arg=-Wl,-rpath,{libtorch}");
-}

@@ -1,0 +1,101 @@
+//! What a run finds out before its first iteration, and never changes.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rlopt_export::Row;
+use rlopt_rollout::objective::Sharing;
+use rlopt_support::archive::{self, Arrays};
+use rlopt_toolchain::corpus::{Corpus, Module};
+use serde::{Deserialize, Serialize};
+
+use crate::policy_inputs::PolicyInputs;
+
+const CALIBRATION: &str = "calibration";
+
+/// A module that has decisions to make.
+#[derive(Serialize, Deserialize)]
+pub struct SurveyedModule {
+    /// The index of its corpus, and its index in that corpus.
+    pub corpus: usize,
+    pub module: usize,
+    /// The number of its decisions under the heuristic, which stands for how long it compiles.
+    pub decisions: usize,
+    #[serde(rename = "cost")]
+    pub heuristic_cost: f64,
+    /// Its cost under the policy that the run started from.
+    pub starting_cost: f64,
+}
+
+impl SurveyedModule {
+    pub fn in_corpora<'a>(&self, corpora: &'a [Corpus]) -> &'a Module {
+        &corpora[self.corpus].modules[self.module]
+    }
+}
+
+/// The modules that a run works on.
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    /// They are in a random order, and the first `held_out` are only for validation.
+    #[serde(rename = "subjects")]
+    pub modules: Vec<SurveyedModule>,
+    pub held_out: usize,
+    /// The number of modules that did not compile.
+    pub skipped: usize,
+    /// What the modules of each corpus share.
+    pub sharing: Vec<Sharing>,
+}
+
+impl Survey {
+    pub fn held_out_modules(&self) -> Range<usize> {
+        0..self.held_out
+    }
+
+    pub fn training_modules(&self) -> Range<usize> {
+        self.held_out..self.modules.len()
+    }
+
+    /// What a module shares with the others of its corpus.
+    pub fn sharing_of(&self, module: usize) -> &Sharing {
+        &self.sharing[self.modules[module].corpus]
+    }
+
+    /// Whether the indices of a stored survey are valid in these corpora.
+    fn fits(&self, corpora: &[Corpus]) -> bool {
+        let exists = |it: &SurveyedModule| {
+            corpora.get(it.corpus).is_some_and(|corpus| it.module < corpus.modules.len())
+        };
+        self.modules.iter().all(exists)
+            && self.held_out < self.modules.len()
+            && self.sharing.len() == corpora.len()
+    }
+}
+
+/// The contents of the survey's file.
+#[derive(Serialize, Deserialize)]
+pub struct Preparation {
+    pub survey: Survey,
+    pub inputs: PolicyInputs,
+    /// The features of some training decisions, to quantize with.
+    #[serde(skip)]
+    pub calibration: Vec<Row>,
+}
+
+impl Preparation {
+    pub fn write(&self, path: &Path) -> Result<()> {
+        archive::write(path, self, &Arrays::from([(CALIBRATION.into(), self.calibration.concat())]))
+    }
+
+    /// Reads the file of a run on these corpora.
+    pub fn read(path: &Path, corpora: &[Corpus]) -> Result<Self> {
+        let (Self { survey, inputs, .. }, arrays) = archive::read(path)?;
+        let is_valid = survey.fits(corpora)
+            && !inputs.features.is_empty()
+            && inputs.features.len() == inputs.quantiles.boundaries.len();
+        let values = arrays.get(CALIBRATION).filter(|_| is_valid);
+        let values = values.with_context(|| format!("{} is damaged", path.display()))?;
+        let calibration = values.chunks_exact(inputs.width()).map(Row::from).collect();
+        Ok(Self { survey, inputs, calibration })
+    }
+}

@@ -1,0 +1,160 @@
+//! What the user asked for, and the settings that follow from it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use rlopt_rollout::problem::{ActionKind, Problem};
+use rlopt_rollout::workers::{WorkerConfig, Workers};
+use rlopt_rollout::{selection, tokens};
+use rlopt_support::progress::note;
+use rlopt_toolchain::corpus::{Corpus, Frontend};
+use rlopt_toolchain::plugin::protocol::common;
+use toml::Table;
+
+use crate::config::{Algorithm, Config, Overrides};
+use crate::encoder::Encoder;
+use crate::run::Identity;
+
+/// A run to start or to resume. What is left out is as it was when the run began, or else has its
+/// default.
+pub struct Request {
+    /// The folder of each program's corpus.
+    pub corpora: Vec<PathBuf>,
+    /// TFRecord files and LLVM training logs, whose decisions the run starts from.
+    pub traces: Vec<PathBuf>,
+    /// The problem's name.
+    pub problem: String,
+    /// The algorithm.
+    pub algorithm: Option<Algorithm>,
+    /// Where to start: `shipped`, `heuristic`, a model's file or another run's folder.
+    pub from: Option<PathBuf>,
+    /// A tuning library, whose decisions BC-Max learns from.
+    pub library: Option<PathBuf>,
+    /// The file of an encoder of live ranges.
+    pub encoder: Option<PathBuf>,
+    /// A folder of MLGO's quantiles.
+    pub vocabulary: Option<PathBuf>,
+    /// The run's folder.
+    pub run: PathBuf,
+    /// The run's whole time, with what it has already used.
+    pub budget: Duration,
+    /// The seed of all randomness.
+    pub seed: Option<u64>,
+    /// Changes to the default settings.
+    pub overrides: Overrides,
+    /// Where and how to compile.
+    pub workers: WorkerConfig,
+}
+
+impl Request {
+    /// A ThinLTO corpus counts as two, because a policy runs both before its link and in it.
+    pub(super) fn open_corpora(&self) -> Result<Vec<Corpus>> {
+        let mut corpora = Vec::new();
+        for folder in &self.corpora {
+            let corpus = Corpus::open(folder)?;
+            let prelink = corpus.prelink()?;
+            corpora.push(corpus);
+            corpora.extend(prelink);
+        }
+        Ok(corpora)
+    }
+
+    /// Settles the algorithm, the seed and the settings. If the run is resumed, `earlier` is what it
+    /// was started with, and is left with exactly its problem's own settings so that it compares.
+    pub(super) fn identity(
+        &self,
+        problem: &dyn Problem,
+        corpora: &[Corpus],
+        encoder: Option<&Encoder>,
+        workers: &Workers,
+        earlier: Option<&mut Identity>,
+    ) -> Result<Identity> {
+        let training = problem.training(Frontend::of(corpora));
+        let algorithm = match (self.algorithm, &earlier) {
+            (Some(algorithm), _) => algorithm,
+            (_, Some(earlier)) => earlier.algorithm,
+            _ if corpora.is_empty() => Algorithm::Bc,
+            _ if self.library.is_some() => Algorithm::BcMax,
+            _ => Algorithm::from_str(training.algorithm, false).map_err(anyhow::Error::msg)?,
+        };
+        self.check_algorithm(algorithm, problem)?;
+
+        let mut defaults = algorithm.default_config().merged(training.settings)?;
+        if let Some(encoder) = encoder {
+            let name = problem.name();
+            let Some(tokens) = defaults.problem.get_mut(tokens::SETTING) else {
+                bail!("{name} has no live ranges for --encoder");
+            };
+            *tokens = (encoder.shape.tokens as i64).into();
+        }
+        let own_settings = defaults.problem.clone();
+        let seed = self.seed.or(earlier.as_ref().map(|earlier| earlier.seed)).unwrap_or(0);
+        let mut config = match earlier {
+            Some(earlier) => {
+                earlier.config.problem = only(&own_settings, &earlier.config.problem);
+                self.overrides.apply(earlier.config.clone(), problem)?
+            }
+            None => self.new_config(defaults, problem, workers)?,
+        };
+        for key in config.problem.keys().filter(|key| !own_settings.contains_key(*key)) {
+            note(format!("note: the setting {key} has no effect on {}", problem.name()));
+        }
+        config.problem = only(&own_settings, &config.problem);
+        config.check(problem)?;
+        ensure!(encoder.is_none() || config.tokens() > 0, "--encoder needs tokens");
+
+        Ok(Identity {
+            problem: problem.name().into(),
+            algorithm,
+            clang: workers.runner().toolchain().version.clone(),
+            seed,
+            config,
+            corpora: corpora.iter().map(Identity::fingerprint_of).collect::<Result<_>>()?,
+        })
+    }
+
+    fn check_algorithm(&self, algorithm: Algorithm, problem: &dyn Problem) -> Result<()> {
+        let name = problem.name();
+        ensure!(
+            algorithm == Algorithm::Bc || !self.corpora.is_empty(),
+            "--algo {algorithm} needs a corpus, not just traces"
+        );
+        if self.library.is_some() {
+            ensure!(algorithm == Algorithm::BcMax, "only --algo bc-max learns from --library");
+            ensure!(
+                selection::takes_option(problem, common::TUNED.name),
+                "a library holds no decisions of {name}"
+            );
+        }
+        ensure!(
+            !algorithm.needs_choices() || problem.action_kind() != ActionKind::Number,
+            "--algo {algorithm} tries one action after another, but those of {name} are numbers; use ppo or es"
+        );
+        Ok(())
+    }
+
+    /// The settings of a run that starts now.
+    fn new_config(
+        &self,
+        defaults: Config,
+        problem: &dyn Problem,
+        workers: &Workers,
+    ) -> Result<Config> {
+        let config = self.overrides.apply(defaults.clone(), problem)?;
+        if config.iterations > 0 {
+            return Ok(config);
+        }
+        // A run that only its budget ends cannot be repeated anyway, so it may as well take enough
+        // modules to keep every worker busy.
+        let modules = defaults.modules.max(workers.count());
+        self.overrides.apply(Config { modules, ..defaults }, problem)
+    }
+}
+
+/// The keys of `defaults`, each with its value in `values` if it has one there.
+fn only(defaults: &Table, values: &Table) -> Table {
+    let value = |(key, default)| (String::clone(key), values.get(key).unwrap_or(default).clone());
+    defaults.iter().map(value).collect()
+}

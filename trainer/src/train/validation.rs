@@ -1,0 +1,87 @@
+//! Measures a policy's likeliest actions on the validation modules.
+
+use anyhow::Result;
+use rlopt_export::Row;
+use rlopt_learn::Layers;
+use rlopt_learn::environment::{Actor, Job};
+use rlopt_rollout::episode::Rollout;
+use rlopt_support::reservoir::Reservoir;
+
+use super::collector::Collector;
+use super::task::Task;
+use crate::run::{Preparation, Purpose, State, Survey};
+
+/// More modules than this would cost more time than they tell.
+const MAX_MODULES: usize = 256;
+
+/// Changes in cost are shares of the heuristic's cost.
+pub struct Validation {
+    /// The policy's change.
+    pub change: f64,
+    /// The starting point's change on the same modules.
+    pub starting_change: f64,
+    /// The features of some of the held-out decisions, to check a quantized model on.
+    pub held_out: Vec<Row>,
+}
+
+/// `cost` against the heuristic's, as a share of it.
+pub fn relative_change(cost: f64, heuristic_cost: f64) -> f64 {
+    (cost - heuristic_cost) / heuristic_cost.max(1.0)
+}
+
+/// The held-out modules. A policy for a single program is meant for all of its modules, so there
+/// some training modules count too. If none is held out, only training modules do.
+pub fn modules(task: &Task, survey: &Survey, state: &State) -> Vec<usize> {
+    // The second corpus of a ThinLTO build lies inside the first one's folder.
+    let is_one_program =
+        task.corpora.iter().all(|it| it.folder.starts_with(&task.corpora[0].folder));
+    let mut modules = state.usable(survey.held_out_modules());
+    let from_training = if modules.is_empty() {
+        MAX_MODULES
+    } else if is_one_program {
+        state.identity.config.validation_extra
+    } else {
+        0
+    };
+    modules.extend(state.usable(survey.training_modules()).into_iter().take(from_training));
+    modules.truncate(MAX_MODULES);
+    modules
+}
+
+pub fn measure(collector: Collector, policy: &Layers, state: &mut State) -> Result<Validation> {
+    let Collector { task, preparation: Preparation { survey, inputs, .. }, .. } = collector;
+    let random = &mut state.identity.random(Purpose::Validation, state.iteration());
+    let job = |module| Job { module, actors: vec![Actor::Greedy(0)] };
+    let jobs: Vec<Job> = modules(task, survey, state).into_iter().map(job).collect();
+
+    let (mut cost, mut heuristic_cost, mut starting_cost) = (0.0, 0.0, 0.0);
+    let mut held_out = Reservoir::new(inputs.kept_decisions());
+    for jobs in jobs.chunks(task.modules_at_once()) {
+        for (module, result) in collector.rollouts(std::slice::from_ref(policy), jobs)? {
+            let surveyed = &survey.modules[module];
+            heuristic_cost += surveyed.heuristic_cost;
+            starting_cost += surveyed.starting_cost;
+            let rollout @ Rollout { episode, .. } = match &result {
+                Ok(rollouts) => &rollouts[0],
+                Err(error) => {
+                    // The policy may be why it failed, so a failure counts as doubling the cost.
+                    collector.drop_module(module, error, state);
+                    cost += 2.0 * surveyed.heuristic_cost;
+                    continue;
+                }
+            };
+            cost += task.objective.cost(rollout, survey.sharing_of(module));
+            if survey.held_out_modules().contains(&module) || survey.held_out == 0 {
+                let columns = episode.columns(&inputs.recorded_features())?;
+                for step in episode.choices() {
+                    held_out.offer(random, || columns.select(episode.row(step)));
+                }
+            }
+        }
+    }
+    Ok(Validation {
+        change: relative_change(cost, heuristic_cost),
+        starting_change: relative_change(starting_cost, heuristic_cost),
+        held_out: held_out.items,
+    })
+}

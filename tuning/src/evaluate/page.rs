@@ -1,0 +1,176 @@
+//! The report as one HTML page, with no script and nothing to fetch.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::report::{Item, Pair, Report, best_and_worst};
+use crate::history::{Iteration, TRAINING_METRIC};
+
+/// The most rows of one kind in a table.
+const LISTED: usize = 12;
+
+pub(super) struct Page<'a> {
+    pub corpus: &'a str,
+    pub model: &'a str,
+    pub compiler: &'a str,
+    pub report: &'a Report,
+    /// Each feature's importance, the largest first.
+    pub features: &'a [(String, f64)],
+    /// Empty without a run.
+    pub history: &'a [Iteration],
+}
+
+impl Page<'_> {
+    pub fn render(&self) -> String {
+        let Report { linked, objects, modules, skipped, compile_seconds: time, functions, .. } =
+            self.report;
+        let bytes = |sizes: &Pair<u64>| {
+            format!(
+                "{} → {} bytes",
+                with_commas(sizes.baseline as i64),
+                with_commas(sizes.policy as i64)
+            )
+        };
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { "rlopt: " (self.corpus) }
+                    style { (PreEscaped(include_str!("page.css"))) }
+                }
+                body {
+                    h1 { (self.corpus) }
+                    p { (self.model) " against the heuristic of clang " (self.compiler) ", on " (modules.len()) " modules" }
+                    .cards {
+                        @if let Some(score) = &self.report.score {
+                            (card(&capitalized(score.name), score.total.percent(), &format!("{} of {} functions changed", score.changed, score.functions)))
+                        }
+                        (card("Linked size", linked.percent(), &bytes(linked)))
+                        (card("Sum of objects", objects.percent(), &bytes(objects)))
+                        (card("Compile time", time.percent(), &format!("{:.1} → {:.1} s of CPU, without the front end", time.baseline, time.policy)))
+                    }
+                    h2 { "Modules" }
+                    p { "Bytes of object. Each counts its own copy of every inline function." }
+                    (winners_and_losers(modules, str::to_owned))
+                    h2 { "Functions" }
+                    p { "Bytes of code in the linked program, unless it is stripped. A function grows by those that vanish into it." }
+                    (winners_and_losers(functions, demangled))
+                    h2 { "Features that mattered" }
+                    p { "The share of decisions that change when a feature's values are shuffled." }
+                    (features(self.features))
+                    @if !self.history.is_empty() {
+                        h2 { "Learning" }
+                        p { "Estimated cost against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
+                        (curves(self.history))
+                    }
+                    @if !skipped.is_empty() {
+                        h2 { "Left out on both sides" }
+                        ul { @for module in skipped { li { (module.name) ": " (module.error) } } }
+                    }
+                }
+            }
+        };
+        page.into_string()
+    }
+}
+
+fn css_class(change: f64) -> &'static str {
+    if change > 0.0 { "loss" } else { "gain" }
+}
+
+fn card(title: &str, percent: f64, detail: &str) -> Markup {
+    html! { div { (title) b class=(css_class(percent)) { (format!("{percent:+.2}%")) } small { (detail) } } }
+}
+
+/// A table of the items that shrank most and grew most. `name` makes a name readable.
+fn winners_and_losers(all: &[Item], name: fn(&str) -> String) -> Markup {
+    let [best, mut worst] = best_and_worst(all, LISTED);
+    worst.retain(|item| item.sizes.growth() > 0);
+    let largest =
+        best.iter().chain(&worst).map(|item| item.sizes.growth().abs()).max().unwrap_or(1) as f64;
+    let count = |sign| all.iter().filter(|item| item.sizes.growth().signum() == sign).count();
+    html! {
+        table {
+            @for (title, sign, items) in [("Won", -1, best), ("Lost", 1, worst)] {
+                tr { th { (title) " (" (items.len()) " of " (count(sign)) ")" } th { "heuristic" } th { "policy" } th { "change" } th {} }
+                @for Item { name: symbol, sizes, .. } in items {
+                    @let (name, growth) = (name(symbol), sizes.growth());
+                    tr {
+                        td title=(name) { (name) }
+                        td { (with_commas(sizes.baseline as i64)) }
+                        td { (with_commas(sizes.policy as i64)) }
+                        td class=(css_class(growth as f64)) { @if growth > 0 { "+" } (with_commas(growth)) }
+                        td class=(css_class(growth as f64)) { (bar(growth.abs() as f64 / largest)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn features(shares: &[(String, f64)]) -> Markup {
+    let largest = shares.first().map_or(1.0, |first| first.1.max(1e-9));
+    html! {
+        table.features {
+            @for (name, share) in shares.iter().take(LISTED) {
+                tr { td { (name) } td { (format!("{:.1}%", 100.0 * share)) } td.accent { (bar(share / largest)) } }
+            }
+        }
+    }
+}
+
+fn bar(share: f64) -> Markup {
+    html! { .bar style=(format!("width: {:.1}%", 100.0 * share)) {} }
+}
+
+/// The cost in training and in validation, by iteration, as an SVG chart.
+fn curves(history: &[Iteration]) -> Markup {
+    let series = |value: fn(&Iteration) -> Option<f64>| -> Vec<(usize, f64)> {
+        history
+            .iter()
+            .enumerate()
+            .filter_map(|(index, step)| Some((index, 100.0 * value(step)?)))
+            .collect()
+    };
+    let all = [
+        ("quiet", series(|step| step.metrics.get(TRAINING_METRIC).copied())),
+        ("accent", series(|step| step.validation)),
+    ];
+    let values = || all.iter().flat_map(|(_, points)| points).map(|point| point.1);
+    let (low, high) = (values().fold(-1.0, f64::min).floor(), values().fold(0.0, f64::max).ceil());
+    let last = (history.len() - 1).max(1);
+    let x = |iteration: usize| 60.0 + 820.0 * iteration as f64 / last as f64;
+    let y = |percent: f64| 10.0 + 240.0 * (high - percent) / (high - low);
+    html! {
+        svg viewBox="0 0 900 280" role="img" aria-label="Learning curves" {
+            @for percent in (low as i64..=high as i64).rev().step_by(((high - low) / 6.0).ceil() as usize) {
+                line x1="60" x2="880" y1=(y(percent as f64)) y2=(y(percent as f64)) {}
+                text x="52" y=(y(percent as f64) + 4.0) text-anchor="end" { (percent) "%" }
+            }
+            @for iteration in (0..=last).step_by(last.div_ceil(8)) {
+                text x=(x(iteration)) y="272" text-anchor="middle" { (iteration) }
+            }
+            @for (css_class, points) in &all {
+                polyline class=(css_class) points=(points.iter().map(|point| format!("{:.1},{:.1} ", x(point.0), y(point.1))).collect::<String>()) {}
+            }
+        }
+    }
+}
+
+fn demangled(symbol: &str) -> String {
+    let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
+    let cpp = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    rust.or_else(|| symbol.starts_with("_Z").then(cpp)?).unwrap_or(symbol.into())
+}
+
+fn capitalized(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+fn with_commas(number: i64) -> String {
+    let digits = number.unsigned_abs().to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{}{}", if number < 0 { "−" } else { "" }, groups.join(","))
+}

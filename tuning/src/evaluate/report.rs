@@ -1,0 +1,172 @@
+//! The result of an evaluation. Its fields are the keys of `evaluate --json`.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+/// How many of the best and of the worst modules the text lists.
+const LISTED: usize = 5;
+
+/// A figure without the policy, and with it.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(super) struct Pair<T> {
+    pub baseline: T,
+    pub policy: T,
+}
+
+impl Pair<u64> {
+    pub fn growth(&self) -> i64 {
+        self.policy as i64 - self.baseline as i64
+    }
+
+    pub fn percent(&self) -> f64 {
+        100.0 * self.growth() as f64 / self.baseline.max(1) as f64
+    }
+}
+
+impl Pair<f64> {
+    pub fn percent(&self) -> f64 {
+        100.0 * (self.policy - self.baseline) / self.baseline.max(1e-9)
+    }
+}
+
+/// The sizes of a module or a function.
+#[derive(Serialize)]
+pub(super) struct Item {
+    pub name: String,
+    #[serde(flatten)]
+    pub sizes: Pair<u64>,
+    /// If there is a pack, whether the module replayed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuned: Option<bool>,
+    /// If the objective scores functions, the sum of the module's scores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<Pair<f64>>,
+}
+
+/// Up to `count` of the items that shrank most, and as many of the rest that grew most.
+pub(super) fn best_and_worst(items: &[Item], count: usize) -> [Vec<&Item>; 2] {
+    let mut sorted: Vec<&Item> = items.iter().collect();
+    sorted.sort_by_key(|item| item.sizes.growth());
+    let shrunk = sorted.partition_point(|item| item.sizes.growth() < 0);
+    let (best, rest) = sorted.split_at(shrunk.min(count));
+    [best.to_vec(), rest.iter().rev().take(count).copied().collect()]
+}
+
+/// A module that failed to compile on either side.
+#[derive(Serialize)]
+pub(super) struct Skipped {
+    pub name: String,
+    pub error: String,
+}
+
+/// How many modules a pack had, and how many it lacked.
+#[derive(Serialize)]
+pub(super) struct PackUse {
+    pub replayed: usize,
+    pub fallback: usize,
+}
+
+/// The scores of all functions, for an objective that has them.
+#[derive(Serialize)]
+pub(super) struct Scores {
+    #[serde(skip)]
+    pub name: &'static str,
+    /// The sum over all functions, which the deepest loops dominate.
+    #[serde(flatten)]
+    pub total: Pair<f64>,
+    /// The number of functions that have a score on both sides.
+    pub functions: usize,
+    /// The number of those whose score has changed.
+    pub changed: usize,
+    /// The geometric mean of their ratios.
+    pub geometric_mean: f64,
+}
+
+impl Scores {
+    /// `modules` has each module's scores. Both sides have the same functions in the same order.
+    pub fn new(name: &'static str, modules: &[Pair<Vec<f64>>]) -> Self {
+        let mut total = Pair::default();
+        let mut log_ratios = Vec::new();
+        for Pair { baseline, policy } in modules {
+            total.baseline += baseline.iter().sum::<f64>();
+            total.policy += policy.iter().sum::<f64>();
+            log_ratios.extend(policy.iter().zip(baseline).map(|(new, old)| (new / old).ln()));
+        }
+        log_ratios.retain(|ratio| ratio.is_finite());
+        Self {
+            name,
+            total,
+            functions: log_ratios.len(),
+            changed: log_ratios.iter().filter(|&&ratio| ratio != 0.0).count(),
+            geometric_mean: (log_ratios.iter().sum::<f64>() / log_ratios.len().max(1) as f64).exp(),
+        }
+    }
+}
+
+/// A program built without a policy and with it. Serialized, it is the JSON report.
+#[derive(Serialize)]
+pub struct Report {
+    pub(super) linked: Pair<u64>,
+    pub(super) objects: Pair<u64>,
+    pub(super) modules: Vec<Item>,
+    pub(super) skipped: Vec<Skipped>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tuned: Option<PackUse>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) score: Option<Scores>,
+    /// The CPU time from bitcode to objects.
+    pub(super) compile_seconds: Pair<f64>,
+    /// The functions of the linked programs.
+    #[serde(skip)]
+    pub(super) functions: Vec<Item>,
+    /// The corpus's optimization level.
+    #[serde(skip)]
+    pub(super) level: String,
+}
+
+impl Report {
+    /// Prints the totals, and the best and worst modules.
+    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{:>10} {:>10} {:>9}", self.level, "policy", "change")?;
+        if let Some(Scores { name, total, functions, changed, geometric_mean }) = &self.score {
+            let (Pair { baseline, policy }, percent) = (total, total.percent());
+            writeln!(out, "{baseline:>10.4e} {policy:>10.4e} {percent:>+8.2}%  {name}")?;
+            writeln!(
+                out,
+                "{:>30.2}%  its geometric mean over {functions} functions, of which {changed} changed",
+                100.0 * (geometric_mean - 1.0)
+            )?;
+        }
+        print_row(out, self.linked, "linked")?;
+        print_row(out, self.objects, &format!("sum of {} objects", self.modules.len()))?;
+
+        if let Some(PackUse { replayed, fallback }) = &self.tuned {
+            writeln!(
+                out,
+                "\n{replayed} modules replay the pack, and {fallback} fall back to the policy."
+            )?;
+            for module in self.modules.iter().filter(|it| it.tuned == Some(false)).take(LISTED) {
+                print_row(out, module.sizes, &module.name)?;
+            }
+        }
+        let [best, worst] = best_and_worst(&self.modules, LISTED);
+        for (title, modules) in [("Best modules", best), ("Worst modules", worst)] {
+            if !modules.is_empty() {
+                writeln!(out, "\n{title}, by bytes of object:")?;
+            }
+            for module in modules {
+                print_row(out, module.sizes, &module.name)?;
+            }
+        }
+        if !self.skipped.is_empty() {
+            let count = self.skipped.len();
+            writeln!(out, "\n{count} modules failed to compile, and are left out on both sides.")?;
+        }
+        Ok(())
+    }
+}
+
+fn print_row(out: &mut impl Write, sizes: Pair<u64>, name: &str) -> io::Result<()> {
+    writeln!(out, "{:>10} {:>10} {:>+8.2}%  {name}", sizes.baseline, sizes.policy, sizes.percent())
+}

@@ -1,0 +1,189 @@
+//! Searches for the inlining decisions that make one linked program smallest.
+//!
+//! It is a local search. A *move* reverses some related decisions. A *trial* compiles many
+//! independent moves at once, and the change in each function's size is attributed to the move that
+//! caused it. The winning moves are kept if a real link confirms that the program has shrunk.
+
+mod attribution;
+mod builder;
+mod link_model;
+mod moves;
+mod planner;
+mod program;
+mod rounds;
+mod snapshot;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use builder::Builder;
+use program::Program;
+use rlopt_library::{JobId, Library, NewJob};
+use rlopt_rollout::problem::Advisor;
+use rlopt_rollout::workers::Workers;
+use rlopt_support::progress::Progress;
+use rlopt_toolchain::corpus::Corpus;
+use rlopt_toolchain::link::Link;
+use rounds::{End, Search};
+
+use crate::rules::Rules;
+use crate::tuned_modules::{self, TunedProgram};
+
+/// The name under which a library lists this search.
+const TUNER: &str = "call-graph search";
+
+/// What to tune, and how.
+pub struct Request<'a> {
+    /// The modules of one program, from [`open_corpus`].
+    pub corpus: &'a Corpus,
+    /// How they are linked.
+    pub link: &'a Link,
+    /// The command that this link was made from, unless it is the generic one.
+    pub link_command: Option<&'a str>,
+    /// The library's folder. The search goes on from what it holds.
+    pub library: &'a Path,
+    /// The policy that untuned modules start from, unless it is the shipped one.
+    pub model: Option<&'a Path>,
+    /// Whether the library keeps every improvement, and not just the best.
+    pub keep_trials: bool,
+    /// When the command began.
+    pub started: Instant,
+    /// The time to spend from then on.
+    pub budget: Duration,
+}
+
+/// The linked sizes that a search has seen.
+pub struct Summary {
+    /// The corpus's optimization level.
+    pub level: String,
+    /// The size without the plugin.
+    pub baseline: u64,
+    /// The size at the start of the search.
+    pub start: u64,
+    /// The size at its end, which a build with the library's pack has too.
+    pub tuned: u64,
+    /// Whether it ran out of moves before the budget was spent.
+    pub has_ended_early: bool,
+}
+
+impl Summary {
+    /// A size as a change against the baseline.
+    pub fn percent(&self, size: u64) -> f64 {
+        100.0 * (size as f64 / self.baseline.max(1) as f64 - 1.0)
+    }
+}
+
+/// Opens a corpus, and refuses one whose build could not replay the result.
+pub fn open_corpus(folder: &Path) -> Result<Corpus> {
+    let corpus = Corpus::open(folder)?;
+    ensure!(
+        corpus.build.lto.is_none() && !corpus.is_thinlto() && !corpus.build.rustc,
+        "{}: only C and C++ builds without LTO can replay tuned decisions",
+        folder.display()
+    );
+    Ok(corpus)
+}
+
+/// Searches until the budget is spent. Each improvement is stored in the library at once.
+pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
+    let Request { corpus, link, started, budget, .. } = *request;
+    let deadline = started.checked_add(budget).context("--budget is too long")?;
+    let builder = Builder { corpus, workers, link };
+    let model = request.model.map(std::path::absolute).transpose()?;
+    let policy = Advisor::greedy(model.as_deref());
+    builder.check(policy)?;
+    let mut library = Library::create(request.library)?;
+
+    let (program, baseline) = starting_program(&builder, policy, &library)?;
+    let (level, start) = (corpus.level()?, program.size());
+    let mut summary = Summary { level, baseline, start, tuned: start, has_ended_early: false };
+    let mut job = NewJob::new(format!("tune {}", corpus.name()));
+    job.keep_trials = request.keep_trials;
+    let job = library.write(|writer| writer.start_job(&job))?;
+    let mut search = Search::new(program);
+    save(&mut search, request.link_command, &mut library, &job)?;
+
+    let progress = Progress::by_share("Tuning");
+    let end = loop {
+        let (size, percent) = (summary.tuned, summary.percent(summary.tuned));
+        let status = format!("{size} bytes, {percent:+.2}% against {}", summary.level);
+        progress.set_share(started.elapsed().div_duration_f64(budget), status);
+        if let Some(end) = search.round(deadline)? {
+            break end;
+        }
+        if search.program.size() < size {
+            summary.tuned = search.program.size();
+            save(&mut search, request.link_command, &mut library, &job)?;
+        }
+    };
+    // This also stores the count of the trials since the last improvement.
+    save(&mut search, request.link_command, &mut library, &job)?;
+    library.write(|writer| writer.end_job(&job))?;
+    Ok(Summary { has_ended_early: end == End::NothingLeft, ..summary })
+}
+
+/// The program as a build with the library's pack would make it, and its size without the plugin.
+/// If the library has none of its modules and the policy makes it larger, it starts from LLVM's
+/// heuristic instead.
+fn starting_program<'a>(
+    builder: &'a Builder,
+    policy: Advisor,
+    library: &Library,
+) -> Result<(Program<'a>, u64)> {
+    let Builder { corpus, workers, .. } = builder;
+    let progress = Progress::new("Compiling", 2 * corpus.modules.len());
+    let results = workers.map(&corpus.modules, |module| {
+        progress.step();
+        builder.compile_with_policy(module, policy)
+    })?;
+    let mut compiled = Vec::new();
+    for (module, result) in corpus.modules.iter().zip(results) {
+        match result {
+            Ok(result) => compiled.push((module, result)),
+            Err(error) => progress.skip(&module.name, &error),
+        }
+    }
+    let mut program = Program::new(builder, compiled)?;
+    let baseline = builder.baseline_size(&program.modules, &progress)?;
+
+    let stored = tuned_modules::latest(library, Some(tuned_modules::program_id(&program.keys)))?;
+    let mut rules = BTreeMap::new();
+    for (module, key) in program.keys.iter().enumerate() {
+        rules.extend(stored.get(&key.hash).map(|found| (module, found.clone())));
+    }
+    let modules = program.modules.len();
+    if !rules.is_empty() {
+        progress.note(format!("The library has {} of the {modules} modules.", rules.len()));
+        program.set_rules(&rules)?;
+    } else if program.size() > baseline {
+        program.set_rules(&(0..modules).map(|module| (module, Rules::default())).collect())?;
+    }
+    Ok((program, baseline))
+}
+
+/// Every module's entry has the size of the whole program as its cost, and all are written in one
+/// transaction. So the library never holds a mixture that was not linked, even after a kill or a
+/// merge.
+fn save(
+    Search { program, compilations, .. }: &mut Search,
+    link_command: Option<&str>,
+    library: &mut Library,
+    job: &JobId,
+) -> Result<()> {
+    let tuned = TunedProgram {
+        clang_version: &program.builder.workers.runner().toolchain().version,
+        id: tuned_modules::program_id(&program.keys),
+        link_command,
+        size: program.size(),
+    };
+    library.write(|writer| {
+        for (index, module) in program.modules.iter().enumerate() {
+            let rules = program.snapshots[index].fewest_rules();
+            let trial = tuned.trial(&module.name, &program.keys[index], &rules);
+            writer.add_best_of(job, TUNER, &trial, std::mem::take(&mut compilations[index]))?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,97 @@
+//! How a library holds tuned modules.
+//!
+//! A module's best decisions depend on the modules that it is linked with, and costs can be
+//! compared only within one program and one way to link it. So an entry's workload names the
+//! module, the program and the link.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result};
+use rlopt_library::{Filter, Library, Target, Trial, Workload};
+use rlopt_support::fingerprint;
+use rlopt_toolchain::plugin::protocol::inlining::PROBLEM as TASK;
+use serde_json::json;
+
+use crate::module_key::ModuleKey;
+use crate::rules::Rules;
+
+/// What the entries of one program's modules have in common.
+pub(crate) struct TunedProgram<'a> {
+    pub clang_version: &'a str,
+    /// Its [`program_id`].
+    pub id: u64,
+    /// The project's link command, unless the link is the generic one.
+    pub link_command: Option<&'a str>,
+    /// Its linked size, which is the cost of each of its modules' entries.
+    pub size: u64,
+}
+
+impl TunedProgram<'_> {
+    /// The entry for one module.
+    pub fn trial(&self, name: &str, key: &ModuleKey, rules: &Rules) -> Trial {
+        let target = Target::new(&format!("clang-{} -triple={}", self.clang_version, key.triple));
+        let link = self.link_command.map(|line| hex(fingerprint(line.as_bytes())));
+        let within = json!({"program": hex(self.id), "link": link});
+        let workload = Workload::new(TASK, json!([hex(key.hash)]), within);
+        // The configuration has AutoTVM's form, so that it survives an export and an import.
+        let knobs = json!([["module", "ot", name], ["rules", "ot", rules.to_text()]]);
+        let config = json!({"index": 0, "code_hash": null, "entity": knobs});
+        Trial::new(target, workload, config, vec![self.size as f64])
+    }
+}
+
+fn hex(number: u64) -> String {
+    format!("{number:016x}")
+}
+
+/// A hash of the modules' keys, in the order of the link.
+pub(crate) fn program_id(keys: &[ModuleKey]) -> u64 {
+    fingerprint(&Vec::from_iter(keys.iter().flat_map(|key| key.hash.to_le_bytes())))
+}
+
+/// The rules for each module's key. If several programs have the module, the `preferred` one wins,
+/// and otherwise the one that was tuned last.
+pub(crate) fn latest(library: &Library, preferred: Option<u64>) -> Result<BTreeMap<u64, Rules>> {
+    let last_jobs = last_job_of_each_program(library)?;
+    let mut filter = Filter::default();
+    filter.task = Some(TASK.into());
+    let mut chosen = BTreeMap::new();
+    library.entries(&filter, |entry| {
+        let Workload { args, kwargs, .. } = &entry.trial.workload;
+        let (key, rules) = key_and_rules(&entry.trial)
+            .with_context(|| format!("the library's entry {TASK} {args} is not valid"))?;
+        let is_preferred = preferred.is_some_and(|id| kwargs["program"] == hex(id));
+        let rank = (is_preferred, last_jobs.get(&kwargs.to_string()).copied());
+        if chosen.get(&key).is_none_or(|(best_rank, _)| rank > *best_rank) {
+            chosen.insert(key, (rank, rules));
+        }
+        anyhow::Ok(())
+    })?;
+    Ok(chosen.into_iter().map(|(key, (_, rules))| (key, rules)).collect())
+}
+
+/// For each program and link, as a workload's named arguments give them, the index of the last job
+/// that tuned it.
+fn last_job_of_each_program(library: &Library) -> Result<HashMap<String, usize>> {
+    let mut last_jobs = HashMap::new();
+    for (index, job) in library.jobs()?.iter().enumerate() {
+        library.tasks(&job.id, |task| {
+            if task.workload.task == TASK {
+                last_jobs.insert(task.workload.kwargs.to_string(), index);
+            }
+            anyhow::Ok(())
+        })?;
+    }
+    Ok(last_jobs)
+}
+
+fn key_and_rules(trial: &Trial) -> Result<(u64, Rules)> {
+    let key = trial.workload.args[0].as_str().context("it has no key")?;
+    let rules = trial.config["entity"][1][2].as_str().context("it has no rules")?;
+    Ok((u64::from_str_radix(key, 16)?, Rules::from_text(rules)?))
+}
+
+/// The name of an entry's module, if the entry is a tuned module.
+pub fn module_name(trial: &Trial) -> Option<&str> {
+    trial.config["entity"][0][2].as_str().filter(|_| trial.workload.task == TASK)
+}
