@@ -34,7 +34,8 @@ done
 put lib/pkgconfig "$filled/rlopt.pc"
 put lib/cmake/rlopt "$filled"/*.cmake
 put share/doc/rlopt "$RLOPT_ROOT/README.md"
-put share/doc/rlopt/docs "$RLOPT_ROOT"/docs/*
+put share/doc/rlopt/docs "$RLOPT_ROOT"/docs/*.*
+put share/doc/rlopt/docs/internals "$RLOPT_ROOT"/docs/internals/*
 
 for command in rlopt trainer; do
   "$RLOPT_BIN/$command" completions bash >"$filled/$command"

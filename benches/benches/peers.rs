@@ -12,7 +12,8 @@ use rlopt_benches::onnx_runtime::OnnxRuntime;
 use rlopt_benches::report::{Results, verdict};
 use rlopt_benches::{allocation, chart, contender, fixed_c};
 use rlopt_export::{Precision, Row, compile};
-use rlopt_rollout::record::llvm_log;
+use rlopt_rollout::problem::Problem;
+use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_support::files;
 use rlopt_toolchain::compiler::LLVM_MAJOR;
 
@@ -79,7 +80,7 @@ fn recorded_features(folder: &Path) -> Result<Vec<Row>> {
     paths.sort();
     let mut rows = Vec::new();
     for path in paths {
-        let episode = llvm_log::read(&path)?;
+        let episode = Inlining::DEFAULT.read_episode(&path)?;
         rows.extend(
             (0..episode.decisions.len()).map(|decision| episode.row(decision)[..FEATURES].to_vec()),
         );

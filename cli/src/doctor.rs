@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rlopt_rollout::record::llvm_log;
+use rlopt_rollout::registry;
 use rlopt_rollout::selection::Selection;
 use rlopt_support::process::{self, Limits, locate};
 use rlopt_toolchain::compiler::{self, LLVM_MAJOR, Toolchain};
@@ -109,7 +109,7 @@ fn check_clang(clang: &Path, host: Host, models: &[PathBuf], work: &Path) -> Res
     process::run(command, Limits::default())?;
     let mut decisions = 0;
     for file in episodes.path().read_dir()? {
-        decisions += llvm_log::read(&file?.path())?.decisions.len();
+        decisions += registry::DEFAULT.problem.read_episode(&file?.path())?.decisions.len();
     }
     ensure!(decisions > 0, "the plugin loads, but the policy was never asked");
     let version = toolchain.version;

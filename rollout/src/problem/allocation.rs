@@ -8,14 +8,13 @@ use rlopt::AlignedBytes;
 use rlopt_toolchain::corpus::Frontend;
 use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
+use rlopt_toolchain::plugin::protocol::PluginOption;
 use rlopt_toolchain::plugin::protocol::allocation::{self, MAX_TOKENS, RecordKind};
-use rlopt_toolchain::plugin::protocol::{PluginOption, common};
 use serde::Deserialize;
 use toml::{Table, toml};
 
 use super::{
     ActionKind, Advisor, Exploration, Feature, FeatureKind, Problem, Training, parse_settings,
-    replay_digits,
 };
 use crate::episode::{Decision, Episode, Probe};
 use crate::record::allocation::{self as record, RANGE_FEATURE};
@@ -118,18 +117,14 @@ impl Problem for Allocation {
     }
 
     fn options(&self, advisor: Advisor) -> Options {
-        let (options, model_option) = (Options::default(), self.hook.model_option);
+        let options = advisor.model_options(self.hook.model_option);
         match advisor {
-            Advisor::Off | Advisor::Heuristic => options,
-            Advisor::Shipped => options.flag(model_option),
-            Advisor::Greedy(model) => options.with(model_option, model),
-            Advisor::Sampling(model, seed) => options
-                .with(model_option, model)
-                .with(common::SAMPLE, seed.to_string())
-                .with(allocation::PROBES, self.settings.probes.to_string()),
-            Advisor::Replay(model, actions) => {
-                options.with(model_option, model).with(common::REPLAY, replay_digits(actions))
+            // The option for a model stands for the shipped one if it names no file.
+            Advisor::Shipped => options.flag(self.hook.model_option),
+            Advisor::Sampling(..) => {
+                options.with(allocation::PROBES, self.settings.probes.to_string())
             }
+            _ => options,
         }
     }
 

@@ -15,7 +15,6 @@ use toml::{Table, toml};
 
 use super::{
     ActionKind, Advisor, Exploration, Feature, FeatureKind, Problem, Training, parse_settings,
-    replay_digits,
 };
 use crate::episode::Episode;
 use crate::record::llvm_log;
@@ -113,19 +112,13 @@ impl Problem for Inlining {
     }
 
     fn options(&self, advisor: Advisor) -> Options {
-        let options =
-            Options::default().with_some(inlining::GUARD, self.guard.map(GuardKind::name));
+        let guard = self.guard.map(GuardKind::name);
+        let options = advisor.model_options(inlining::MODEL).with_some(inlining::GUARD, guard);
+        // With no option at all, the plugin inlines by the shipped policy.
         match advisor {
             Advisor::Off => options.flag(inlining::KEEP_INLINER),
             Advisor::Heuristic => options.flag(inlining::HEURISTIC),
-            Advisor::Shipped => options,
-            Advisor::Greedy(model) => options.with(inlining::MODEL, model),
-            Advisor::Sampling(model, seed) => {
-                options.with(inlining::MODEL, model).with(common::SAMPLE, seed.to_string())
-            }
-            Advisor::Replay(model, actions) => {
-                options.with(inlining::MODEL, model).with(common::REPLAY, replay_digits(actions))
-            }
+            _ => options,
         }
     }
 
@@ -143,7 +136,7 @@ impl Problem for Inlining {
     }
 
     fn read_episode(&self, record: &Path) -> Result<Episode> {
-        llvm_log::read(record)
+        llvm_log::read(record, self.action_name())
     }
 
     fn training(&self, frontend: Frontend) -> Training {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use rlopt::AlignedBytes;
 use rlopt_toolchain::corpus::Frontend;
 use rlopt_toolchain::plugin::Options;
-use rlopt_toolchain::plugin::protocol::PluginOption;
+use rlopt_toolchain::plugin::protocol::{PluginOption, common};
 use serde::de::DeserializeOwned;
 use toml::Table;
 
@@ -122,6 +122,23 @@ impl<'a> Advisor<'a> {
     pub fn greedy(model: Option<&'a Path>) -> Self {
         model.map_or(Self::Shipped, Self::Greedy)
     }
+
+    /// The plugin's options that name its model, and that tell how actions are taken from that.
+    /// `model_option` is the problem's option for a model's file. Without a file there are none.
+    pub fn model_options(self, model_option: PluginOption) -> Options {
+        let options = Options::default();
+        match self {
+            Self::Off | Self::Heuristic | Self::Shipped => options,
+            Self::Greedy(model) => options.with(model_option, model),
+            Self::Sampling(model, seed) => {
+                options.with(model_option, model).with(common::SAMPLE, seed.to_string())
+            }
+            Self::Replay(model, actions) => {
+                let digits = actions.iter().map(|&action| char::from(b'0' + action));
+                options.with(model_option, model).with(common::REPLAY, String::from_iter(digits))
+            }
+        }
+    }
 }
 
 /// What the trainer must know of a problem.
@@ -158,9 +175,4 @@ pub fn shipped_policy(problem: &dyn Problem, frontend: Frontend) -> Result<&'sta
 /// Reads a problem's own settings from a table, which may also hold others.
 fn parse_settings<T: DeserializeOwned>(settings: &Table) -> Result<T> {
     settings.clone().try_into().map_err(|error: toml::de::Error| anyhow!("{}", error.message()))
-}
-
-/// Actions as the plugin's option for a replay takes them: one digit each.
-fn replay_digits(actions: &[u8]) -> String {
-    actions.iter().map(|&action| char::from(b'0' + action)).collect()
 }

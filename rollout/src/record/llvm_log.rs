@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rlopt_support::files;
-use rlopt_toolchain::plugin::protocol::inlining::{
-    CALLEE_TENSOR, CALLER_TENSOR, DECISION_TENSOR, EPISODE_CONTEXT, FORCED_TENSOR, REFUSED_TENSOR,
+use rlopt_toolchain::plugin::protocol::common::{
+    CALLEE_TENSOR, CALLER_TENSOR, EPISODE_CONTEXT, FORCED_TENSOR, REFUSED_TENSOR,
 };
 use rlopt_toolchain::training_log::{Column, Reader, Record};
 
@@ -15,10 +15,10 @@ use crate::episode::{Decision, Episode};
 /// The tensors that the plugin adds to describe a decision. They are not features.
 const ANNOTATIONS: [&str; 4] = [CALLER_TENSOR, CALLEE_TENSOR, FORCED_TENSOR, REFUSED_TENSOR];
 
-/// Reads an episode that the plugin has recorded.
-pub fn read(path: &Path) -> Result<Episode> {
+/// Reads an episode that the plugin has recorded, in which the tensor `action` holds the decision.
+pub fn read(path: &Path, action: &str) -> Result<Episode> {
     let invalid = || format!("{} is not a valid episode", path.display());
-    let (episode, context) = parse(&files::read(path)?, DECISION_TENSOR).with_context(invalid)?;
+    let (episode, context) = parse(&files::read(path)?, action).with_context(invalid)?;
     ensure!(
         context == EPISODE_CONTEXT,
         "{}: it was not recorded by this version of the plugin",
@@ -66,7 +66,7 @@ fn decision(observation: &[u8], action: Column, annotations: [Option<Column>; 4]
     let [function, callee, forced, refused] =
         annotations.map(|column| column.map_or(0, |column| column.get(observation) as u64));
     let applied = action.get(observation) as f32;
-    // The guard only ever refuses to inline, which is action 1.
+    // A guard only ever refuses action 1, such as to inline.
     let chosen = if refused != 0 { 1.0 } else { applied };
     Decision { function, callee, chosen, applied, forced: forced != 0, probe: None }
 }

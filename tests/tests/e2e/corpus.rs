@@ -34,6 +34,14 @@ fn a_corpus_compiles_as_its_build_does_and_needs_no_sources() {
 }
 
 #[test]
+fn an_error_that_quotes_bad_alloc_is_reported_as_it_is() {
+    let sandbox = Sandbox::default();
+    sandbox.write("src/a.cpp", "int f() { return bad_alloc; } // out of memory");
+    sandbox.database(&["a.cpp"]);
+    sandbox.fails("rlopt corpus extract build -o corpus", &["undeclared identifier 'bad_alloc'"]);
+}
+
+#[test]
 fn linked_size_counts_a_shared_function_once() {
     let sandbox = Sandbox::default();
     let shared = format!(

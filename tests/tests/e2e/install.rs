@@ -22,6 +22,8 @@ fn an_installation_works_wherever_it_is_moved() {
             .ok("prefix/bin/trainer train corpus --set iterations=1")
             .starts_with("1 iterations")
     );
+    assert!(sandbox.ok("prefix/bin/trainer code --help").contains("Usage: trainer code <COMMAND>"));
+    assert!(sandbox.path("prefix/share/doc/rlopt/docs/internals/plugin.md").exists());
     // Set-up's libtorch is copied; a user's own is used where it is.
     let libtorch = sandbox.ok("ldd prefix/bin/trainer | grep libtorch_cpu");
     let own = std::env::var("LIBTORCH").ok().filter(|folder| !folder.contains("/libtorch-"));

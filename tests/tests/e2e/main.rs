@@ -9,6 +9,7 @@ mod compilers;
 mod corpus;
 mod header;
 mod install;
+mod layout;
 mod library;
 mod mlgo;
 mod models;

@@ -2,7 +2,8 @@
 
 use rlopt::ElementType;
 use rlopt_export::{Graph, Precision, compile};
-use rlopt_rollout::record::llvm_log;
+use rlopt_rollout::problem::Problem;
+use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_tests::{Sandbox, linear};
 use rlopt_toolchain::symbol::symbol_id;
 
@@ -129,7 +130,7 @@ fn recording_the_heuristic_changes_nothing() {
     sandbox.ok(&format!(r#""$CLANG" -Oz -c a.c -o plain.o; {PLUGIN} -mllvm -rlopt-heuristic -mllvm -rlopt-record=log -Oz -c a.c"#));
     assert_eq!(sandbox.read("a.o"), sandbox.read("plain.o"));
 
-    let episode = llvm_log::read(&sandbox.path("log")).unwrap();
+    let episode = Inlining::DEFAULT.read_episode(&sandbox.path("log")).unwrap();
     let found: Vec<_> = episode
         .decisions
         .iter()
@@ -222,7 +223,7 @@ fn an_episode_tells_the_guards_refusals_from_the_policys_own_choices() {
         sandbox.ok(&format!(
             "{PLUGIN} -mllvm -ml-inliner-model-selector={options}+rlopt-record=log -Oz -c a.c"
         ));
-        let episode = llvm_log::read(&sandbox.path("log")).unwrap();
+        let episode = Inlining::DEFAULT.read_episode(&sandbox.path("log")).unwrap();
         assert!(!episode.features.iter().any(|name| name == "refused"));
         let choices = episode.decisions.iter().filter(|decision| !decision.forced);
         choices.map(|decision| (decision.applied == 1.0, decision.is_refused())).collect()

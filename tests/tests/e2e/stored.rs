@@ -1,7 +1,8 @@
 //! What each released version stored still opens. The fixtures never change. Models have their own
 //! test, in the `export` crate.
 
-use rlopt_rollout::record::llvm_log;
+use rlopt_rollout::problem::Problem;
+use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_tests::{Sandbox, checkout};
 use rlopt_toolchain::symbol::symbol_id;
 
@@ -37,9 +38,35 @@ fn a_version_1_capture_gives_its_c_file_and_its_crate() {
 
 #[test]
 fn a_version_1_episode_opens() {
-    let episode = llvm_log::read(&checkout("tests/fixtures/episode-v1")).unwrap();
+    let episode = Inlining::DEFAULT.read_episode(&checkout("tests/fixtures/episode-v1")).unwrap();
     assert_eq!((episode.features.len(), episode.decisions.len()), (68, 4));
     assert_eq!(episode.decisions[0].callee, symbol_id(b"tiny"));
+}
+
+#[test]
+fn a_version_1_episode_with_refusals_opens() {
+    let path = checkout("tests/fixtures/episode-v1-refused");
+    let episode = Inlining::DEFAULT.read_episode(&path).unwrap();
+    let actions: Vec<_> = episode.decisions.iter().map(|it| (it.chosen, it.applied)).collect();
+    assert_eq!(episode.features.len(), 68);
+    assert_eq!(actions, [(1.0, 1.0), (1.0, 0.0), (1.0, 0.0)]);
+}
+
+/// The first of these checkpoints has no costs of its best trajectories, and the second has them.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn version_1_runs_of_bc_max_resume() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{run-v1-bc-max/*,corpus-v1} ."#);
+    for run in ["without-costs", "with-costs"] {
+        let summary = sandbox.ok(&format!(
+            "trainer train corpus-v1 --run {run} --set iterations=4; trainer export {run}.onnx --run {run}"
+        ));
+        assert!(
+            summary.starts_with("4 iterations") && summary.contains("; 0 modules skipped"),
+            "{summary}"
+        );
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rlopt_tests::Sandbox;
+use serde_json::Value;
 
 const TRAIN: &str = "trainer train corpus --from heuristic --set modules=2 --set rollouts=4 --set validation_interval=4 --set cloning.steps=200";
 
@@ -67,22 +68,112 @@ fn plain_ppo_learns_against_the_moving_baseline() {
     assert!(linked_change(&sandbox) < -0.05);
 }
 
+/// Trains from the heuristic on three modules. Returns the exported model's description, and its
+/// change in their linked size.
+fn trained(options: &str) -> (Value, f64) {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(3);
+    sandbox.ok(&format!("{TRAIN} {options}; trainer export model.onnx"));
+    (sandbox.json("rlopt inspect model.rlopt --json"), linked_change(&sandbox))
+}
+
+fn sees_the_heuristic(model: &Value) -> bool {
+    model["inputs"].as_array().unwrap().iter().any(|input| input["name"] == "inlining_default")
+}
+
 #[test]
-fn every_other_algorithm_trains_in_the_compiler_and_exports() {
-    for (options, gain) in [
-        ("--algo bc-max --set iterations=16 --set bc_max.explorations=6", -0.03),
-        ("--algo dqn --set iterations=8 --set dqn.temperature=1", -0.03),
-        ("--algo es --set iterations=4 --set es.sigma=0.2", 0.0),
-        ("--algo bc", 0.0),
-    ] {
-        let sandbox = Sandbox::default();
-        sandbox.small_corpus(3);
-        sandbox.ok(&format!("{TRAIN} {options}; trainer export model.onnx"));
-        let algorithm = &sandbox.json("rlopt inspect model.rlopt --json")["metadata"]["algorithm"];
-        assert!(
-            options.split(' ').nth(1) == algorithm.as_str() && linked_change(&sandbox) <= gain,
-            "{options}"
-        );
+fn dqn_learns() {
+    let (model, change) = trained("--algo dqn --set iterations=8 --set dqn.temperature=1");
+    assert!(model["metadata"]["algorithm"] == "dqn" && change < -0.03, "{change}");
+}
+
+#[test]
+fn bc_max_learns() {
+    let (model, change) = trained("--algo bc-max --set iterations=16 --set bc_max.explorations=6");
+    assert!(model["metadata"]["algorithm"] == "bc-max" && change < -0.03, "{change}");
+}
+
+#[test]
+fn cloning_repeats_the_heuristic() {
+    let (model, change) = trained("--algo bc");
+    assert!(model["metadata"]["algorithm"] == "bc" && change == 0.0, "{change}");
+}
+
+#[test]
+fn evolution_strategies_learn_and_gain_nothing_without_their_steps() {
+    let options = "--algo es --set iterations=12 --set es.sigma=0.2";
+    let (model, change) = trained(options);
+    assert!(model["metadata"]["algorithm"] == "es" && change < -0.03, "{change}");
+    assert_eq!(trained(&format!("{options} --set es.learning_rate=0")).1, 0.0);
+}
+
+#[test]
+fn only_bc_max_hides_the_heuristics_decision_from_its_policy() {
+    let sandbox = Sandbox::default();
+    // Without the guard, a policy is asked about calls that LLVM would inline and about others.
+    sandbox.write(
+        "src/a.cpp",
+        format!(
+            "static int tiny(int x) {{ return x + 1; }}\n{}",
+            calls_of_a_large_function("tiny(x)")
+        ),
+    );
+    sandbox.database(&["a.cpp"]);
+    sandbox.ok("rlopt corpus extract build -o corpus");
+    let model = |algorithm: &str| {
+        sandbox.json(&format!(
+            "trainer train corpus --algo {algorithm} --run {algorithm} --set guard=none --set iterations=1 --set cloning.steps=10 >&2
+            trainer export model.onnx --run {algorithm} >&2; rlopt inspect model.rlopt --json"
+        ))
+    };
+    assert!(sees_the_heuristic(&model("ppo")));
+    assert!(!sees_the_heuristic(&model("bc-max")));
+}
+
+/// Forty functions that each call one that is too large to copy that often.
+fn calls_of_a_large_function(argument: &str) -> String {
+    let body: String = (0..12).map(|step| format!("x += use(x ^ {step});")).collect();
+    let call =
+        |index| format!("int site{index}(int x) {{ return large({argument} + {index}); }}\n");
+    format!(
+        "int use(int);\nint large(int x) {{ {body} return x; }}\n{}",
+        String::from_iter((0..40).map(call))
+    )
+}
+
+#[test]
+fn a_clone_learns_what_its_teacher_chose_and_not_what_the_guard_refused() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.write("a.c", calls_of_a_large_function("x"));
+    let inlined = |options: &str| {
+        let (_, remarks) = sandbox.outputs(&format!(
+            r#""$CLANG" -fpass-plugin="$(rlopt plugin)" -mllvm -ml-inliner-model-selector={options} -Oz -Rpass=inline -c a.c"#
+        ));
+        remarks.matches("'large' inlined into").count()
+    };
+    assert!(inlined("rlopt-model=always.rlopt+rlopt-record=log") < 10);
+    sandbox.ok("trainer train log --set cloning.steps=200; trainer export model.onnx");
+    assert_eq!(inlined("rlopt-model=model.rlopt+rlopt-guard=none"), 40);
+}
+
+#[test]
+fn results_name_the_level_that_they_are_measured_against() {
+    let sandbox = Sandbox::default();
+    sandbox.small_corpus(2);
+    sandbox.ok("rlopt corpus extract build -o corpus --level Os");
+    // A corpus of another tool does not state its level.
+    sandbox.ok("cp -r corpus foreign");
+    sandbox.write("foreign/corpus_description.json", r#"{"modules": ["m0.cpp", "m1.cpp"]}"#);
+    for corpus in ["corpus", "foreign"] {
+        for command in [
+            format!("trainer train {corpus} --run {corpus}.run --budget 1ms --set cloning.steps=5"),
+            format!("rlopt evaluate {corpus}"),
+            format!("rlopt tune {corpus} --library {corpus}.library --budget 1ms"),
+            format!("trainer export model.onnx --run {corpus}.run >&2; rlopt inspect model.rlopt"),
+        ] {
+            let printed = sandbox.ok(&command);
+            assert!(printed.contains("-Os") && !printed.contains("-Oz"), "{command}: {printed}");
+        }
     }
 }
 
