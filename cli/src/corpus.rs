@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rlopt_support::progress::note;
+use rlopt_support::progress::{note, note_skipped};
 use rlopt_toolchain::compiler::Toolchain;
 use rlopt_toolchain::extract::{Database, Extraction, extract};
 use rlopt_toolchain::runner::Runner;
@@ -42,7 +42,7 @@ pub fn run(Command::Extract(args): Command, out: &mut impl Write) -> Result<()> 
         extract(&database, &args.output, &level, &runner, config.jobs)?;
 
     for (module, error) in skipped {
-        note(format!("warning: skipped {module}: {error:#}"));
+        note_skipped(&module, &error);
     }
     if changed_level > 0 {
         note(format!(

@@ -23,11 +23,8 @@ pub mod tune;
 pub mod wrap;
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anyhow::Result;
-use rlopt_support::files;
-use rlopt_support::progress::note;
 
 /// Prints a script that completes `command` in a shell.
 pub fn print_completions(
@@ -39,15 +36,4 @@ pub fn print_completions(
     let (name, mut script) = (command.get_name().to_owned(), Vec::new());
     clap_complete::generate(shell, &mut command, name, &mut script);
     Ok(out.write_all(&script)?)
-}
-
-/// Reports a command's error, if it has one, and gives the program's exit status.
-pub fn finish(result: Result<()>) -> ExitCode {
-    match result {
-        Err(error) if !files::is_broken_pipe(&error) => {
-            note(format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
-    }
 }

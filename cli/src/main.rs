@@ -8,6 +8,7 @@ use rlopt_cli::{
     bench, cluster, convert, corpus, doctor, embed, evaluate, flags, inspect, library, plugin, run,
     tune, wrap,
 };
+use rlopt_support::exit;
 use rlopt_toolchain::launcher::CompilerKind;
 
 /// Uses a learned policy in a build
@@ -77,7 +78,7 @@ fn parse() -> Command {
 
 fn main() -> ExitCode {
     let out = &mut std::io::stdout();
-    rlopt_cli::finish(match parse() {
+    exit::finish(match parse() {
         Command::Flags(args) => flags::run(args, out),
         Command::Wrap(args) => wrap::run(args),
         Command::Doctor(args) => doctor::run(args, out),

@@ -4,6 +4,9 @@ use anyhow::{Context, Result};
 use rlopt_toolchain::size::ObjectSize;
 use rlopt_toolchain::symbol::SymbolId;
 
+/// Of a decision among candidates, an episode keeps this many: the policy's choice and one other.
+pub const RECORDED_CANDIDATES: usize = 2;
+
 /// One answer to the compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Decision {

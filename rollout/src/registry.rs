@@ -15,7 +15,7 @@ use crate::problem::{Advisor, Problem};
 /// A problem, and the objective that its policies are trained for and judged by.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    /// The problem, as a build has it.
+    /// The problem, with its default settings.
     pub problem: &'static dyn Problem,
     /// Its objective.
     pub objective: &'static dyn Objective,

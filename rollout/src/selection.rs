@@ -70,8 +70,8 @@ impl Selection {
         plugin::check(toolchain, plugin, &self.options().without(common::RECORD))
     }
 
-    /// The model for a compiler that has no plugin and asks only about `problem`, unless it is the
-    /// shipped one. Fails if anything else was selected.
+    /// The selected model of `problem`, or `None` for its shipped policy. This is for a compiler that
+    /// has no plugin and can ask about that problem alone, so any other selection is an error.
     pub fn only_model_of(&self, problem: &dyn Problem) -> Result<Option<&Path>> {
         if let Some(option) = self.user_options.names().next() {
             bail!("--{option} needs clang");

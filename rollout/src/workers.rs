@@ -165,8 +165,8 @@ impl Workers {
         Ok(Rollout { episode, size: ObjectSize::read(&object)? })
     }
 
-    /// Makes a rollout for each of `advisors`, which are lists of the problem's
-    /// [options](Problem::options).
+    /// Makes one rollout for each entry of `options_by_rollout`. An entry is what
+    /// [`Problem::options`] gives for that rollout's advisor.
     ///
     /// They form a batch: the compiler starts once, and forks at the first decision. Code is
     /// generated only for functions that no earlier rollout had alike, so a module's total may be
@@ -175,11 +175,11 @@ impl Workers {
         &self,
         problem: &dyn Problem,
         module: &Module,
-        advisors: Vec<Options>,
+        options_by_rollout: Vec<Options>,
     ) -> Result<Vec<Rollout>> {
         let folder = TempDir::new_in(self.folder())?;
         let (mut records, mut lines) = (Vec::new(), Vec::new());
-        for (index, options) in advisors.into_iter().enumerate() {
+        for (index, options) in options_by_rollout.into_iter().enumerate() {
             records.push(folder.path().join(format!("episode.{index}")));
             lines.push(options.with(common::RECORD, &records[index]));
         }
@@ -188,12 +188,15 @@ impl Workers {
         let batch =
             Compilation::new(module, Some(&shared), &object, self.runner.limits())?.batched(lines);
         self.executor.run(batch.clone())?;
-        ensure!(batch.batch_object(0).exists(), "the plugin was not asked about it");
+        ensure!(
+            batch.batch_object(0).exists(),
+            "the compiler never ran the pass that makes these decisions"
+        );
 
         let mut rollouts = Vec::new();
         for record in records {
             let episode = problem.read_episode(&record)?;
-            let size = size_of_next(&batch, &episode, &rollouts)?;
+            let size = size_in_batch(&batch, &episode, &rollouts)?;
             rollouts.push(Rollout { episode, size });
         }
         Ok(rollouts)
@@ -206,8 +209,13 @@ fn rollout_options(problem: &dyn Problem, advisor: Advisor, record: &Path) -> Op
     options.and(problem.recording_options()).with(common::RECORD, record)
 }
 
-/// The sizes of the rollout of a batch that follows the `earlier` ones.
-fn size_of_next(batch: &Compilation, episode: &Episode, earlier: &[Rollout]) -> Result<ObjectSize> {
+/// The sizes of one rollout of a batch. `earlier` holds all rollouts before it, because its object
+/// leaves out the functions that they have generated already.
+fn size_in_batch(
+    batch: &Compilation,
+    episode: &Episode,
+    earlier: &[Rollout],
+) -> Result<ObjectSize> {
     let index = earlier.len();
     // A batch that forks for each function writes only one object, the heuristic's.
     if !batch.batch_object(index).exists() {

@@ -1,11 +1,11 @@
 //! Reading and writing files, with errors that name them.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
 /// The largest file that is read whole.
@@ -39,13 +39,6 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read_text(path)?)
         .with_context(|| format!("{} is not valid", path.display()))
-}
-
-/// Whether the program that reads our output has closed it, as `head` does. Only the outermost
-/// error counts: one that has been given a context is about some other pipe.
-pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    let outermost = error.chain().next().and_then(|error| error.downcast_ref::<std::io::Error>());
-    outermost.is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
 /// The folder that holds `path`.
@@ -106,6 +99,17 @@ pub fn ensure_symlink(link: &Path, target: &Path) -> bool {
     let _ = fs::create_dir_all(folder_of(link));
     let _ = std::os::unix::fs::symlink(target, link);
     link.read_link().is_ok_and(|found| found == target)
+}
+
+/// Creates a training run's folder, and keeps other trainers out of it while the result lives.
+pub fn lock_run(folder: &Path) -> Result<File> {
+    let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder));
+    let lock = lock.with_context(|| format!("cannot create the run {}", folder.display()))?;
+    // A file system without locks is no reason to refuse.
+    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        bail!("another trainer is using the run {}", folder.display());
+    }
+    Ok(lock)
 }
 
 /// The folder in which rlopt keeps what it can make again: `$RLOPT_CACHE`, or else `rlopt` in the

@@ -3,6 +3,7 @@
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
 pub mod archive;
+pub mod exit;
 pub mod files;
 pub mod process;
 pub mod progress;

@@ -50,9 +50,9 @@ impl Progress {
         self.set((share * self.bar.length().unwrap_or(0) as f64) as usize, message);
     }
 
-    /// Warns that a module is left out, and says why.
+    /// Prints the warning of [`note_skipped`] above the bar.
     pub fn skip(&self, module: &str, error: &anyhow::Error) {
-        self.note(format!("warning: skipped {module}: {error:#}"));
+        self.bar.suspend(|| note_skipped(module, error));
     }
 
     /// Prints a line above the bar.
@@ -71,6 +71,11 @@ impl Progress {
             note(format!("{} {percent}% {}", self.bar.prefix(), self.bar.message()).trim_end());
         }
     }
+}
+
+/// Warns that a module is left out, and says why.
+pub fn note_skipped(module: &str, error: &anyhow::Error) {
+    note(format!("warning: skipped {module}: {error:#}"));
 }
 
 /// Prints a line to standard error. A closed stream is no reason to stop training.

@@ -79,8 +79,9 @@ pub(crate) fn from_driver_output(printed: &str) -> Result<Vec<OsString>> {
     ensure!(jobs.next().is_none(), "the command compiles more than one file");
     const UNWANTED: Unwanted =
         Unwanted { with_value: &["-o", "-dependency-file"], prefixes: &["-fembed-bitcode"] };
-    let loads_our_plugin =
-        |arg: &String| arg.starts_with("-fpass-plugin=") && arg.contains("rlopt-llvm");
+    let loads_our_plugin = |arg: &String| {
+        arg.starts_with("-fpass-plugin=") && arg.contains(crate::plugin::FILE_PREFIX)
+    };
     let args = job.into_iter().skip(1).filter(|arg| !loads_our_plugin(arg));
     Ok(UNWANTED.remove(&Vec::from_iter(args.map(OsString::from))))
 }

@@ -98,12 +98,12 @@ impl Corpus {
     }
 
     /// The optimization level of its modules, such as `-Oz`. A corpus that another tool made does
-    /// not state one, so there it is that of the first module.
-    pub fn level(&self) -> Result<String> {
-        match &self.build.level {
-            Some(level) => Ok(level.clone()),
-            None => Ok(command_line::level(&self.modules[0].arguments()?).unwrap_or("-O0").into()),
-        }
+    /// not state one, so there it is that of the first module whose arguments can be read.
+    pub fn level(&self) -> String {
+        self.build.level.clone().unwrap_or_else(|| {
+            let args = self.modules.iter().find_map(|module| module.arguments().ok());
+            command_line::level(&args.unwrap_or_default()).unwrap_or("-O0").into()
+        })
     }
 
     /// The last part of its path.

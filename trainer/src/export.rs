@@ -21,7 +21,7 @@ pub struct Exported {
     /// How well the second agrees with the first.
     pub fidelity: Fidelity,
     /// What the policy did not beat in validation, if anything.
-    pub unbeaten: Option<String>,
+    pub baseline_not_beaten: Option<String>,
 }
 
 /// Whether a run has a policy to export.
@@ -67,7 +67,9 @@ pub fn export(
         onnx_bytes: onnx.len(),
         model_bytes: model.len(),
         fidelity: Fidelity::measure(&model, &graph, precision, &calibration, reference)?,
-        unbeaten: policy.validation.and_then(|change| policy.starting_point.unbeaten(change)),
+        baseline_not_beaten: policy
+            .validation
+            .and_then(|change| policy.starting_point.baseline_not_beaten(change)),
     })
 }
 

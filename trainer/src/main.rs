@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use commands::{code, encoder, export, train};
 use rlopt_cli::{convert, corpus, evaluate, library, tune};
+use rlopt_support::exit;
 
 /// Learns a compiler's heuristics from your code
 #[derive(Parser)]
@@ -48,7 +49,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let out = &mut std::io::stdout();
-    rlopt_cli::finish(match Command::parse() {
+    exit::finish(match Command::parse() {
         Command::Train(args) => train::run(args, out),
         Command::Export(args) => export::run(args, out),
         Command::Encoder(args) => encoder::run(args, out),

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rlopt_export::policy::{self, Scorer};
 use rlopt_export::{Graph, encoder};
 use rlopt_learn::{Action, Layers, Quantiles, Shape};
+use rlopt_rollout::episode::RECORDED_CANDIDATES;
 use rlopt_rollout::problem::ActionKind;
 use rlopt_rollout::tokens::{self, Vocabulary};
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,11 @@ impl PolicyInputs {
 
     /// The number of candidates that an episode records of a decision.
     fn candidates(&self) -> usize {
-        if self.scorer.as_ref().is_some_and(|scorer| scorer.chooses) { 2 } else { 1 }
+        if self.scorer.as_ref().is_some_and(|scorer| scorer.chooses) {
+            RECORDED_CANDIDATES
+        } else {
+            1
+        }
     }
 
     /// What must be selected from an episode for each candidate: the features, and then any tokens.

@@ -23,9 +23,12 @@ pub fn hash(bytes: &[u8]) -> Hash {
     blake3::hash(bytes).to_hex().to_string()
 }
 
+/// Raised whenever a message changes, so that a worker of another build is refused.
+const PROTOCOL: u32 = 2;
+
 /// What a worker must share with the trainer, in words.
 pub fn identity(clang: &str) -> String {
-    format!("rlopt {} with clang {clang}", env!("CARGO_PKG_VERSION"))
+    format!("rlopt {} (protocol {PROTOCOL}) with clang {clang}", env!("CARGO_PKG_VERSION"))
 }
 
 /// From the trainer towards a worker.

@@ -28,26 +28,25 @@ pub trait Objective: Sync {
     /// A change in cost, in words. `baseline` names what it is measured against, such as `-Oz`.
     fn describe(&self, percent: f64, baseline: &str) -> String;
 
-    /// A better optimization level for a corpus that is at `level`, and why, if that one is unfit.
+    /// What to tell a user whose corpus is at `level`, if that level does not suit this objective.
     fn advice_on_level(&self, level: &str) -> Option<&'static str>;
 
-    /// What evaluation must ask the compiler for, unless the objects' sizes tell all.
+    /// How evaluation gets this objective's scores. There is none if sizes are all that it needs.
     fn scorer(&self) -> Option<&dyn Scorer>;
 }
 
 /// Tells the user if a corpus is at an optimization level that does not suit the objective.
-pub fn note_unfit_level(objective: &dyn Objective, corpora: &[Corpus]) -> Result<()> {
+pub fn note_unfit_level(objective: &dyn Objective, corpora: &[Corpus]) {
     for corpus in corpora {
-        let level = corpus.level()?;
+        let level = corpus.level();
         if let Some(advice) = objective.advice_on_level(&level) {
             note(format!("note: {} is at {level}; {advice}", corpus.folder.display()));
             break;
         }
     }
-    Ok(())
 }
 
-/// Gets a score for each function from a compilation that is otherwise a build's.
+/// Makes an ordinary compilation also write a score for each function, and reads those scores.
 pub trait Scorer: Sync {
     /// The score's name in reports.
     fn name(&self) -> &'static str;

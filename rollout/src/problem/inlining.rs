@@ -44,7 +44,7 @@ enum FeatureSet {
 }
 
 impl Inlining {
-    /// The problem as a build has it.
+    /// The problem with no settings of a training run: each model brings its own guard.
     pub const DEFAULT: Self = Self { guard: None, features: FeatureSet::All };
 
     /// The policy with which the launcher answers rustc: the model in `file`, or the shipped one.
@@ -154,7 +154,8 @@ impl Problem for Inlining {
         Training {
             algorithm: "ppo",
             settings,
-            // The shipped policies have never seen the sites that their guards take.
+            // The shipped policies were trained under a guard, so they have never decided the sites
+            // that it takes. A run with no guard cannot start from them.
             starts_from_shipped: self.guard != Some(GuardKind::None),
             exploration: Exploration::Sampling,
             metadata: Vec::from_iter(guard),

@@ -15,7 +15,7 @@ use rlopt_toolchain::plugin::protocol::{PluginOption, common};
 use serde::de::DeserializeOwned;
 use toml::Table;
 
-use crate::episode::Episode;
+use crate::episode::{Episode, RECORDED_CANDIDATES};
 
 /// A decision of the compiler: what a policy sees and answers, how the plugin is told to use one,
 /// and how its record is read. What a policy should achieve is up to an
@@ -54,7 +54,7 @@ pub trait Problem: Sync {
     /// The same problem for a training run, with the values of its own settings.
     fn with_settings(&self, settings: &Table) -> Result<Box<dyn Problem>>;
 
-    /// The same problem as a model meets it in a build by this front end.
+    /// The same problem, with the settings that a build by this front end would run `model` under.
     fn for_model(&self, model: &AlignedBytes, frontend: Frontend) -> Box<dyn Problem>;
 }
 
@@ -63,8 +63,8 @@ pub trait Problem: Sync {
 pub enum ActionKind {
     /// One of this many actions.
     Choice(usize),
-    /// The best of some candidates, by one score for each. An episode records two candidates for a
-    /// decision, so its action is 0 or 1.
+    /// The best of some candidates, by one score for each. An episode records only
+    /// [`RECORDED_CANDIDATES`] of them for a decision, so its action is 0 or 1.
     Candidate,
     /// Any number. Sampling draws it from a normal distribution of variance 1.
     Number,
@@ -75,7 +75,7 @@ impl ActionKind {
     pub fn outputs(self) -> usize {
         match self {
             Self::Choice(actions) => actions,
-            Self::Candidate => 2,
+            Self::Candidate => RECORDED_CANDIDATES,
             Self::Number => 1,
         }
     }
@@ -94,7 +94,7 @@ pub struct Feature {
 pub enum FeatureKind {
     /// A quantity, which a policy sees as its quantile.
     Quantity,
-    /// A category. These are the least values of the second category and of each later one.
+    /// A category. The values are thresholds: a feature that reaches one is in the next category.
     Category(&'static [f32]),
     /// What the compiler's heuristic would decide.
     HeuristicDecision,

@@ -12,7 +12,7 @@ use rlopt_toolchain::plugin::protocol::allocation::{
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::episode::{Decision, Episode, FunctionScore, Probe};
+use crate::episode::{Decision, Episode, FunctionScore, Probe, RECORDED_CANDIDATES};
 use crate::tokens;
 
 /// The name that an episode gives to the number that tells a function's live ranges apart.
@@ -59,8 +59,8 @@ fn parse(mut bytes: &[u8]) -> Result<Episode> {
 
 fn add_function(episode: &mut Episode, line: FunctionLine, values: &[f32]) -> Result<()> {
     let FunctionLine { function, score, outcomes, .. } = line;
-    // A decision is its action, and then a row for each of at most two candidates.
-    let width = 1 + episode.max_candidates.clamp(1, 2) * episode.features.len();
+    // A decision is its action, and then a row for each recorded candidate.
+    let width = 1 + episode.max_candidates.clamp(1, RECORDED_CANDIDATES) * episode.features.len();
     ensure!(
         values.len().is_multiple_of(width) && [0, values.len() / width].contains(&outcomes.len()),
         "a function does not have the header's shape"

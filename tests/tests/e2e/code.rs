@@ -185,10 +185,9 @@ fn a_model_is_fetched_by_name_once() {
     let has_token: Vec<_> = downloads().map(|request| request.contains("Bearer secret")).collect();
     assert_eq!(has_token, [true; 4]);
     assert!(sandbox.path("hf/hub/models--us--tiny").exists());
-    sandbox.ok(&finetune(0, "us/tiny", "second"));
-    assert_eq!(downloads().count(), 0);
 
-    // Neither offline mode nor a model that release 0.1 downloaded needs the Hub.
+    // A model in the Hub's cache, or one that release 0.1 downloaded, needs no further request.
+    sandbox.ok(&finetune(0, "us/tiny", "second"));
     sandbox.ok(&finetune(1, "us/tiny", "third"));
     sandbox.ok(&format!("mkdir -p cache/models/us; cp -r {TINY} cache/models/us/old"));
     sandbox.ok(&finetune(0, "us/old", "fourth"));

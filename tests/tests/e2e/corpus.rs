@@ -42,6 +42,35 @@ fn an_error_that_quotes_bad_alloc_is_reported_as_it_is() {
 }
 
 #[test]
+fn unwind_entries_count_with_any_augmentation() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "int g(int); int f(int x) { return g(x) + 1; }");
+    for protection in ["none", "pac-ret+b-key"] {
+        let code = sandbox.ok(&format!(
+            r#""$CLANG" --target=aarch64-linux-gnu -mbranch-protection={protection} -Oz -c a.c
+            size -A a.o | awk '$1 == ".text" {{ print $2 }}'"#
+        ));
+        let size = ObjectSize::read(&sandbox.path("a.o")).unwrap();
+        let unwind =
+            size.function(symbol_id(b"f")).unwrap().bytes - code.trim().parse::<u64>().unwrap();
+        assert!((24..=64).contains(&unwind), "{protection}: {unwind}");
+    }
+}
+
+#[test]
+fn a_foreign_corpus_takes_its_level_from_a_module_that_can_be_read() {
+    let sandbox = Sandbox::default();
+    sandbox.write("src/a.cpp", "int a() { return 1; }");
+    sandbox.write("src/b.cpp", "int b() { return 2; }");
+    sandbox.database(&["a.cpp", "b.cpp"]);
+    sandbox.ok("rlopt corpus extract build -o corpus --level Os");
+    sandbox.write("corpus/corpus_description.json", r#"{"modules": ["a.cpp", "b.cpp"]}"#);
+    sandbox.write("corpus/a.cpp.cmd", "damaged");
+    let (out, log) = sandbox.outputs("rlopt evaluate corpus");
+    assert!(out.contains("-Os") && log.contains("skipped a.cpp"), "{out}{log}");
+}
+
+#[test]
 fn linked_size_counts_a_shared_function_once() {
     let sandbox = Sandbox::default();
     let shared = format!(

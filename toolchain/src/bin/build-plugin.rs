@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use rlopt_support::files;
 use rlopt_toolchain::compiler::Toolchain;
 use rlopt_toolchain::plugin::build::{prebuild, runtime_object};
+use rlopt_toolchain::plugin::file_name;
 
 fn main() -> Result<()> {
     let args: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
@@ -30,5 +31,5 @@ fn main() -> Result<()> {
 
 fn build_for(clang: &Path, folder: &Path) -> Result<()> {
     let toolchain = Toolchain::find(Some(clang))?;
-    prebuild(&toolchain, &folder.join(format!("rlopt-llvm{}.so", toolchain.major)))
+    prebuild(&toolchain, &folder.join(file_name(toolchain.major)))
 }

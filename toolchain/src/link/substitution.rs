@@ -148,7 +148,7 @@ fn must_be_dropped(arg: &str) -> bool {
         "--dependency-file",
         "-Map",
         "--thinlto-cache-dir",
-        "rlopt-llvm",
+        crate::plugin::FILE_PREFIX,
         "-ml-inliner-model-selector",
     ];
     arg.starts_with("-Wl,") && parts.iter().any(|part| arg.contains(part))

@@ -18,7 +18,7 @@ use crate::compiler::{Toolchain, joined};
 /// One that came with rlopt is tried first. That is in `../lib/rlopt` of an installation, and
 /// beside this program in the build folder. If neither loads, one is built.
 pub fn find(toolchain: &Toolchain) -> Result<PathBuf> {
-    let name = format!("rlopt-llvm{}.so", toolchain.major);
+    let name = super::file_name(toolchain.major);
     let program = std::env::current_exe()?;
     let installed = folder_of(folder_of(&program)).join("lib/rlopt").join(&name);
     for plugin in [installed, program.with_file_name(&name)] {

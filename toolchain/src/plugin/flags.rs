@@ -85,7 +85,7 @@ fn as_one_word(path: PathBuf) -> PathBuf {
     if is_one_word(&path) {
         return path;
     }
-    let name = format!("links/rlopt-llvm-{}", digest(path.as_os_str().as_bytes()));
+    let name = format!("links/{}-{}", super::FILE_PREFIX, digest(path.as_os_str().as_bytes()));
     match files::cache_folder().map(|cache| cache.join(name)) {
         Some(link) if is_one_word(&link) && files::ensure_symlink(&link, &path) => link,
         _ => path,

@@ -1,14 +1,16 @@
 //! The bytes that unwind tables spend on each function of an object.
+//!
+//! Only the lengths of the entries are read, never their contents. A full parser such as gimli's
+//! refuses the augmentations that AArch64 adds for pointer authentication and memory tagging.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
-use gimli::{BaseAddresses, CieOrFde, EhFrame, RunTimeEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex};
 
 /// The linker adds this many bytes to `.eh_frame_hdr` for each function that has an unwind entry.
 pub(super) const INDEX_ENTRY_BYTES: u64 = 8;
-/// An entry's length does not count the field that holds it.
+/// An entry starts with its length, which does not count that field itself.
 const LENGTH_FIELD_BYTES: u64 = 4;
 
 /// The index of a section, and an offset in it.
@@ -38,21 +40,27 @@ pub(super) fn bytes_by_function(file: &object::File) -> Result<HashMap<Location,
 fn entries(file: &object::File) -> Result<Vec<Entry>> {
     let Some(section) = file.section_by_name(".eh_frame") else { return Ok(Vec::new()) };
     let targets = relocation_targets(file, &section);
-    if targets.is_empty() {
-        return Ok(Vec::new());
-    }
-    let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
-    let mut frames = EhFrame::new(section.data()?, endian);
-    frames.set_address_size(if file.is_64() { 8 } else { 4 });
-    let bases = BaseAddresses::default().set_eh_frame(0);
+    let data = section.data()?;
+    let word_at = |offset: u64| {
+        let bytes = data.get(offset as usize..)?.first_chunk()?;
+        Some(if file.is_little_endian() {
+            u32::from_le_bytes(*bytes)
+        } else {
+            u32::from_be_bytes(*bytes)
+        })
+    };
 
     let mut entries = Vec::new();
-    let mut records = frames.entries(&bases);
-    while let Some(record) = records.next()? {
-        // The common entries belong to no function.
-        let CieOrFde::Fde(record) = record else { continue };
-        let start = record.offset() as u64;
-        let bytes = LENGTH_FIELD_BYTES + record.entry_len() as u64;
+    let mut next = 0;
+    while let (Some(length), Some(common_entry)) =
+        (word_at(next), word_at(next + LENGTH_FIELD_BYTES))
+    {
+        let (start, bytes) = (next, LENGTH_FIELD_BYTES + u64::from(length));
+        next += bytes;
+        // An entry that points to no common entry is one itself, and belongs to no function.
+        if common_entry == 0 {
+            continue;
+        }
         // In an object, the addresses are not filled in yet. An entry's first relocation is its
         // function, and its second, if it has one, is its exception table.
         let mut locations = targets.range(start..start + bytes).map(|(_, &location)| location);

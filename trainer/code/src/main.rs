@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use commands::{evaluate, new, reward, train};
-use rlopt_support::{files, progress};
+use rlopt_support::exit;
 
 /// Fine-tune a model that translates code, with a compiler's feedback
 #[derive(Parser)]
@@ -25,18 +25,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    exit::finish(match Command::parse() {
         Command::Reward(args) => reward::run(args),
         Command::New(args) => new::run(args),
         Command::Finetune(args) => train::finetune(args),
         Command::Ppo(args) => train::ppo(args),
         Command::Evaluate(args) => evaluate::run(args),
-    };
-    match result {
-        Err(error) if !files::is_broken_pipe(&error) => {
-            progress::note(format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
-    }
+    })
 }

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use rlopt_learn::adam::{Adam, Trainable};
+use rlopt_learn::Trainable;
+use rlopt_learn::adam::Adam;
 use tch::Tensor;
 
 use crate::model::weights;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rlopt_learn::Random;
-use rlopt_learn::adam::Trainable;
+use rlopt_learn::Trainable;
 use rlopt_learn::ppo::{clipped_gain, estimate_advantages};
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};

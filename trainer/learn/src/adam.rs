@@ -5,16 +5,10 @@
 use anyhow::Result;
 use tch::Tensor;
 
-use crate::{Arrays, Network, scalar, tensors};
+use crate::{Arrays, Network, Trainable, scalar, tensors};
 
 const DECAYS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
-
-/// A model that has parameters to learn.
-pub trait Trainable {
-    /// The parameters that an optimizer changes.
-    fn parameters(&self) -> &[Tensor];
-}
 
 /// The optimizer's state for one network.
 pub struct Adam {

@@ -8,7 +8,8 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
-use crate::adam::{Adam, Trainable};
+use crate::Trainable;
+use crate::adam::Adam;
 use crate::environment::{Actor, Environment, Job};
 use crate::{Algorithm, Arrays, Layers, Metrics, Network, Random, metrics, tensors};
 

@@ -24,13 +24,13 @@ use std::collections::BTreeMap;
 pub use action::Action;
 use anyhow::{Context, Result};
 use environment::Environment;
-pub use network::{Layers, Network, Shape};
+pub use network::{Network, Shape};
 pub use quantiles::Quantiles;
 // libtorch's own generator is never used, so that a seed means the same in every build.
 pub use rlopt_support::Random;
 pub use rlopt_support::archive::Arrays;
 use rlopt_support::archive::array;
-pub use tensors::uses_cuda;
+pub use tensors::{Layers, Trainable, uses_cuda};
 
 /// What an iteration reports, by name.
 pub type Metrics = BTreeMap<String, f64>;

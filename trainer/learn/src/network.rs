@@ -5,14 +5,10 @@ use rlopt_export::encoder::{self as encoder_graph, TOKEN};
 use rlopt_export::graph::Dense;
 use tch::{Kind, Tensor};
 
-use crate::adam::Trainable;
-use crate::{Action, Arrays, Random, encoder, tensors};
+use crate::{Action, Arrays, Layers, Random, Trainable, encoder, tensors};
 
 /// Features lie between 0 and 1, and a network trains faster on inputs that are centred on zero.
 const CENTRE: f64 = 0.5;
-
-/// A network as it is exported.
-pub type Layers = Vec<Dense>;
 
 /// A network's sizes.
 #[derive(Clone, Debug)]

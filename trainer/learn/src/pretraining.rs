@@ -5,7 +5,8 @@ use rand::seq::SliceRandom;
 use rlopt_export::encoder::{FIRST_OPCODE, HIDDEN, Shape, TOKEN};
 use tch::{Kind, Tensor};
 
-use crate::adam::{Adam, Trainable};
+use crate::Trainable;
+use crate::adam::Adam;
 use crate::{Layers, Random, encoder, tensors};
 
 const HEAD_WIDTH: usize = 128;

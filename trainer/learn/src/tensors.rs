@@ -8,7 +8,16 @@ use rand::seq::SliceRandom;
 use rlopt_export::graph::Dense;
 use tch::{Device, Kind, Tensor};
 
-use crate::{Arrays, Layers, Random, array};
+use crate::{Arrays, Random, array};
+
+/// A network as it is exported.
+pub type Layers = Vec<Dense>;
+
+/// A model that has parameters to learn.
+pub trait Trainable {
+    /// The parameters that an optimizer changes.
+    fn parameters(&self) -> &[Tensor];
+}
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| {
     // These networks are too small to gain from threads, which would also make sums, and so the

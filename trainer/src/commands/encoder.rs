@@ -18,7 +18,8 @@ const TOLERANCE: f32 = 1e-4;
 Example:
   rlopt corpus extract build -o corpus --level O2
   trainer encoder corpus -o encoder.onnx
-  trainer train corpus --problem PROBLEM --encoder encoder.safetensors")]
+
+`trainer train --encoder encoder.safetensors` then gives it to an allocation policy.")]
 pub struct Args {
     /// The corpora to learn from
     #[arg(required = true)]

@@ -45,7 +45,7 @@ pub fn run(Args { onnx, run, precision }: Args, out: &mut impl Write) -> Result<
     writeln!(out, "{}: {} bytes", onnx.display(), exported.onnx_bytes)?;
     writeln!(out, "{}: {} bytes, {precision}", model.display(), exported.model_bytes)?;
     print_fidelity(&exported.fidelity, out)?;
-    if let Some(better) = exported.unbeaten {
+    if let Some(better) = exported.baseline_not_beaten {
         note(format!("warning: in validation, this policy did not beat {better}"));
     }
     Ok(())

@@ -39,9 +39,9 @@ fn apply_file(config: &Config, file: &Path, problem: &dyn Problem) -> Result<Con
     let text = files::read_text(file)?;
     let apply = || {
         // Parsing the text itself, and not the merged table, gives errors that show the line.
-        let unknown = toml::from_str::<Config>(&text)?.problem;
+        let problem_settings = toml::from_str::<Config>(&text)?.problem;
         let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(&text)?;
-        for key in entries.keys().filter(|key| unknown.contains_key(key.get_ref())) {
+        for key in entries.keys().filter(|key| problem_settings.contains_key(key.get_ref())) {
             let line = 1 + text[..key.span().start].matches('\n').count();
             check_key(key.get_ref()).with_context(|| format!("line {line}"))?;
         }

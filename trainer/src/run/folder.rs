@@ -1,9 +1,9 @@
 //! A run's folder, and the lock on it.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rlopt_support::files;
 use rlopt_tuning::history::CHECKPOINT_FILE;
 
@@ -42,12 +42,7 @@ impl RunFolder {
     /// Creates the folder and keeps other trainers out of it for as long as the result lives.
     pub fn lock(&self) -> Result<RunLock> {
         let work = self.0.join(".rlopt-work");
-        let lock = fs::create_dir_all(&self.0).and_then(|()| File::open(&self.0));
-        let lock = lock.with_context(|| format!("cannot create the run {}", self.0.display()))?;
-        // A file system without locks is no reason to refuse.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            bail!("another trainer is using the run {}", self.0.display());
-        }
+        let lock = files::lock_run(&self.0)?;
         // Remove what a killed trainer left. Its compilers may still be writing there, so this may
         // fail.
         let _ = fs::remove_dir_all(&work);

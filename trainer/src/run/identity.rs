@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Algorithm, Config};
 
 /// What must stay the same for a run to be resumed.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub problem: String,
     pub algorithm: Algorithm,

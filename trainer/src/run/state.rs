@@ -19,8 +19,9 @@ pub struct StartingPoint {
 }
 
 impl StartingPoint {
-    /// What a policy with this validation result is no better than, if anything.
-    pub fn unbeaten(&self, validation: f64) -> Option<String> {
+    /// Names the baseline that a policy with this validation result fails to beat: its starting
+    /// point or the heuristic. A policy that beats both gives `None`.
+    pub fn baseline_not_beaten(&self, validation: f64) -> Option<String> {
         match &self.name {
             Some(name) if validation >= self.validation => {
                 Some(format!("its starting point, {name}"))

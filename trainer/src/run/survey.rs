@@ -72,7 +72,7 @@ impl Survey {
     }
 }
 
-/// The contents of the survey's file.
+/// What the survey and the warm start have settled for the whole run. It is the survey's file.
 #[derive(Serialize, Deserialize)]
 pub struct Preparation {
     pub survey: Survey,

@@ -18,7 +18,7 @@ mod warm_start;
 
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use learner::Learner;
 pub use request::Request;
 use rlopt_rollout::workers::Workers;
@@ -42,15 +42,14 @@ pub fn train(request: &Request) -> Result<Summary> {
     let corpora = request.open_corpora()?;
     let entry = registry::find(&request.problem)?;
     let encoder = request.encoder.as_deref().map(Encoder::read).transpose()?;
-    objective::note_unfit_level(entry.objective, &corpora)?;
+    objective::note_unfit_level(entry.objective, &corpora);
 
     let folder = RunFolder::new(&request.run);
     let lock = folder.lock()?;
     let workers = Workers::start(&request.workers, lock.work())?;
     let checkpoint = folder.checkpoint();
-    let mut stored =
-        checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
-    let earlier = stored.as_mut().map(|(state, _)| &mut state.identity);
+    let stored = checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
+    let earlier = stored.as_ref().map(|(state, _)| &state.identity);
     let identity =
         request.identity(entry.problem, &corpora, encoder.as_ref(), &workers, earlier)?;
     let task = Task::new(entry, &identity, corpora, request.library.as_deref(), &workers, folder)?;
@@ -59,27 +58,25 @@ pub fn train(request: &Request) -> Result<Summary> {
     }
 
     let mut learner = if let Some((state, arrays)) = stored {
-        let run = request.run.display();
-        if let Some(difference) = state.identity.difference(&identity) {
-            bail!("the run {run} was started with {difference}; to start anew, pass another --run");
-        }
-        note(format!("Resuming {run} after iteration {}.", state.iteration()));
+        note(format!("Resuming {} after iteration {}.", request.run.display(), state.iteration()));
         Learner::resume(&task, State { identity, ..state }, &arrays)?
     } else {
         // The survey may take a third of the budget. The rest is for learning.
         let survey_deadline = started + request.budget / 3;
         let (survey, start) = prepare(request, &task, &identity, encoder, survey_deadline)?;
         let state = State::new(identity, start.teacher.clone(), start.accuracy);
-        let cloned = start.describe(!request.traces.is_empty());
+        let warm_start_summary = start.describe(!request.traces.is_empty());
         let Some(survey) = survey else {
             // Traces alone give nothing to compile, so the clone is the result.
             let policy = task.policy(&state, &start.inputs, start.network.layers());
             policy.with_samples(start.calibration, start.held_out).write(&task.folder.best())?;
-            return Ok(Summary::from(cloned));
+            return Ok(Summary::from(warm_start_summary));
         };
         let training = survey.training_modules().len();
         let validating = validation::modules(&task, &survey, &state).len();
-        note(format!("Training on {training} modules, validating on {validating}. {cloned}"));
+        note(format!(
+            "Training on {training} modules, validating on {validating}. {warm_start_summary}"
+        ));
         let preparation =
             Preparation { survey, inputs: start.inputs, calibration: start.calibration };
         Learner::start(&task, preparation, start.network, state)?

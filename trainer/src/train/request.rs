@@ -62,17 +62,17 @@ impl Request {
     }
 
     /// Settles the algorithm, the seed and the settings. If the run is resumed, `earlier` is what it
-    /// was started with, and is left with exactly its problem's own settings so that it compares.
+    /// was started with, and a request that differs from that is refused.
     pub(super) fn identity(
         &self,
         problem: &dyn Problem,
         corpora: &[Corpus],
         encoder: Option<&Encoder>,
         workers: &Workers,
-        earlier: Option<&mut Identity>,
+        earlier: Option<&Identity>,
     ) -> Result<Identity> {
         let training = problem.training(Frontend::of(corpora));
-        let algorithm = match (self.algorithm, &earlier) {
+        let algorithm = match (self.algorithm, earlier) {
             (Some(algorithm), _) => algorithm,
             (_, Some(earlier)) => earlier.algorithm,
             _ if corpora.is_empty() => Algorithm::Bc,
@@ -90,29 +90,35 @@ impl Request {
             *tokens = (encoder.shape.tokens as i64).into();
         }
         let own_settings = defaults.problem.clone();
-        let seed = self.seed.or(earlier.as_ref().map(|earlier| earlier.seed)).unwrap_or(0);
-        let mut config = match earlier {
-            Some(earlier) => {
-                earlier.config.problem = only(&own_settings, &earlier.config.problem);
-                self.overrides.apply(earlier.config.clone(), problem)?
-            }
+        // Release 0.1 stored the settings of all problems in every run.
+        let mut earlier = earlier.cloned();
+        if let Some(Identity { config, .. }) = &mut earlier {
+            config.problem = with_values_from(&own_settings, &config.problem);
+        }
+        let mut config = match &earlier {
+            Some(earlier) => self.overrides.apply(earlier.config.clone(), problem)?,
             None => self.new_config(defaults, problem, workers)?,
         };
         for key in config.problem.keys().filter(|key| !own_settings.contains_key(*key)) {
             note(format!("note: the setting {key} has no effect on {}", problem.name()));
         }
-        config.problem = only(&own_settings, &config.problem);
+        config.problem = with_values_from(&own_settings, &config.problem);
         config.check(problem)?;
         ensure!(encoder.is_none() || config.tokens() > 0, "--encoder needs tokens");
 
-        Ok(Identity {
+        let identity = Identity {
             problem: problem.name().into(),
             algorithm,
             clang: workers.runner().toolchain().version.clone(),
-            seed,
+            seed: self.seed.or(earlier.as_ref().map(|earlier| earlier.seed)).unwrap_or(0),
             config,
             corpora: corpora.iter().map(Identity::fingerprint_of).collect::<Result<_>>()?,
-        })
+        };
+        if let Some(difference) = earlier.and_then(|earlier| earlier.difference(&identity)) {
+            let run = self.run.display();
+            bail!("the run {run} was started with {difference}; to start anew, pass another --run");
+        }
+        Ok(identity)
     }
 
     fn check_algorithm(&self, algorithm: Algorithm, problem: &dyn Problem) -> Result<()> {
@@ -154,7 +160,7 @@ impl Request {
 }
 
 /// The keys of `defaults`, each with its value in `values` if it has one there.
-fn only(defaults: &Table, values: &Table) -> Table {
+fn with_values_from(defaults: &Table, values: &Table) -> Table {
     let value = |(key, default)| (String::clone(key), values.get(key).unwrap_or(default).clone());
     defaults.iter().map(value).collect()
 }

@@ -29,7 +29,7 @@ impl Summary {
             best += &format!(" ({name}: {:+.2}%)", 100.0 * start.validation);
         }
         lines.push(best);
-        if let Some(better) = start.unbeaten(change) {
+        if let Some(better) = start.baseline_not_beaten(change) {
             let advice =
                 if learner.can_iterate() { " A larger --budget continues the run." } else { "" };
             lines.push(format!("This policy does not beat {better}.{advice}"));

@@ -19,7 +19,8 @@ use crate::run::{Identity, Purpose, Survey, SurveyedModule};
 /// The survey goes on past its deadline until it has this many modules to learn from.
 const MIN_MODULES: usize = 16;
 
-/// A module that has decisions. Its costs can be told only once all that modules share is known.
+/// A module that has decisions to make. Its cost depends on the functions that it shares with other
+/// modules, so that is worked out only when all of them have been compiled.
 struct Compiled {
     corpus: usize,
     module: usize,

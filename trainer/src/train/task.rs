@@ -44,7 +44,7 @@ impl<'a> Task<'a> {
             Pack::of_library(library)?.write(pack.insert(workers.folder().join("tuned.pack")))?;
         }
         let problem = problem.with_settings(&identity.config.problem)?;
-        let levels = corpora.iter().map(Corpus::level).collect::<Result<_>>()?;
+        let levels = corpora.iter().map(Corpus::level).collect();
         Ok(Self { problem, objective, corpora, levels, pack, workers, folder })
     }
 

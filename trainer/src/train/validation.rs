@@ -11,10 +11,10 @@ use super::collector::Collector;
 use super::task::Task;
 use crate::run::{Preparation, Purpose, State, Survey};
 
-/// More modules than this would cost more time than they tell.
+/// A validation compiles at most this many modules. More would add time, but little precision.
 const MAX_MODULES: usize = 256;
 
-/// Changes in cost are shares of the heuristic's cost.
+/// The result of a validation. A change in cost is given as a fraction of the heuristic's cost.
 pub struct Validation {
     /// The policy's change.
     pub change: f64,
@@ -29,8 +29,10 @@ pub fn relative_change(cost: f64, heuristic_cost: f64) -> f64 {
     (cost - heuristic_cost) / heuristic_cost.max(1.0)
 }
 
-/// The held-out modules. A policy for a single program is meant for all of its modules, so there
-/// some training modules count too. If none is held out, only training modules do.
+/// The modules that a validation compiles, which are mainly the held-out ones.
+///
+/// A policy for a single program will be used on its training modules too, so some of those are
+/// added. If no module is held out, validation uses only training modules.
 pub fn modules(task: &Task, survey: &Survey, state: &State) -> Vec<usize> {
     // The second corpus of a ThinLTO build lies inside the first one's folder.
     let is_one_program =

@@ -87,7 +87,7 @@ impl<'a> Comparison<'a> {
             skipped,
             compile_seconds,
             functions: compare_functions(baseline, policy),
-            level: self.corpus.level()?,
+            level: self.corpus.level(),
         })
     }
 

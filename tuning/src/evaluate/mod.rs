@@ -64,7 +64,7 @@ impl<'a> Evaluation<'a> {
         };
         let bytes = model_file::read(&model)?;
         let entry = named.unwrap_or_else(|| registry::of_model(&bytes));
-        objective::note_unfit_level(entry.objective, std::slice::from_ref(corpus))?;
+        objective::note_unfit_level(entry.objective, std::slice::from_ref(corpus));
         let problem = entry.problem.for_model(&bytes, frontend);
         Ok(Self { corpus, workers, problem, objective: entry.objective, model, model_name })
     }

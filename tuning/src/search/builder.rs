@@ -57,7 +57,7 @@ impl Builder<'_> {
     }
 
     pub fn compile_with_rules(&self, module: &Module, rules: &Rules) -> Result<Compiled> {
-        self.compile(module, following(&self.write_rules(rules)?))
+        self.compile(module, options_for_rules(&self.write_rules(rules)?))
     }
 
     fn compile(&self, module: &Module, options: Options) -> Result<Compiled> {
@@ -77,8 +77,11 @@ impl Builder<'_> {
     pub fn try_rules(&self, module: &Module, rules: &[Rules]) -> Result<Vec<Snapshot>> {
         let files =
             rules.iter().map(|rules| self.write_rules(rules)).collect::<Result<Vec<_>>>()?;
-        let rollouts =
-            self.workers.rollouts(PROBLEM, module, files.iter().map(following).collect())?;
+        let rollouts = self.workers.rollouts(
+            PROBLEM,
+            module,
+            files.iter().map(options_for_rules).collect(),
+        )?;
         rollouts.iter().map(Snapshot::new).collect()
     }
 
@@ -119,6 +122,6 @@ impl Builder<'_> {
 }
 
 /// The plugin's options that follow a file of rules, and leave the rest to the heuristic.
-fn following(rules: &TempPath) -> Options {
+fn options_for_rules(rules: &TempPath) -> Options {
     PROBLEM.options(Advisor::Heuristic).with(common::RULES, rules)
 }

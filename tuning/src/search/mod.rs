@@ -97,7 +97,7 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     let mut library = Library::create(request.library)?;
 
     let (program, baseline) = starting_program(&builder, policy, &library)?;
-    let (level, start) = (corpus.level()?, program.size());
+    let (level, start) = (corpus.level(), program.size());
     let mut summary = Summary { level, baseline, start, tuned: start, has_ended_early: false };
     let mut job = NewJob::new(format!("tune {}", corpus.name()));
     job.keep_trials = request.keep_trials;

@@ -40,9 +40,9 @@ pub struct Class {
     sites: u8,
 }
 
-/// A reversal of some related decisions.
+/// One step of the search, which reverses some related inlining decisions together.
 pub struct Move {
-    /// It is the same in every round.
+    /// Identifies the move from one round to the next.
     pub id: u64,
     /// A hash of the sizes of the functions that it touches. While that stays the same, so does its
     /// result.

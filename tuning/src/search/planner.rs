@@ -32,7 +32,7 @@ struct Statistics {
 #[derive(Clone, Copy)]
 struct LastTry {
     context: u64,
-    /// It is positive only if that gain is still to be had.
+    /// The bytes that it saved. This is positive only if the move has not been made since.
     gain: i64,
 }
 

@@ -137,6 +137,7 @@ impl<'a> Search<'a> {
 
     /// Makes the winning moves, if the link confirms them.
     fn keep(&mut self, winners: &[Outcome]) -> Result<()> {
+        // A move may change several modules, which must then be kept or dropped together.
         let mut groups = UnionFind::new(self.program.modules.len());
         for winner in winners {
             for (a, b) in winner.modules().zip(winner.modules().skip(1)) {

@@ -21,8 +21,16 @@ pub fn fetch(name: &Path) -> Result<PathBuf> {
     if let Some(folder) = downloaded.filter(|folder| folder.exists()) {
         return Ok(folder);
     }
-    download(owner, model)
-        .with_context(|| format!("there is no folder {id}, and that model cannot be fetched"))
+    // A model that is whole in the cache needs no network.
+    let client = HFClientSync::new()?.model(owner, model);
+    let cached = Repository { client: &client, is_offline: true }.download();
+    let result = if cached.is_ok() || is_offline() {
+        cached
+    } else {
+        note(format!("Fetching {id} from the Hugging Face Hub."));
+        Repository { client: &client, is_offline: false }.download()
+    };
+    result.with_context(|| format!("there is no folder {id}, and that model cannot be fetched"))
 }
 
 fn split_name(name: &Path) -> Option<(&str, &str)> {
@@ -34,43 +42,39 @@ fn split_name(name: &Path) -> Option<(&str, &str)> {
     (is_valid(owner) && is_valid(model)).then_some((owner, model))
 }
 
-/// Downloads only the files that are read, since a repository often has its weights several times.
-fn download(owner: &str, model: &str) -> Result<PathBuf> {
-    let repository =
-        Repository { client: HFClientSync::new()?.model(owner, model), is_offline: is_offline() };
-    if !repository.is_offline {
-        note(format!("Fetching {owner}/{model} from the Hugging Face Hub."));
-    }
-    let config = repository.required(config::FILE)?;
-    let folder = files::folder_of(&config);
-    for name in tokenizer::FILES {
-        repository.optional(name)?;
-    }
-    // A model without a usable tokenizer is refused before its weights are downloaded.
-    tokenizer::Tokenizer::read(folder)?;
-    for name in weights::FILES {
-        if repository.optional(name)?.is_some() {
-            for shard in weights::shards(folder, name)?.iter().filter(|&shard| shard != name) {
-                repository.required(shard)?;
-            }
-            return Ok(folder.to_owned());
-        }
-    }
-    bail!("it has no weights for PyTorch")
-}
-
 /// Reads `HF_HUB_OFFLINE` as the Hub's Python client does. The Rust client leaves that to its caller.
 fn is_offline() -> bool {
     let value = env::var("HF_HUB_OFFLINE").unwrap_or_default().to_uppercase();
     ["1", "ON", "YES", "TRUE"].contains(&value.as_str())
 }
 
-struct Repository {
-    client: HFRepositorySync<RepoTypeModel>,
+struct Repository<'a> {
+    client: &'a HFRepositorySync<RepoTypeModel>,
+    /// Whether only the cache is looked at.
     is_offline: bool,
 }
 
-impl Repository {
+impl Repository<'_> {
+    /// Downloads only the files that are read, since a repository often has its weights several times.
+    fn download(&self) -> Result<PathBuf> {
+        let config = self.required(config::FILE)?;
+        let folder = files::folder_of(&config);
+        for name in tokenizer::FILES {
+            self.optional(name)?;
+        }
+        // A model without a usable tokenizer is refused before its weights are downloaded.
+        tokenizer::Tokenizer::read(folder)?;
+        for name in weights::FILES {
+            if self.optional(name)?.is_some() {
+                for shard in weights::shards(folder, name)?.iter().filter(|&shard| shard != name) {
+                    self.required(shard)?;
+                }
+                return Ok(folder.to_owned());
+            }
+        }
+        bail!("it has no weights for PyTorch")
+    }
+
     /// Returns a file's path in the cache, unless the model has no such file.
     fn optional(&self, name: &str) -> Result<Option<PathBuf>> {
         match self.client.download_file().filename(name).local_files_only(self.is_offline).send() {

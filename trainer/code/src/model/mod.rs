@@ -14,7 +14,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 use config::{Config, WeightSpec};
 pub use generate::Decoding;
-use rlopt_learn::adam::Trainable;
+use rlopt_learn::Trainable;
 use rlopt_support::files;
 pub use t5::Context;
 use tch::{Device, Kind, Tensor};

@@ -3,15 +3,15 @@
 //! A checkpoint appears by a rename, so a kill at any moment leaves a run that resumes.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Algorithm, metrics};
+use super::metrics;
 use crate::optimizer;
 
 const VERSION: u32 = 1;
@@ -67,12 +67,7 @@ impl Checkpoints {
 
     /// Creates the folder, and keeps other trainers out of it for as long as the result lives.
     pub(super) fn lock(&self) -> Result<File> {
-        let lock = fs::create_dir_all(&self.folder).and_then(|()| File::open(&self.folder));
-        let lock =
-            lock.with_context(|| format!("cannot create the run {}", self.folder.display()))?;
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            bail!("another trainer is using the run {}", self.folder.display());
-        }
+        let lock = files::lock_run(&self.folder)?;
         ensure!(
             self.latest().is_some() || !self.folder.join(metrics::FILE).exists(),
             "{} has a {}, but is not a code model's run",
@@ -83,10 +78,14 @@ impl Checkpoints {
         Ok(lock)
     }
 
-    /// Writes the checkpoint of the state's epoch.
-    pub(super) fn save(&self, state: &State, algorithm: &dyn Algorithm) -> Result<()> {
+    /// Writes the checkpoint of the state's epoch. `write_tensors` fills the folder that it is given.
+    pub(super) fn save(
+        &self,
+        state: &State,
+        write_tensors: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
         let (partial, checkpoint) = (self.folder.join(files::PARTIAL), self.path(state.epoch));
-        algorithm.save(&partial)?;
+        write_tensors(&partial)?;
         files::write(&partial.join(STATE_FILE), &serde_json::to_vec_pretty(state)?)?;
         fs::rename(&partial, &checkpoint)
             .with_context(|| format!("cannot create {}", checkpoint.display()))?;

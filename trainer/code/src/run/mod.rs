@@ -123,7 +123,7 @@ impl Run {
         let progress = Progress::new("Training", total_steps);
         match &self.resumed_from {
             Some(checkpoint) => algorithm.load(checkpoint)?,
-            None => checkpoints.save(state, algorithm)?,
+            None => checkpoints.save(state, |folder| algorithm.save(folder))?,
         }
         let mut metrics_file = MetricsFile::open(&checkpoints.folder, state.steps)?;
 
@@ -142,7 +142,7 @@ impl Run {
                 progress.set(step as usize, message);
             }
             metrics_file.sync()?;
-            checkpoints.save(state, algorithm)?;
+            checkpoints.save(state, |folder| algorithm.save(folder))?;
         }
         Ok(checkpoints.path(state.epoch))
     }
