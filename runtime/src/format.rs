@@ -1,4 +1,4 @@
-//! The records of a `.rlopt` file. `docs/model-format.md` is the specification.
+//! The records of a `.rlopt` file. `docs/internals/model-format.md` is the specification.
 
 use bytemuck::{Pod, Zeroable};
 
