@@ -1,4 +1,4 @@
-"""The messages of `trainer/compile/src/cluster/wire.rs`, which defines them."""
+"""The messages of `rollout/src/cluster/wire.rs`, which defines them."""
 
 from typing import IO, Any
 
