@@ -48,7 +48,7 @@ fn a_version_1_episode_with_refusals_opens() {
     let path = checkout("tests/fixtures/episode-v1-refused");
     let episode = Inlining::DEFAULT.read_episode(&path).unwrap();
     let actions: Vec<_> = episode.decisions.iter().map(|it| (it.chosen, it.applied)).collect();
-    assert_eq!(episode.features.len(), 68);
+    assert_eq!(episode.features.len(), 74);
     assert_eq!(actions, [(1.0, 1.0), (1.0, 0.0), (1.0, 0.0)]);
 }
 

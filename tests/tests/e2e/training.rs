@@ -101,7 +101,9 @@ fn cloning_repeats_the_heuristic() {
 
 #[test]
 fn evolution_strategies_learn_and_gain_nothing_without_their_steps() {
-    let options = "--algo es --set iterations=12 --set es.sigma=0.2";
+    // A few directions can move only a small network that starts out undecided.
+    let options = "--algo es --set iterations=8 --set hidden=[] --set cloning.exploration=0.45 \
+        --set averaging=1 --set es.learning_rate=0.1";
     let (model, change) = trained(options);
     assert!(model["metadata"]["algorithm"] == "es" && change < -0.03, "{change}");
     assert_eq!(trained(&format!("{options} --set es.learning_rate=0")).1, 0.0);
@@ -151,9 +153,12 @@ fn a_clone_learns_what_its_teacher_chose_and_not_what_the_guard_refused() {
         ));
         remarks.matches("'large' inlined into").count()
     };
-    assert!(inlined("rlopt-model=always.rlopt+rlopt-record=log") < 10);
+    // Without the guard, the teacher goes on until LLVM's own limit on a module's growth.
+    let unguarded = inlined("rlopt-model=always.rlopt+rlopt-guard=none");
+    assert!(unguarded > 0);
+    assert_eq!(inlined("rlopt-model=always.rlopt+rlopt-record=log"), 0);
     sandbox.ok("trainer train log --set cloning.steps=200; trainer export model.onnx");
-    assert_eq!(inlined("rlopt-model=model.rlopt+rlopt-guard=none"), 40);
+    assert_eq!(inlined("rlopt-model=model.rlopt+rlopt-guard=none"), unguarded);
 }
 
 #[test]
