@@ -92,7 +92,7 @@ fn compile_times<const SIDES: usize>(
             if let Some(options) = options {
                 command
                     .arg(joined("-fpass-plugin=", workers.runner().plugin()?))
-                    .args(["-mllvm", &options.selector()]);
+                    .args(["-mllvm", &options.llvm_argument()]);
             }
             command.args([level, "-o"]).arg(workers.folder().join("object"));
             least[side] =

@@ -124,7 +124,10 @@ pub(crate) struct PolicyArgs {
 impl PolicyArgs {
     /// Also creates the folder for the records.
     pub fn selection(&self) -> Result<Selection> {
-        let mut options = self.plugin.options()?;
+        // Cargo can give its wrapper no arguments, so a variable may name the pack.
+        let pack = std::env::var_os("RLOPT_TUNED").filter(|pack| !pack.is_empty());
+        let tuned = self.plugin.tuned.clone().or(pack.map(PathBuf::from));
+        let mut options = PluginArgs { tuned, ..self.plugin }.options()?;
         if self.keep_hot {
             options = options.flag(inlining::KEEP_HOT);
         }

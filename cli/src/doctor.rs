@@ -7,23 +7,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rlopt_rollout::problem::Advisor;
 use rlopt_rollout::registry;
 use rlopt_rollout::selection::Selection;
 use rlopt_support::process::{self, Limits, locate};
 use rlopt_toolchain::compiler::{self, LLVM_MAJOR, Toolchain};
-use rlopt_toolchain::launcher::{RustcVersion, rustc};
+use rlopt_toolchain::launcher::{Answer, Channel, CompilerKind, Invocation, Linker, Route, Rustc};
 use rlopt_toolchain::plugin::protocol::common;
-use rlopt_toolchain::plugin::{self, Options};
+use rlopt_toolchain::plugin::{Flags, Options};
+use rlopt_toolchain::sample::Samples;
 
 use crate::args::model_paths;
-use crate::wrap::rustc_policy;
-
-/// The sample is freestanding, so that it needs no headers and no libraries.
-const C_SAMPLE: &str = "int use(int);
-int twice(int x) { return use(x) * use(x + 1); }
-int sample(int x) { return twice(x) + twice(x + 2); }";
-const RUST_SAMPLE: &str = "fn show(x: u64) -> String { format!(\"{x} {}\", x / 3) }
-pub fn sample(x: u64) -> [String; 2] { [show(x), show(!x)] }";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -41,98 +35,192 @@ pub struct Args {
 
 /// Fails unless a policy runs in at least one compiler.
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
-    let work = tempfile::TempDir::with_prefix("rlopt")?;
-    std::fs::write(work.path().join("sample.c"), C_SAMPLE)?;
-    std::fs::write(work.path().join("sample.rs"), RUST_SAMPLE)?;
     let models = model_paths(args.model.as_slice());
-    let mut report = |what: &str, result: Result<String>| match result {
-        Ok(found) => writeln!(out, "ok       {what}: {found}").map(|()| true),
-        Err(error) => writeln!(out, "problem  {what}: {error:#}").map(|()| false),
+    let shipped = registry::names_with_shipped_policy().into_iter().map(String::from);
+    let problems: Vec<_> = shipped.filter(|_| models.is_empty()).collect();
+    let mut doctor = Doctor {
+        all_policies: Selection::new(&problems, &models, Options::default())?,
+        default_policies: Selection::new(&[], &models, Options::default())?,
+        samples: Samples::new()?,
+        out,
+        any_works: false,
     };
 
     let mut compilers = args.clang.clone().map_or_else(Toolchain::candidates, |given| vec![given]);
     let mut seen = HashSet::new();
     compilers.retain(|path| seen.insert(path.canonicalize().unwrap_or(path.clone())));
     if compilers.is_empty() {
-        report(
-            "clang",
-            Err(anyhow!("not found: install clang-{LLVM_MAJOR} and lld-{LLVM_MAJOR}")),
-        )?;
+        let advice = anyhow!("not found: install clang-{LLVM_MAJOR} and lld-{LLVM_MAJOR}");
+        doctor.report("clang", Err(advice))?;
     }
-    let mut any_works = false;
     for clang in compilers {
-        let what = clang.display().to_string();
-        let check = |host| check_clang(&clang, host, &models, work.path());
-        if report(&what, check(Host::Clang))? {
-            any_works = true;
-            report(&format!("{what} with ThinLTO"), check(Host::Lld))?;
-        }
+        doctor.check_clang(&clang)?;
     }
     if args.clang.is_none() {
-        any_works |= report("rustc", check_rustc(&models, work.path()))?;
-        report("trainer", check_trainer())?;
+        doctor.check_rustc()?;
+        doctor.report("trainer", check_trainer())?;
     }
-    ensure!(any_works, "a policy runs in none of these compilers");
+    ensure!(doctor.any_works, "a policy runs in none of these compilers");
     Ok(())
 }
 
-/// The program that loads the plugin.
-enum Host {
-    Clang,
-    Lld,
+/// Its methods report what is wrong with a compiler, and fail only if they cannot do that.
+struct Doctor<'a> {
+    /// The user's model, or else every shipped policy.
+    all_policies: Selection,
+    /// What a build gets that names no problem.
+    default_policies: Selection,
+    samples: Samples,
+    out: &'a mut dyn Write,
+    any_works: bool,
 }
 
-/// Builds the sample with the very flags that a build gets, and counts the recorded decisions.
-fn check_clang(clang: &Path, host: Host, models: &[PathBuf], work: &Path) -> Result<String> {
-    let toolchain = Toolchain::find(Some(clang))?;
-    let plugin = plugin::find(&toolchain)?;
-    let episodes = tempfile::TempDir::new_in(work)?;
-    let selection =
-        Selection::new(&[], models, Options::default().with(common::RECORD, episodes.path()))?;
-    let flags = selection.flags(&plugin)?;
-    selection.check(&toolchain, &plugin)?;
+/// A program that runs the plugin.
+struct Host<'a> {
+    /// What its lines of the report start with.
+    title: String,
+    /// Its name and version.
+    name: String,
+    /// How a build gives it a policy.
+    usage: &'static str,
+    /// The command that builds a sample with the very flags that a build gets.
+    command: &'a dyn Fn(&Flags) -> Command,
+}
 
-    let mut command = Command::new(&toolchain.clang);
-    command.current_dir(work).args(["-Oz", "sample.c", "-o", "sample"]);
-    let (name, advice) = match host {
-        Host::Clang => {
-            command.arg("-c").args(flags.compile());
-            ("clang", "rlopt flags")
+impl Doctor<'_> {
+    fn report(&mut self, title: &str, result: Result<String>) -> Result<()> {
+        match result {
+            Ok(found) => writeln!(self.out, "ok       {title}: {found}")?,
+            Err(error) => writeln!(self.out, "problem  {title}: {error:#}")?,
         }
-        Host::Lld => {
-            toolchain.linker()?;
-            // Only the linker gets the policy, so any decision was made there.
-            command.args(["-flto=thin", "-fuse-ld=lld", "-shared", "-nostdlib"]).args(flags.link());
-            ("lld", "rlopt flags --link")
-        }
-    };
-    process::run(command, Limits::default())?;
-    let mut decisions = 0;
-    for file in episodes.path().read_dir()? {
-        decisions += registry::DEFAULT.problem.read_episode(&file?.path())?.decisions.len();
+        Ok(())
     }
-    ensure!(decisions > 0, "the plugin loads, but the policy was never asked");
-    let version = toolchain.version;
-    Ok(format!("the policy made {decisions} decisions in {name} {version}; use `{advice}`"))
+
+    fn check_clang(&mut self, program: &Path) -> Result<()> {
+        let title = program.display().to_string();
+        let found = Toolchain::identify(program)
+            .and_then(|clang| Ok((Route::of_clang(&clang.clang, Answer::Fresh)?, clang)));
+        let (route, clang) = match found {
+            Ok(found) => found,
+            Err(error) => return self.report(&title, Err(error)),
+        };
+        let sample = Invocation::direct(CompilerKind::C, &clang.clang, self.samples.for_clang());
+        let host = Host {
+            title: title.clone(),
+            name: format!("clang {}", clang.version),
+            usage: "use `rlopt flags`",
+            command: &|flags| sample.command(flags.compile()),
+        };
+        match route {
+            Route::Plugin(plugin) => self.check_plugin(&host, &plugin)?,
+            Route::Channel(channel) => {
+                self.check_channel(&Host { usage: "use `rlopt wrap`", ..host }, &channel, &sample)?;
+            }
+        }
+        self.check_lld(&title, &clang)
+    }
+
+    /// Only the linker gets the policy, so any decision was made there.
+    fn check_lld(&mut self, title: &str, clang: &Toolchain) -> Result<()> {
+        const USE_LLD: &str = "-fuse-ld=lld";
+        let found = clang.linker().and_then(|_| Linker::of(&clang.clang, vec![USE_LLD.into()]));
+        let found =
+            found.and_then(|linker| Ok((linker.plugin(Answer::Fresh)?, linker.version()?.0)));
+        let (plugin, version) = match found {
+            Ok(found) => found,
+            Err(error) => return self.report(&format!("{title} with LTO"), Err(error)),
+        };
+        for (mode, option) in [("ThinLTO", "-flto=thin"), ("full LTO", "-flto=full")] {
+            let sample =
+                Invocation::direct(CompilerKind::C, &clang.clang, self.samples.for_link(option));
+            let host = Host {
+                title: format!("{title} with {mode}"),
+                name: format!("lld {version}"),
+                usage: "use `rlopt flags --link`",
+                command: &|flags| sample.command([vec![USE_LLD.into()], flags.link()].concat()),
+            };
+            self.check_plugin(&host, &plugin)?;
+        }
+        Ok(())
+    }
+
+    fn check_rustc(&mut self) -> Result<()> {
+        let program = locate("rustc".as_ref()).context("not found; only Rust projects need it");
+        let found = program
+            .and_then(|program| Rustc::query(&program, None))
+            .and_then(|rustc| Ok((Route::of_rustc(&rustc, Answer::Fresh)?, rustc)));
+        let (route, rustc) = match found {
+            Ok(found) => found,
+            Err(error) => return self.report("rustc", Err(error)),
+        };
+        let sample = rustc.invocation(self.samples.for_rustc());
+        let host = Host {
+            title: "rustc".into(),
+            name: rustc.name.clone(),
+            usage: "set RUSTC_WRAPPER=rlopt",
+            command: &|flags| rustc.with_plugin(&sample, flags, None),
+        };
+        match route {
+            Route::Plugin(plugin) => self.check_plugin(&host, &plugin),
+            Route::Channel(channel) => self.check_channel(&host, &channel, &sample),
+        }
+    }
+
+    fn check_plugin(&mut self, host: &Host, plugin: &Path) -> Result<()> {
+        let mut results = Vec::new();
+        for (problem, model) in self.all_policies.models() {
+            let decisions = count_decisions(host, plugin, problem, model, &self.samples);
+            results.push((format!("{}, {problem}", host.title), decisions));
+        }
+        for (title, decisions) in results {
+            self.report_decisions(&title, host, decisions, "")?;
+        }
+        Ok(())
+    }
+
+    fn check_channel(&mut self, host: &Host, channel: &Channel, sample: &Invocation) -> Result<()> {
+        let policy = channel.policy(&self.default_policies);
+        let decisions = policy.and_then(|policy| channel.count_decisions(sample, policy));
+        let remark = format!(", through LLVM's channel, for inlining alone ({})", channel.cause);
+        self.report_decisions(&host.title, host, decisions, &remark)
+    }
+
+    fn report_decisions(
+        &mut self,
+        title: &str,
+        host: &Host,
+        decisions: Result<u64>,
+        remark: &str,
+    ) -> Result<()> {
+        let result = decisions.and_then(|count| {
+            ensure!(count > 0, "the policy was never asked");
+            Ok(format!(
+                "the policy made {count} decisions in {}{remark}; {}",
+                host.name, host.usage
+            ))
+        });
+        self.any_works |= result.is_ok();
+        self.report(title, result)
+    }
 }
 
-fn check_rustc(models: &[PathBuf], work: &Path) -> Result<String> {
-    let program = locate("rustc".as_ref()).context("not found; only Rust projects need it")?;
-    let version = RustcVersion::query(&program, None)?;
-    version.check()?;
-    let policy = rustc_policy(&Selection::new(&[], models, Options::default())?)?;
-    let mut command = Command::new(program);
-    command.args(["--crate-type=lib", "-Copt-level=z", "--out-dir"]);
-    command.args([work, &work.join("sample.rs")]);
-    let rustc::Outcome { status, decisions } = rustc::compile(command, policy)?;
-    ensure!(
-        status.success() && decisions > 0,
-        "the policy was never asked; rustc ended with {status}"
-    );
-    Ok(format!(
-        "the policy made {decisions} decisions in {}; set RUSTC_WRAPPER=rlopt",
-        version.name
-    ))
+/// Builds the sample with one problem's policy, and counts the decisions in its record.
+fn count_decisions(
+    host: &Host,
+    plugin: &Path,
+    problem: &str,
+    model: Option<&Path>,
+    samples: &Samples,
+) -> Result<u64> {
+    let problem = registry::find(problem)?.problem;
+    let folder = tempfile::TempDir::new_in(samples.folder())?;
+    let record = folder.path().join("record");
+    let options = registry::options_for_only(problem, Advisor::greedy(model))
+        .and(problem.recording_options())
+        .with(common::RECORD, &record);
+    let flags = Flags::new(plugin, options, model.is_none())?;
+    process::run((host.command)(&flags), Limits::default())?;
+    Ok(problem.read_episode(&record)?.choices().count() as u64)
 }
 
 fn check_trainer() -> Result<String> {

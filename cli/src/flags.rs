@@ -1,12 +1,13 @@
 //! `rlopt flags`
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::launcher::{Answer, Linker, Policies};
 use rlopt_toolchain::plugin;
 
 use crate::args::PolicyArgs;
@@ -28,14 +29,31 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
+    print_flags(args, out).inspect_err(|_| print_failing_flag())
+}
+
+/// A shell ignores the status of `$(rlopt flags)`, so after an error the build would go on without
+/// a policy. This flag, which no compiler knows, makes it fail instead.
+pub fn print_failing_flag() {
+    let mut out = std::io::stdout();
+    if !out.is_terminal() {
+        let _ = writeln!(out, "--rlopt-flags-has-failed");
+    }
+}
+
+fn print_flags(args: Args, out: &mut impl Write) -> Result<()> {
     let toolchain = Toolchain::find(args.clang.as_deref())?;
     let plugin = plugin::find(&toolchain)?;
     let selection = args.policy.selection()?;
     let flags = selection.flags(&plugin)?;
     selection.check(&toolchain, &plugin)?;
     let flags = if args.link {
+        const USE_LLD: &str = "-fuse-ld=lld";
         toolchain.linker()?;
-        [vec!["-fuse-ld=lld".into()], flags.link()].concat()
+        let plugin = Linker::of(&toolchain.clang, vec![USE_LLD.into()])
+            .and_then(|linker| linker.plugin(Answer::Fresh))
+            .context("the policy cannot run in the link")?;
+        [vec![USE_LLD.into()], selection.flags(&plugin)?.link()].concat()
     } else {
         flags.compile()
     };

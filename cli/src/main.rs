@@ -9,7 +9,7 @@ use rlopt_cli::{
     tune, wrap,
 };
 use rlopt_support::exit;
-use rlopt_toolchain::launcher::CompilerKind;
+use rlopt_toolchain::launcher::{CompilerKind, Invocation};
 
 /// Uses a learned policy in a build
 #[derive(Parser)]
@@ -63,13 +63,19 @@ enum Command {
 /// `RUSTC_WRAPPER` can only name a program, so `rlopt RUSTC ...` stands for `rlopt wrap RUSTC ...`.
 fn parse() -> Command {
     let mut args: Vec<OsString> = std::env::args_os().collect();
-    let is_run_by_cargo = args
-        .get(1)
-        .is_some_and(|first| CompilerKind::of(&first.to_string_lossy()) != CompilerKind::C);
+    let first = args.get(1).and_then(|first| first.to_str()).unwrap_or("-").to_owned();
+    let is_run_by_cargo = !first.starts_with('-')
+        && Command::command().find_subcommand(&first).is_none()
+        && Invocation::new(args[1..].into()).kind() != CompilerKind::C;
     if is_run_by_cargo {
         args.insert(1, "wrap".into());
     }
-    let mut command = Command::parse_from(args);
+    let mut command = Command::try_parse_from(args).unwrap_or_else(|error| {
+        if first == "flags" && error.use_stderr() {
+            flags::print_failing_flag();
+        }
+        error.exit()
+    });
     if let Command::Wrap(args) = &mut command {
         args.is_run_by_cargo = is_run_by_cargo;
     }

@@ -4,8 +4,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rlopt_rollout::problem::inlining::Inlining;
-use rlopt_rollout::selection::Selection;
 use rlopt_toolchain::launcher::{CompilerKind, Invocation, clang, rustc};
 
 use crate::args::PolicyArgs;
@@ -41,21 +39,12 @@ pub fn run(args: Args) -> Result<()> {
     let capture = capture.filter(|folder| !folder.is_empty()).map(PathBuf::from);
     match (invocation.kind(), capture) {
         (CompilerKind::C, Some(folder)) => clang::capture(invocation, &folder),
-        (CompilerKind::C, None) => {
-            clang::run(invocation, |plugin| policy.selection()?.flags(plugin))
-        }
+        (CompilerKind::C, None) => clang::run(invocation, || policy.selection()),
         (CompilerKind::Clippy, _) => invocation.exec(),
         (CompilerKind::Rustc, _) if is_run_by_cargo && rustc::asks_version(&invocation) => {
             rustc::print_version(invocation)
         }
         (CompilerKind::Rustc, Some(folder)) => rustc::capture(invocation, &folder),
-        (CompilerKind::Rustc, None) => {
-            rustc::run(invocation, || rustc_policy(&policy.selection()?))
-        }
+        (CompilerKind::Rustc, None) => rustc::run(invocation, || policy.selection()),
     }
-}
-
-/// rustc loads no plugin. It asks through LLVM's interactive channel, and only about inlining.
-pub(crate) fn rustc_policy(selection: &Selection) -> Result<rustc::Policy> {
-    Inlining::rustc_policy(selection.only_model_of(&Inlining::DEFAULT)?)
 }

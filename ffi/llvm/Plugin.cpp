@@ -27,7 +27,7 @@ struct CheckConfigurationPass : PassInfoMixin<CheckConfigurationPass> {
 
 void registerCallbacks(PassBuilder &PB) {
   // A wrong option is reported later, when there is a module to report it on.
-  applySelectorOptions();
+  applyCarriedOptions();
   for (const Problem *P : registeredProblems())
     P->registerCallbacks(PB);
   PB.registerPipelineStartEPCallback([](ModulePassManager &MPM, OptimizationLevel Level) {

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use rlopt_toolchain::compiler::Toolchain;
+use rlopt_toolchain::launcher::{ChannelPolicy, Policies};
 use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::protocol::common;
 use rlopt_toolchain::plugin::{self, Flags, Options};
 
+use crate::problem::inlining::Inlining;
 use crate::problem::{Advisor, Problem};
 use crate::registry;
 
@@ -59,27 +61,33 @@ impl Selection {
         options.and(self.user_options.clone())
     }
 
-    /// The flags that load `plugin` with those options.
-    pub fn flags(&self, plugin: &Path) -> Result<Flags> {
-        let uses_shipped_policy = self.policies.values().any(Option::is_none);
-        Flags::new(plugin, self.options(), uses_shipped_policy)
+    /// Each selected problem's name, and its model unless it has the shipped one.
+    pub fn models(&self) -> impl Iterator<Item = (&str, Option<&Path>)> {
+        self.policies.iter().map(|(&problem, model)| (problem, model.as_deref()))
     }
 
     /// Tries the policies in a compiler, to find a fault before a build does. Nothing is recorded.
     pub fn check(&self, toolchain: &Toolchain, plugin: &Path) -> Result<()> {
         plugin::check(toolchain, plugin, &self.options().without(common::RECORD))
     }
+}
 
-    /// The selected model of `problem`, or `None` for its shipped policy. This is for a compiler that
-    /// has no plugin and can ask about that problem alone, so any other selection is an error.
-    pub fn only_model_of(&self, problem: &dyn Problem) -> Result<Option<&Path>> {
+impl Policies for Selection {
+    fn flags(&self, plugin: &Path) -> Result<Flags> {
+        let uses_shipped_policy = self.policies.values().any(Option::is_none);
+        Flags::new(plugin, self.options(), uses_shipped_policy)
+    }
+
+    /// LLVM's channel asks about inlining alone, so any other selection is an error.
+    fn for_channel(&self) -> Result<ChannelPolicy> {
         if let Some(option) = self.user_options.names().next() {
-            bail!("--{option} needs clang");
+            bail!("--{option} needs the plugin");
         }
+        let inlining = Inlining::DEFAULT.name();
         for &name in self.policies.keys() {
-            ensure!(name == problem.name(), "policies for {name} need clang");
+            ensure!(name == inlining, "policies for {name} need the plugin");
         }
-        Ok(self.policies.get(problem.name()).and_then(|model| model.as_deref()))
+        Inlining::channel_policy(self.policies[inlining].as_deref())
     }
 }
 

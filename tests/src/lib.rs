@@ -13,6 +13,9 @@ use rlopt_export::{Graph, Precision, compile};
 use rlopt_toolchain::compiler::Toolchain;
 use tempfile::TempDir;
 
+/// The releases of LLVM that set-up installs. `make compilers` tries the others.
+pub const TESTED_MAJORS: [u32; 2] = [22, 19];
+
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
@@ -105,6 +108,7 @@ impl Sandbox {
         for name in [
             "RLOPT_ISA",
             "RLOPT_MODEL",
+            "RLOPT_TUNED",
             "RLOPT_CAPTURE",
             "LD_LIBRARY_PATH",
             "CARGO_TARGET_DIR",

@@ -1,20 +1,25 @@
-//! Finds a clang that the plugin can be built for, and its linker.
+//! Finds a clang, its headers and its linker.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use rlopt_support::files::cache_folder;
+use anyhow::{Context, Result, ensure};
+use rlopt_support::files::{self, cache_folder};
 use rlopt_support::process::{self, Limits, locate};
 
 /// The LLVM release that is used by default.
 pub const LLVM_MAJOR: u32 = 22;
-/// The LLVM releases that the plugin can be built for, the preferred one first.
-pub const LLVM_MAJORS: [u32; 2] = [LLVM_MAJOR, 19];
+/// The LLVM releases that the plugin can be built for.
+pub const PLUGIN_MAJORS: RangeInclusive<u32> = 18..=LLVM_MAJOR;
 
-/// A clang of a release that the plugin can be built for.
+/// The names under which a clang is looked for, the preferred one first.
+const CLANG_NAMES: [&str; 6] =
+    ["clang-22", "clang-19", "clang", "clang-21", "clang-20", "clang-18"];
+
+/// An installed clang.
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     /// The compiler's absolute path.
@@ -26,37 +31,67 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Checks the given compiler. Without one, takes the first of [`Self::candidates`].
+    /// Checks that the plugin can be built for the given compiler. Without one, takes the first of
+    /// [`Self::candidates`] that it can be built for.
     pub fn find(given: Option<&Path>) -> Result<Self> {
-        let clang = match given {
-            Some(given) => locate(given)
-                .with_context(|| format!("there is no compiler {}", given.display()))?,
-            None => Self::candidates().into_iter().next().with_context(|| {
-                format!("found no clang: install clang-{LLVM_MAJOR}, or pass --clang")
-            })?,
-        };
-        let needed = "rlopt needs clang 19 or 22";
+        if let Some(given) = given {
+            let toolchain = Self::identify(given)?;
+            return toolchain.check_release().map(|()| toolchain);
+        }
+        let mut first_error = None;
+        for candidate in Self::candidates() {
+            match Self::find(Some(&candidate)) {
+                Ok(toolchain) => return Ok(toolchain),
+                Err(error) => first_error.get_or_insert(error),
+            };
+        }
+        Err(first_error.with_context(|| {
+            format!("found no clang: install clang-{LLVM_MAJOR}, or pass --clang")
+        })?)
+    }
+
+    /// Asks a clang of any release for its version.
+    pub fn identify(program: &Path) -> Result<Self> {
+        let clang = locate(program)
+            .with_context(|| format!("there is no compiler {}", program.display()))?;
         let banner = query(&clang, "--version")?;
-        let version = version_in(&banner)
-            .with_context(|| format!("{} is not clang; {needed}", clang.display()))?;
-        let major = version.split('.').next().and_then(|major| major.parse().ok());
-        let major = major
-            .filter(|major| LLVM_MAJORS.contains(major))
-            .with_context(|| format!("{} is clang {version}; {needed}", clang.display()))?;
+        let (version, major) = version_after(&banner, "clang version ")
+            .with_context(|| format!("{} is not clang, which rlopt needs", clang.display()))?;
         Ok(Self { version: version.into(), major, clang })
     }
 
-    /// The compilers that are installed, the preferred one first: each `clang-MAJOR` on `PATH` or
-    /// where set-up unpacks it, and then plain `clang`.
+    /// Fails unless the plugin can be built for its release.
+    pub(crate) fn check_release(&self) -> Result<()> {
+        ensure!(
+            PLUGIN_MAJORS.contains(&self.major),
+            "{} is clang {}, and the plugin needs clang {} to {}{}",
+            self.clang.display(),
+            self.version,
+            PLUGIN_MAJORS.start(),
+            PLUGIN_MAJORS.end(),
+            if self.major > LLVM_MAJOR { "; `rlopt wrap` works without it" } else { "" }
+        );
+        Ok(())
+    }
+
+    /// The compilers that are on `PATH` or where set-up unpacks them, the preferred one first.
     pub fn candidates() -> Vec<PathBuf> {
-        let mut found = Vec::new();
-        for major in LLVM_MAJORS {
-            let name = PathBuf::from(format!("clang-{major}"));
-            let unpacked = || locate(&cache_folder()?.join("debian/bin").join(&name));
-            found.extend(locate(&name).or_else(unpacked));
-        }
-        found.extend(locate(Path::new("clang")));
-        found
+        CLANG_NAMES.into_iter().filter_map(locate_clang).collect()
+    }
+
+    /// The installed clang of this release, if there is one.
+    pub(crate) fn of_major(major: u32) -> Option<Self> {
+        let names = [&format!("clang-{major}"), "clang"];
+        let mut found =
+            names.into_iter().filter_map(|name| Self::identify(&locate_clang(name)?).ok());
+        found.find(|toolchain| toolchain.major == major)
+    }
+
+    /// The folder in which the headers of its own LLVM are, if they are installed.
+    pub(crate) fn headers(&self) -> Result<PathBuf> {
+        // The resource folder is PREFIX/lib/clang/MAJOR.
+        let resources = query(&self.clang, "-print-resource-dir")?;
+        Ok(files::normalize(&Path::new(resources.trim_end()).join("../../../include")))
     }
 
     /// The lld of the same installation, or else one on `PATH`.
@@ -82,10 +117,15 @@ impl Toolchain {
     }
 }
 
-/// The version in what `clang --version` prints.
-fn version_in(banner: &str) -> Option<&str> {
-    let (_, rest) = banner.split_once("clang version ")?;
-    rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()
+fn locate_clang(name: &str) -> Option<PathBuf> {
+    locate(name.as_ref()).or_else(|| locate(&cache_folder()?.join("debian/bin").join(name)))
+}
+
+/// The version that follows `label` in what a program says of itself, and its first number.
+pub(crate) fn version_after<'a>(banner: &'a str, label: &str) -> Option<(&'a str, u32)> {
+    let (_, rest) = banner.split_once(label)?;
+    let version = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+    Some((version, version.split('.').next()?.parse().ok()?))
 }
 
 /// What a compiler prints for an option such as `--version`.

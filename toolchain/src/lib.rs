@@ -13,6 +13,7 @@ pub mod link;
 pub mod model_file;
 pub mod plugin;
 pub mod runner;
+pub mod sample;
 pub mod size;
 pub mod symbol;
 pub mod training_log;

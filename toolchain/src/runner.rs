@@ -81,7 +81,7 @@ impl Runner {
         }
         if let Some(options) = options {
             command.arg(joined("-fpass-plugin=", self.plugin()?));
-            command.args(["-mllvm", &options.selector()]);
+            command.args(["-mllvm", &options.llvm_argument()]);
         }
         let limits = Limits { processes: batch.len().max(1) as u32, ..*limits };
         let (_, time) = process::timed(command, limits)?;

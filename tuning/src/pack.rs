@@ -39,7 +39,8 @@ impl Pack {
     }
 }
 
-fn encode(modules: &BTreeMap<u64, Rules>) -> Result<Vec<u8>> {
+/// The bytes of a pack that has these rules for the modules with these keys.
+pub fn encode(modules: &BTreeMap<u64, Rules>) -> Result<Vec<u8>> {
     let rules_start = size_of::<PackHeader>() + size_of::<PackEntry>() * modules.len();
     let (mut index, mut all_rules) = (Vec::new(), Vec::new());
     for (&key, rules) in modules {

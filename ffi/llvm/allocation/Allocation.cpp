@@ -4,11 +4,15 @@
 #include "allocation/PriorityAdvisor.h"
 #include "allocation/ScorePass.h"
 #include "allocation/TrainingSession.h"
+#include "compat/Host.h"
+#include "compat/RegAllocLayout.h"
 #include "compat/RegAllocPasses.h"
 #include "core/Batch.h"
+#include "core/Errors.h"
 #include "core/Options.h"
 #include "core/PassReplacement.h"
 #include "core/Problem.h"
+#include "core/Targets.h"
 
 #include "llvm/Passes/PassBuilder.h"
 
@@ -23,21 +27,38 @@ namespace {
 // eviction advisor first, and gives the block frequencies only to that one.
 thread_local std::weak_ptr<LiveRanges> CurrentRanges;
 
+[[noreturn]] void refuseAllocator(const Twine &Cause) {
+  exitWithError("policies for register allocation cannot run in this build of LLVM " +
+                compat::hostVersion() + ", because " + Cause + "; inlining policies can");
+}
+
 std::unique_ptr<RegAllocEvictionAdvisor>
 createEvictionAdvisor(const MachineFunction &MF, const RAGreedy &RA,
                       const MachineBlockFrequencyInfo &Frequencies) {
+  static const bool LayoutsMatch = compat::advisorLayoutsMatch(MF, RA);
+  if (!LayoutsMatch)
+    refuseAllocator("its allocator's classes have another layout than the plugin knows");
+  if (isTargetLeftToLLVM(*MF.getFunction().getParent())) {
+    CurrentRanges.reset();
+    return std::make_unique<DefaultEvictionAdvisor>(MF, RA);
+  }
   auto Advisor = std::make_unique<EvictionAdvisor>(MF, RA, Frequencies);
   CurrentRanges = Advisor->ranges();
   return Advisor;
 }
 
-std::unique_ptr<RegAllocPriorityAdvisor> createPriorityAdvisor(const MachineFunction &MF,
-                                                               const RAGreedy &RA) {
+std::unique_ptr<RegAllocPriorityAdvisor>
+createPriorityAdvisor(const MachineFunction &MF, const RAGreedy &RA, SlotIndexes &Indexes) {
+  if (CurrentRanges.expired())
+    return std::make_unique<DefaultPriorityAdvisor>(MF, RA, &Indexes);
   return std::make_unique<PriorityAdvisor>(MF, RA, CurrentRanges.lock());
 }
 
 // Makes all later code generation in this process use the plugin's advisors.
 void installAdvisors() {
+  // GCC hides every function that has a private class of the allocator among its parameters.
+  if (compat::missingAllocatorSymbol())
+    refuseAllocator("it does not export its allocator's advisors, as no build by GCC does");
   using EvictionPass = compat::EvictionAdvisorPass<createEvictionAdvisor>;
   using PriorityPass = compat::PriorityAdvisorPass<createPriorityAdvisor>;
   replaceCodeGenPass<EvictionPass>(EvictionPass::ID);
@@ -59,7 +80,7 @@ struct AllocationProblem final : Problem {
   void registerCallbacks(PassBuilder &PB) const override {
     const bool NeedsAdvisors = evictionPolicyIsRequested() || priorityPolicyIsRequested() ||
                                TrainingSession::isRequested();
-    if (NeedsAdvisors && applySelectorOptions().empty()) {
+    if (NeedsAdvisors && applyCarriedOptions().empty()) {
       static std::once_flag Once;
       std::call_once(Once, installAdvisors);
     }

@@ -1,6 +1,7 @@
 #include "allocation/EvictionAdvisor.h"
 #include "allocation/TrainingSession.h"
 #include "core/Actions.h"
+#include "core/Errors.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 
@@ -84,7 +85,7 @@ size_t EvictionAdvisor::choose(MutableArrayRef<Eviction> Evictions, size_t Defau
   const Scores Logits = Model ? Model->score(MF, Candidates) : Scores();
   size_t Best = Default;
   if (Model && errorToBool(bestAction(Logits).moveInto(Best)))
-    Context.emitError("rlopt: the eviction policy made no decision");
+    reportError(Context, "the eviction policy made no decision");
   if (!Session)
     return Best;
 

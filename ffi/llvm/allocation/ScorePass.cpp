@@ -1,5 +1,6 @@
 #include "allocation/ScorePass.h"
 #include "allocation/TrainingSession.h"
+#include "compat/RegAllocPasses.h"
 #include "core/PassReplacement.h"
 
 #include "llvm/CodeGen/MachineFunctionPass.h"
@@ -23,7 +24,7 @@ struct ScorePass final : MachineFunctionPass {
   StringRef getPassName() const override { return "rlopt's allocation score"; }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.addRequired<MachineBlockFrequencyInfoWrapperPass>().setPreservesAll();
+    Usage.addRequired<compat::BlockFrequencyPass>().setPreservesAll();
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 
@@ -33,7 +34,7 @@ struct ScorePass final : MachineFunctionPass {
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
-    const auto &Frequencies = getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI();
+    const auto &Frequencies = compat::blockFrequencies(*this);
     TrainingSession::get()->endFunction(MF, calculateRegAllocScore(MF, Frequencies).getScore());
     return false;
   }

@@ -1,6 +1,7 @@
 #include "allocation/TrainingSession.h"
 #include "allocation/EvictionFeatures.h"
 #include "allocation/PriorityFeatures.h"
+#include "core/Errors.h"
 
 using namespace llvm;
 
@@ -27,7 +28,7 @@ TrainingSession::TrainingSession() {
 
   const size_t Count = RolloutBatch.emplace().size();
   if (Count > MaxRollouts)
-    report_fatal_error("rlopt: a batch has too many rollouts", /*gen_crash_diag=*/false);
+    exitWithError("a batch has too many rollouts");
   Rollouts = {allocateShared<Rollout>(Count), Count};
   // The batch has only one object, which is the heuristic's.
   Batch::redirectOutput(0);

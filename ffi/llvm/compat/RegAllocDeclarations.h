@@ -1,8 +1,8 @@
 // Declares the classes of the greedy register allocator that LLVM exports without a header.
 //
-// LLVM 22 installs the headers of the advisors' interfaces, and LLVM 19 does not. Each declaration
+// LLVM installs the headers of the advisors' interfaces only from release 21 on. Each declaration
 // here must have its members and virtual functions in the same order as LLVM's own. A class that
-// only LLVM's code looks into just needs to be large enough.
+// only LLVM's code looks into just needs to be large enough. RegAllocLayout.h checks both.
 
 #ifndef RLOPT_LLVM_COMPAT_REGALLOCDECLARATIONS_H
 #define RLOPT_LLVM_COMPAT_REGALLOCDECLARATIONS_H
@@ -15,7 +15,7 @@
 #include "llvm/CodeGen/VirtRegMap.h"
 #include "llvm/Config/llvm-config.h"
 
-#if LLVM_VERSION_MAJOR >= 22
+#if LLVM_VERSION_MAJOR >= 21
 #include "llvm/CodeGen/RegAllocEvictionAdvisor.h"
 #include "llvm/CodeGen/RegAllocPriorityAdvisor.h"
 #endif
@@ -25,7 +25,7 @@
 #pragma clang diagnostic ignored "-Wunused-private-field"
 namespace llvm {
 
-#if LLVM_VERSION_MAJOR < 22
+#if LLVM_VERSION_MAJOR < 21
 class AllocationOrder;
 class RAGreedy;
 using SmallVirtRegSet = SmallSet<Register, 16>;

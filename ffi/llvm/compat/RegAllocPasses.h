@@ -16,9 +16,24 @@ namespace rlopt::compat {
 using EvictionAdvisorFactory = std::unique_ptr<llvm::RegAllocEvictionAdvisor> (*)(
     const llvm::MachineFunction &, const llvm::RAGreedy &, const llvm::MachineBlockFrequencyInfo &);
 using PriorityAdvisorFactory = std::unique_ptr<llvm::RegAllocPriorityAdvisor> (*)(
-    const llvm::MachineFunction &, const llvm::RAGreedy &);
+    const llvm::MachineFunction &, const llvm::RAGreedy &, llvm::SlotIndexes &);
 
-#if LLVM_VERSION_MAJOR >= 22
+// Until LLVM 18, the analyses were passes themselves. Later releases wrap them in passes.
+#if LLVM_VERSION_MAJOR >= 19
+using BlockFrequencyPass = llvm::MachineBlockFrequencyInfoWrapperPass;
+using SlotIndexesPass = llvm::SlotIndexesWrapperPass;
+inline auto &blockFrequencies(llvm::Pass &P) {
+  return P.getAnalysis<BlockFrequencyPass>().getMBFI();
+}
+inline auto &slotIndexes(llvm::Pass &P) { return P.getAnalysis<SlotIndexesPass>().getSI(); }
+#else
+using BlockFrequencyPass = llvm::MachineBlockFrequencyInfo;
+using SlotIndexesPass = llvm::SlotIndexes;
+inline auto &blockFrequencies(llvm::Pass &P) { return P.getAnalysis<BlockFrequencyPass>(); }
+inline auto &slotIndexes(llvm::Pass &P) { return P.getAnalysis<SlotIndexesPass>(); }
+#endif
+
+#if LLVM_VERSION_MAJOR >= 21
 
 template <EvictionAdvisorFactory Create>
 struct EvictionAdvisorPass final : llvm::RegAllocEvictionAdvisorAnalysisLegacy {
@@ -48,8 +63,8 @@ struct PriorityAdvisorPass final : llvm::RegAllocPriorityAdvisorAnalysisLegacy {
 
     std::unique_ptr<llvm::RegAllocPriorityAdvisor> getAdvisor(const llvm::MachineFunction &MF,
                                                               const llvm::RAGreedy &RA,
-                                                              llvm::SlotIndexes &) override {
-      return Create(MF, RA);
+                                                              llvm::SlotIndexes &Indexes) override {
+      return Create(MF, RA, Indexes);
     }
   };
 
@@ -63,22 +78,24 @@ struct PriorityAdvisorPass final : llvm::RegAllocPriorityAdvisorAnalysisLegacy {
 template <EvictionAdvisorFactory Create>
 struct EvictionAdvisorPass final : llvm::RegAllocEvictionAdvisorAnalysis {
   void getAnalysisUsage(llvm::AnalysisUsage &Usage) const override {
-    Usage.addRequired<llvm::MachineBlockFrequencyInfoWrapperPass>().setPreservesAll();
+    Usage.addRequired<BlockFrequencyPass>().setPreservesAll();
   }
 
   std::unique_ptr<llvm::RegAllocEvictionAdvisor> getAdvisor(const llvm::MachineFunction &MF,
                                                             const llvm::RAGreedy &RA) override {
-    return Create(MF, RA, getAnalysis<llvm::MachineBlockFrequencyInfoWrapperPass>().getMBFI());
+    return Create(MF, RA, blockFrequencies(*this));
   }
 };
 
 template <PriorityAdvisorFactory Create>
 struct PriorityAdvisorPass final : llvm::RegAllocPriorityAdvisorAnalysis {
-  void getAnalysisUsage(llvm::AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+  void getAnalysisUsage(llvm::AnalysisUsage &Usage) const override {
+    Usage.addRequired<SlotIndexesPass>().setPreservesAll();
+  }
 
   std::unique_ptr<llvm::RegAllocPriorityAdvisor> getAdvisor(const llvm::MachineFunction &MF,
                                                             const llvm::RAGreedy &RA) override {
-    return Create(MF, RA);
+    return Create(MF, RA, slotIndexes(*this));
   }
 };
 

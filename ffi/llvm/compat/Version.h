@@ -9,9 +9,6 @@
 
 namespace rlopt::compat {
 
-// The full version, such as "22.1.8".
-inline constexpr char LLVMVersion[] = LLVM_VERSION_STRING;
-
 // Whether the values of a switch's cases are among its operands. LLVM 22 stores them apart.
 inline constexpr bool SwitchCasesAreOperands = LLVM_VERSION_MAJOR < 22;
 

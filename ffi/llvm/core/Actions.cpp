@@ -1,4 +1,5 @@
 #include "core/Actions.h"
+#include "core/Errors.h"
 
 using namespace llvm;
 
@@ -6,7 +7,7 @@ namespace rlopt {
 
 static Expected<size_t> actionOrError(rlopt_status Status, size_t Action) {
   if (Status != RLOPT_OK)
-    return createStringError(Twine(rlopt_status_message(Status)));
+    return makeError(Twine(rlopt_status_message(Status)));
   return Action;
 }
 

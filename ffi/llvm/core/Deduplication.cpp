@@ -1,5 +1,7 @@
 #include "core/Deduplication.h"
 #include "core/Batch.h"
+#include "core/Errors.h"
+#include "core/Files.h"
 #include "core/Process.h"
 #include "core/SymbolId.h"
 
@@ -90,17 +92,18 @@ void dropRepeatedFunctions(Module &M) {
       Seen->add(Hash, CurrentRollout);
   }
 
-  std::error_code Failure;
-  raw_fd_ostream List(Batch::objectPath(CurrentRollout) + "." + protocol::ReusedExtension, Failure);
-  checkSystemCall(!Failure, "cannot write beside " + options::Batch);
+  std::string List;
   for (auto [F, Rollout] : Repeated) {
     protocol::ReusedFunction Entry;
     Entry.Symbol = symbolId(*F);
     Entry.Rollout = Rollout;
-    List.write(reinterpret_cast<const char *>(&Entry), sizeof Entry);
+    List.append(reinterpret_cast<const char *>(&Entry), sizeof Entry);
     F->deleteBody();
     F->setComdat(nullptr);
   }
+  const std::string Path = Batch::objectPath(CurrentRollout) + "." + protocol::ReusedExtension;
+  if (Error Failure = writeFile(Path, List))
+    exitWithError("cannot write " + toString(std::move(Failure)));
 }
 
 } // namespace rlopt

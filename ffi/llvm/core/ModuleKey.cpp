@@ -1,4 +1,5 @@
 #include "core/ModuleKey.h"
+#include "compat/Host.h"
 #include "compat/Version.h"
 
 #include "llvm/IR/Constants.h"
@@ -166,7 +167,7 @@ private:
 
 uint64_t moduleKey(const Module &M, uint64_t Settings) {
   StableHash Hash;
-  Hash << compat::LLVMVersion << Triple(M.getTargetTriple()).str() << M.getDataLayoutStr()
+  Hash << compat::hostVersion() << Triple(M.getTargetTriple()).str() << M.getDataLayoutStr()
        << Settings << M.getPICLevel() << M.getPIELevel() << withoutFolders(M.getModuleInlineAsm());
   ModuleHasher Hasher;
   // The order of definitions counts, because passes visit them in that order. The order of

@@ -1,4 +1,5 @@
 #include "core/Options.h"
+#include "core/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -28,22 +29,27 @@ static std::string applyOptions(StringRef List) {
                              ? cl::getRegisteredOptions().lookup(Name)
                              : nullptr;
     if (!Option || Option->addOccurrence(0, Name, percentDecode(Value)))
-      return "rlopt: '" + Item.str() + "' is not a valid option of the plugin";
+      return "'" + Item.str() + "' is not a valid option of the plugin";
   }
   return "";
 }
 
 void applyOptionsOrExit(StringRef List) {
   if (const std::string Failure = applyOptions(List); !Failure.empty())
-    report_fatal_error(Twine(Failure), /*gen_crash_diag=*/false);
+    exitWithError(Failure);
 }
 
-const std::string &applySelectorOptions() {
+const std::string &applyCarriedOptions() {
   static const std::string Failure = [] {
-    cl::Option *Selector = cl::getRegisteredOptions().lookup(protocol::SelectorOption);
-    if (!Selector)
-      return std::string("rlopt: this LLVM has no -") + protocol::SelectorOption;
-    return applyOptions(static_cast<cl::opt<std::string> *>(Selector)->getValue());
+    std::string List;
+    for (const char *Name : {protocol::CarrierOption, protocol::OlderCarrierOption}) {
+      const auto *Carrier =
+          static_cast<cl::opt<std::string> *>(cl::getRegisteredOptions().lookup(Name));
+      // A build may also use the option for what LLVM means by it.
+      if (Carrier && StringRef(Carrier->getValue()).starts_with(protocol::OptionPrefix))
+        List += Carrier->getValue() + "+";
+    }
+    return applyOptions(List);
   }();
   return Failure;
 }

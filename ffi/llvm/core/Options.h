@@ -13,12 +13,12 @@ namespace rlopt {
 // Applies a list of options, and ends the process if one of them is wrong.
 void applyOptionsOrExit(llvm::StringRef List);
 
-// Applies the list in LLVM's own option -ml-inliner-model-selector. lld and clang 19 parse their
+// Applies the list that one of LLVM's own options carries. lld, rustc and older clangs parse their
 // command line before they load a plugin, so our options have to travel in one that they know.
 //
 // Only the first call applies the list. Every call returns the error message, which is empty if
 // all options were valid.
-const std::string &applySelectorOptions();
+const std::string &applyCarriedOptions();
 
 } // namespace rlopt
 

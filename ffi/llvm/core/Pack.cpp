@@ -1,4 +1,5 @@
 #include "core/Pack.h"
+#include "core/Errors.h"
 #include "core/Protocol.gen.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -16,16 +17,15 @@ static bool isIntact(StringRef Part, size_t Size, uint32_t Checksum) {
 Expected<std::optional<StringRef>> searchPack(StringRef Pack, uint64_t Key) {
   using protocol::PackEntry, protocol::PackHeader;
   if (Pack.size() < sizeof(PackHeader) || !Pack.starts_with(protocol::PackMagic))
-    return createStringError("it is not a pack; `trainer library pack` makes one");
+    return makeError("it is not a pack; `trainer library pack` makes one");
   const auto &Header = *reinterpret_cast<const PackHeader *>(Pack.data());
   if (Header.Version != protocol::PackVersion)
-    return createStringError("pack version " + Twine(uint32_t(Header.Version)) +
-                             " needs a newer rlopt");
+    return makeError("pack version " + Twine(uint32_t(Header.Version)) + " needs a newer rlopt");
 
   const size_t IndexSize = Header.Modules * sizeof(PackEntry);
   const StringRef Index = Pack.substr(sizeof(PackHeader), IndexSize);
   if (Header.Size != Pack.size() || !isIntact(Index, IndexSize, Header.IndexChecksum))
-    return createStringError("the pack is damaged");
+    return makeError("the pack is damaged");
 
   const ArrayRef Entries(reinterpret_cast<const PackEntry *>(Index.data()), Header.Modules);
   const PackEntry *Entry =
@@ -35,7 +35,7 @@ Expected<std::optional<StringRef>> searchPack(StringRef Pack, uint64_t Key) {
 
   const StringRef Found = Pack.substr(Entry->Offset, Entry->Size);
   if (!isIntact(Found, Entry->Size, Entry->Checksum))
-    return createStringError("the pack is damaged");
+    return makeError("the pack is damaged");
   return Found;
 }
 

@@ -1,8 +1,11 @@
 #include "core/Policy.h"
+#include "core/Errors.h"
+#include "core/InputDigest.h"
 #include "core/Protocol.gen.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Twine.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 #include <cerrno>
 #include <cstdlib>
@@ -21,6 +24,10 @@ Policy::Policy(StringRef ProblemName, const std::optional<std::string> &Path, St
     return;
   }
   IsLoaded = true;
+  if (!Path)
+    noteInput(Shipped);
+  else if (const auto File = MemoryBuffer::getFile(*Path))
+    noteInput((*File)->getBuffer());
 
   rlopt_tensor Input;
   while (rlopt_model_input_at(&Model, Inputs.size(), &Input) == RLOPT_OK)
@@ -85,7 +92,7 @@ float *Policy::run(Scratch &Memory, LLVMContext &Context) const {
 }
 
 void Policy::report(LLVMContext &Context, const Twine &Cause) const {
-  Context.emitError("rlopt: " + DisplayName + ": " + Cause);
+  reportError(Context, DisplayName + ": " + Cause);
 }
 
 } // namespace rlopt

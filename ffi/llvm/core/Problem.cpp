@@ -1,4 +1,5 @@
 #include "core/Problem.h"
+#include "core/Errors.h"
 #include "core/Options.h"
 
 #include "llvm/IR/LLVMContext.h"
@@ -8,8 +9,8 @@ using namespace llvm;
 namespace rlopt {
 
 bool checkConfiguration(LLVMContext &Context) {
-  if (const std::string &Failure = applySelectorOptions(); !Failure.empty()) {
-    Context.emitError(Failure);
+  if (const std::string &Failure = applyCarriedOptions(); !Failure.empty()) {
+    reportError(Context, Failure);
     return false;
   }
   bool AllAreUsable = true;

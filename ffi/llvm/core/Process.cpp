@@ -1,6 +1,5 @@
 #include "core/Process.h"
-
-#include "llvm/Support/ErrorHandling.h"
+#include "core/Errors.h"
 
 #include <cerrno>
 #include <csignal>
@@ -15,7 +14,7 @@ namespace rlopt {
 
 void checkSystemCall(bool Succeeded, const Twine &What) {
   if (!Succeeded)
-    report_fatal_error("rlopt: " + What + ": " + std::strerror(errno), /*gen_crash_diag=*/false);
+    exitWithError(What + ": " + std::strerror(errno));
 }
 
 void *allocateSharedBytes(size_t Size) {

@@ -1,5 +1,6 @@
 #include "core/Record.h"
-#include "core/Process.h"
+#include "core/Errors.h"
+#include "core/Files.h"
 #include "core/SymbolId.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -12,18 +13,11 @@ namespace rlopt {
 
 void Record::addLine(const json::Value &Line) { raw_string_ostream(Bytes) << Line << "\n"; }
 
-Error Record::save(StringRef Path) const {
-  return writeToOutput(Path, [&](raw_ostream &File) {
-    File << Bytes;
-    return Error::success();
-  });
-}
+Error Record::save(StringRef Path) const { return replaceFile(Path, Bytes); }
 
 static void writeOrExit(StringRef Path, sys::fs::OpenFlags Flags, StringRef Bytes) {
-  std::error_code Failure;
-  raw_fd_ostream File(Path, Failure, Flags);
-  checkSystemCall(!Failure, "cannot write " + Path);
-  File << Bytes;
+  if (Error Failure = writeFile(Path, Bytes, Flags))
+    exitWithError("cannot record the episode: " + toString(std::move(Failure)));
 }
 
 void Record::writeFirstPart(StringRef Path) const { writeOrExit(Path, sys::fs::OF_None, Bytes); }

@@ -30,7 +30,7 @@ public:
   llvm::Error save(llvm::StringRef Path) const;
 
   // These write a record in parts, which may come from different forked processes. They end the
-  // process if the file cannot be opened.
+  // process if the file cannot be written.
   void writeFirstPart(llvm::StringRef Path) const;
   void writeNextPart(llvm::StringRef Path) const;
 

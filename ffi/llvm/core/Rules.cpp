@@ -1,4 +1,7 @@
 #include "core/Rules.h"
+#include "core/Errors.h"
+#include "core/Files.h"
+#include "core/InputDigest.h"
 #include "core/ModuleKey.h"
 #include "core/Pack.h"
 #include "core/Protocol.gen.h"
@@ -28,26 +31,25 @@ std::optional<bool> Rules::lookup(uint64_t Id) const {
 // Returns the bytes of the module's rules from a pack, or from a file that has only those rules.
 static Expected<std::optional<StringRef>> readRules(StringRef Path, bool IsPack, uint64_t Key) {
   if (sys::fs::exists(Path) && !sys::fs::is_regular_file(Path))
-    return createStringError("not a regular file");
+    return makeError("not a regular file");
   // A process is given only one such file, so it stays mapped for all of its modules.
   static const auto File =
       MemoryBuffer::getFile(Path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!File)
     return errorCodeToError(File.getError());
-  if (IsPack)
-    return searchPack((*File)->getBuffer(), Key);
-  return (*File)->getBuffer();
+  if (!IsPack)
+    return (*File)->getBuffer();
+  // The header has a checksum of the index, which has one of each module's rules.
+  noteInput((*File)->getBuffer().take_front(sizeof(protocol::PackHeader)));
+  return searchPack((*File)->getBuffer(), Key);
 }
 
 static void writeKeyFile(const Module &M, uint64_t Key, bool IsTuned) {
-  Error Failure = writeToOutput(options::Key, [&](raw_ostream &File) {
-    File << utohexstr(Key, /*LowerCase=*/true, /*Width=*/16) << " "
-         << (IsTuned ? protocol::TunedWord : protocol::UntunedWord) << " "
-         << Triple(M.getTargetTriple()).str() << "\n";
-    return Error::success();
-  });
-  if (Failure)
-    M.getContext().emitError("rlopt: cannot write the key: " + toString(std::move(Failure)));
+  const std::string Line = utohexstr(Key, /*LowerCase=*/true, /*Width=*/16) + " " +
+                           (IsTuned ? protocol::TunedWord : protocol::UntunedWord) + " " +
+                           Triple(M.getTargetTriple()).str() + "\n";
+  if (Error Failure = replaceFile(options::Key, Line))
+    reportError(M.getContext(), "cannot write the key: " + toString(std::move(Failure)));
 }
 
 std::optional<Rules> findRules(const Module &M, uint64_t Settings) {
@@ -60,7 +62,7 @@ std::optional<Rules> findRules(const Module &M, uint64_t Settings) {
   std::optional<StringRef> Bytes;
   if (!Path.empty())
     if (Error Failure = readRules(Path, IsPack, Key).moveInto(Bytes))
-      M.getContext().emitError("rlopt: '" + Path + "': " + toString(std::move(Failure)));
+      reportError(M.getContext(), "'" + Path + "': " + toString(std::move(Failure)));
 
   if (!options::Key.empty())
     writeKeyFile(M, Key, Bytes.has_value());

@@ -1,4 +1,5 @@
 #include "core/TrainingLog.h"
+#include "core/Errors.h"
 
 using namespace llvm;
 
@@ -15,7 +16,7 @@ TrainingLog::TrainingLog(const Module &M, const std::vector<TensorSpec> &Tensors
 TrainingLog::~TrainingLog() {
   Logger.flush();
   if (Error Failure = Contents.save(Path))
-    Context.emitError("rlopt: cannot record the episode: " + toString(std::move(Failure)));
+    reportError(Context, "cannot record the episode: " + toString(std::move(Failure)));
 }
 
 void TrainingLog::addObservation(ArrayRef<const void *> Tensors) {

@@ -13,6 +13,8 @@ static const char *nameInRemarks(DecidedBy Source) {
   case DecidedBy::ObviousSite:
   case DecidedBy::Heuristic:
     return "LLVM's heuristic";
+  case DecidedBy::FragileCode:
+    return "LLVM's heuristic, which this code counts on";
   case DecidedBy::Policy:
     return "rlopt's policy";
   case DecidedBy::Replay:
@@ -25,13 +27,28 @@ static const char *nameInRemarks(DecidedBy Source) {
   llvm_unreachable("the switch covers every source");
 }
 
+Advice::Advice(InlineAdvisor *Advisor, CallGraphState &State, CallBase &Site,
+               OptimizationRemarkEmitter &ORE, Decision Made)
+    : InlineAdvice(Advisor, Site, ORE, Made.Inline), State(State),
+      CalleeCounts(State.counts(*Callee)), Source(Made.Source) {
+  // The caller's counts must be known from before it changes.
+  State.counts(*Caller);
+}
+
 void Advice::onInlined(bool CalleeWasDeleted) {
   auto AddSource = [&](OptimizationRemark &Remark) {
     Remark << " by " << ore::NV("By", nameInRemarks(Source));
   };
   emitInlinedInto(ORE, DLoc, Block, *Callee, *Caller, /*IsMandatory=*/false, AddSource, "inline");
-  Repair.apply(FAM);
-  static_cast<MLInlineAdvisor *>(Advisor)->onSuccessfulInlining(*this, CalleeWasDeleted);
+  State.noteInlining(*Caller, *Callee, CalleeCounts, CalleeWasDeleted);
+}
+
+void Advice::recordUnsuccessfulInliningImpl(const InlineResult &Result) {
+  ORE.emit([&] {
+    return OptimizationRemarkMissed("inline", "NotInlined", DLoc, Block)
+           << "'" << ore::NV("Callee", Callee) << "' cannot be inlined into '"
+           << ore::NV("Caller", Caller) << "': " << ore::NV("Reason", Result.getFailureReason());
+  });
 }
 
 void Advice::recordUnattemptedInliningImpl() {

@@ -3,29 +3,29 @@
 #ifndef RLOPT_LLVM_INLINING_ADVICE_H
 #define RLOPT_LLVM_INLINING_ADVICE_H
 
-#include "compat/DominatorRepair.h"
-#include "compat/MLInlineAdvisor.h"
+#include "inlining/CallGraphState.h"
 #include "inlining/Decision.h"
+
+#include "llvm/Analysis/InlineAdvisor.h"
 
 namespace rlopt::inlining {
 
-// The base class's remarks list the value of every feature. This class words its remarks as LLVM's
-// own inliner does, and adds who made the decision.
-class Advice final : public llvm::MLInlineAdvice {
+// The remarks are worded as those of LLVM's own inliner are, and add who made the decision.
+class Advice final : public llvm::InlineAdvice {
 public:
-  Advice(llvm::MLInlineAdvisor *Advisor, llvm::FunctionAnalysisManager &FAM, llvm::CallBase &Site,
-         llvm::OptimizationRemarkEmitter &ORE, Decision Made)
-      : MLInlineAdvice(Advisor, Site, ORE, Made.Inline), FAM(FAM), Repair(Site),
-        Source(Made.Source) {}
+  Advice(llvm::InlineAdvisor *Advisor, CallGraphState &State, llvm::CallBase &Site,
+         llvm::OptimizationRemarkEmitter &ORE, Decision Made);
 
 private:
   void recordInliningImpl() override { onInlined(/*CalleeWasDeleted=*/false); }
   void recordInliningWithCalleeDeletedImpl() override { onInlined(/*CalleeWasDeleted=*/true); }
+  void recordUnsuccessfulInliningImpl(const llvm::InlineResult &Result) override;
   void recordUnattemptedInliningImpl() override;
   void onInlined(bool CalleeWasDeleted);
 
-  llvm::FunctionAnalysisManager &FAM;
-  const compat::DominatorRepair Repair;
+  CallGraphState &State;
+  // The callee may be gone by the time that the inliner reports back.
+  const FunctionCounts CalleeCounts;
   const DecidedBy Source;
 };
 

@@ -9,6 +9,8 @@ namespace rlopt::inlining {
 enum class DecidedBy {
   // The callee has the always_inline attribute.
   Attribute,
+  // The build may count on LLVM's decision, so that stands whichever it is.
+  FragileCode,
   // The guard found the site obvious, so LLVM's decision to inline it stands.
   ObviousSite,
   Heuristic,
@@ -22,6 +24,11 @@ enum class DecidedBy {
 struct Decision {
   bool Inline;
   DecidedBy Source;
+
+  // Whether no policy, replay or rule could have decided otherwise.
+  bool isForced() const {
+    return Source == DecidedBy::FragileCode || Source == DecidedBy::ObviousSite;
+  }
 };
 
 } // namespace rlopt::inlining

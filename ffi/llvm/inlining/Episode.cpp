@@ -1,6 +1,5 @@
 #include "inlining/Episode.h"
 #include "core/SymbolId.h"
-#include "inlining/Features.h"
 #include "inlining/Protocol.gen.h"
 
 using namespace llvm;
@@ -13,7 +12,9 @@ static constexpr const char *DecisionTensors[] = {protocol::CallerTensor, protoc
                                                   protocol::DecisionTensor};
 
 static std::vector<TensorSpec> episodeTensors() {
-  std::vector<TensorSpec> Tensors = featureTensors();
+  std::vector<TensorSpec> Tensors;
+  for (const char *Name : featureNames())
+    Tensors.push_back(TensorSpec::createSpec<int64_t>(Name, {1}));
   for (const char *Name : DecisionTensors)
     Tensors.push_back(TensorSpec::createSpec<int64_t>(Name, {1}));
   return Tensors;
@@ -21,16 +22,16 @@ static std::vector<TensorSpec> episodeTensors() {
 
 Episode::Episode(const Module &M) : Log(M, episodeTensors(), protocol::EpisodeContext) {}
 
-void Episode::add(const CallBase &Site, const MLModelRunner &Runner, Decision Made) {
-  const bool IsForced = Made.Source == DecidedBy::ObviousSite;
+void Episode::add(const CallBase &Site, const SiteFeatures &Features, Decision Made) {
   const bool IsRefused = Made.Source == DecidedBy::GuardRefusal;
   const uint64_t Values[] = {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()),
-                             IsForced, IsRefused, Made.Inline};
+                             Made.isForced(), IsRefused, Made.Inline};
   static_assert(std::size(Values) == std::size(DecisionTensors));
 
   SmallVector<const void *, 128> Observation;
-  for (size_t Index = 0; Index < featureTensors().size(); ++Index)
-    Observation.push_back(Runner.getTensorUntyped(Index));
+  const FeatureValues Inputs = Features.values();
+  for (const int64_t &Value : Inputs)
+    Observation.push_back(&Value);
   for (const uint64_t &Value : Values)
     Observation.push_back(&Value);
   Log.addObservation(Observation);

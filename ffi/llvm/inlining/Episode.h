@@ -5,9 +5,7 @@
 
 #include "core/TrainingLog.h"
 #include "inlining/Decision.h"
-
-#include "llvm/Analysis/MLModelRunner.h"
-#include "llvm/IR/InstrTypes.h"
+#include "inlining/Features.h"
 
 namespace rlopt::inlining {
 
@@ -16,8 +14,7 @@ class Episode {
 public:
   explicit Episode(const llvm::Module &M);
 
-  // Adds a decision. The runner must hold the site's features.
-  void add(const llvm::CallBase &Site, const llvm::MLModelRunner &Runner, Decision Made);
+  void add(const llvm::CallBase &Site, const SiteFeatures &Features, Decision Made);
 
 private:
   TrainingLog Log;

@@ -1,7 +1,9 @@
 #include "inlining/Features.h"
-#include "compat/MLInlineAdvisor.h"
 #include "inlining/Protocol.gen.h"
 
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/InlineCost.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
@@ -11,18 +13,17 @@ namespace rlopt::inlining {
 namespace {
 
 #define RLOPT_NAME(Name) #Name,
-constexpr std::string_view FeatureNames[] = {RLOPT_INLINE_FEATURES(RLOPT_NAME)};
+constexpr const char *ListedNames[] = {RLOPT_INLINE_FEATURES(RLOPT_NAME)};
 #undef RLOPT_NAME
 
 constexpr bool isFeature(std::string_view Name) {
-  for (std::string_view Feature : FeatureNames)
+  for (std::string_view Feature : ListedNames)
     if (Feature == Name)
       return true;
   return false;
 }
 
-static_assert(FeatureNames[0] == protocol::DefaultFeature &&
-                  isFeature(protocol::CalleeIsLinkonceFeature) &&
+static_assert(isFeature(protocol::DefaultFeature) && isFeature(protocol::CalleeIsLinkonceFeature) &&
                   isFeature(protocol::CalleeInstructionsFeature),
               "the Rust code asks for these features by name");
 
@@ -30,16 +31,6 @@ static_assert(FeatureNames[0] == protocol::DefaultFeature &&
 // every site would take quadratic time.
 constexpr int64_t MaxUses = 64;
 constexpr int64_t MaxCalls = 4;
-
-// Whether the mangled name is in the namespace std or __gnu_cxx. The standard library's templates
-// are likely to be instantiated by other modules too.
-bool isInStd(const Function &F) {
-  StringRef Name = F.getName();
-  if (!Name.consume_front("_Z"))
-    return false;
-  Name = Name.ltrim("ZNKRO");
-  return Name.starts_with("S") || Name.starts_with("9__gnu_cxx");
-}
 
 // Most intrinsics become plain instructions, but those like memcpy may become calls.
 bool isRealCall(const Instruction &I) {
@@ -105,36 +96,80 @@ void describeSite(const CallBase &Site, SiteFeatures &F) {
 
 } // namespace
 
-const std::vector<TensorSpec> &featureTensors() {
-  static const std::vector<TensorSpec> Specs = [] {
-    std::vector<TensorSpec> All = compat::llvmInlineFeatures();
-    for (std::string_view Name : FeatureNames)
-      All.push_back(TensorSpec::createSpec<int64_t>(std::string(Name), {1}));
+ArrayRef<const char *> featureNames() {
+  static const auto Names = [] {
+    SmallVector<const char *, 0> All;
+    append_range(All, compat::InlineCostFeatureNames);
+    append_range(All, ListedNames);
     return All;
   }();
-  return Specs;
+  return Names;
 }
 
-void SiteFeatures::store(MLModelRunner &Runner) const {
-  size_t Index = compat::llvmInlineFeatures().size();
-#define RLOPT_STORE(Name) *Runner.getTensor<int64_t>(Index++) = Name;
-  RLOPT_INLINE_FEATURES(RLOPT_STORE)
-#undef RLOPT_STORE
+FeatureValues SiteFeatures::values() const {
+  FeatureValues Values(Costs.begin(), Costs.end());
+  Values.resize(std::size(compat::InlineCostFeatureNames));
+#define RLOPT_VALUE(Name) Name,
+  Values.append({RLOPT_INLINE_FEATURES(RLOPT_VALUE)});
+#undef RLOPT_VALUE
+  return Values;
 }
 
-SiteFeatures FeatureExtractor::extract(const CallBase &Site, bool HeuristicInlines,
-                                       int64_t CallerInstructions) {
-  const Function &Caller = *Site.getCaller();
-  const Function &Callee = *Site.getCalledFunction();
+bool isInStd(StringRef Name) {
+  if (!Name.consume_front("_Z"))
+    return false;
+  Name = Name.ltrim("ZNKRO");
+  return Name.starts_with("S") || Name.starts_with("9__gnu_cxx");
+}
+
+bool FeatureExtractor::describeCosts(CallBase &Site, SiteFeatures &F) {
+  auto GetAssumptions = [&](Function &Any) -> AssumptionCache & {
+    return FAM.getResult<AssumptionAnalysis>(Any);
+  };
+  TargetTransformInfo &TTI = FAM.getResult<TargetIRAnalysis>(*Site.getCalledFunction());
+  const std::optional<int> Estimate = getInliningCostEstimate(Site, TTI, GetAssumptions);
+  if (!Estimate)
+    return false;
+  const auto Costs = getInliningCostFeatures(Site, TTI, GetAssumptions);
+  if (!Costs)
+    return false;
+  F.cost_estimate = *Estimate;
+  F.Costs = *Costs;
+  F.nr_ctant_params = count_if(Site.args(), [](const Use &U) { return isa<Constant>(U); });
+  return true;
+}
+
+void FeatureExtractor::describeCallGraph(Function &Caller, Function &Callee, SiteFeatures &F) {
+  const FunctionCounts OfCaller = State.counts(Caller), OfCallee = State.counts(Callee);
+  F.node_count = State.nodeCount();
+  F.edge_count = State.edgeCount();
+  F.callsite_height = State.height(Caller);
+  F.caller_users = OfCaller.Users;
+  F.caller_instructions = OfCaller.Instructions;
+  F.caller_basic_block_count = OfCaller.Blocks;
+  F.caller_conditionally_executed_blocks = OfCaller.ConditionalBlocks;
+  F.is_caller_avail_external = Caller.hasAvailableExternallyLinkage();
+  F.callee_users = OfCallee.Users;
+  F.callee_basic_block_count = OfCallee.Blocks;
+  F.callee_conditionally_executed_blocks = OfCallee.ConditionalBlocks;
+  F.is_callee_avail_external = Callee.hasAvailableExternallyLinkage();
+}
+
+std::optional<SiteFeatures> FeatureExtractor::extract(CallBase &Site) {
+  Function &Caller = *Site.getCaller();
+  Function &Callee = *Site.getCalledFunction();
+  SiteFeatures F;
+  if (!describeCosts(Site, F))
+    return std::nullopt;
+  describeCallGraph(Caller, Callee, F);
+
   const History Past = Histories.lookup(Callee.getName());
   std::optional<int64_t> &InitialInstructions = Histories[Caller.getName()].InitialInstructions;
-  InitialInstructions = InitialInstructions.value_or(CallerInstructions);
+  InitialInstructions = InitialInstructions.value_or(F.caller_instructions);
 
-  SiteFeatures F;
-  F.inlining_default = HeuristicInlines;
   F.callee_is_local = Callee.hasLocalLinkage();
   F.callee_is_linkonce = Callee.hasLinkOnceLinkage();
-  F.callee_in_std = isInStd(Callee);
+  F.callee_in_std = isInStd(Callee.getName());
   F.callee_is_destructor = isDestructor(Callee);
   // The name of a local function may hold a hash of the source's path, so its length is not used.
   F.callee_name_length = Callee.hasLinkOnceLinkage() ? Callee.getName().size() : 0;
@@ -146,9 +181,8 @@ SiteFeatures FeatureExtractor::extract(const CallBase &Site, bool HeuristicInlin
   F.callee_times_refused = Past.TimesKept;
   F.caller_is_local = Caller.hasLocalLinkage();
   F.caller_is_linkonce = Caller.hasLinkOnceLinkage();
-  F.caller_in_std = isInStd(Caller);
-  F.caller_instructions = CallerInstructions;
-  F.caller_growth = CallerInstructions - *InitialInstructions;
+  F.caller_in_std = isInStd(Caller.getName());
+  F.caller_growth = F.caller_instructions - *InitialInstructions;
   F.caller_calls = countCalls(Caller);
   F.caller_has_personality = Caller.hasPersonalityFn();
   describeBody(Callee, F);

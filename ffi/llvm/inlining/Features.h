@@ -1,18 +1,34 @@
-// What a policy sees of a call site, which is LLVM's own features and then those listed here.
+// What a policy sees of a call site: the features of LLVM's cost model, and then those listed here.
 //
-// LLVM's features say what inlining costs in the caller. Most of these say whether it earns that
-// back, by leaving the callee and its unwind entry out of the linked program.
+// Up to `inlining_default` they are those of LLVM's own ML advisor, which say what inlining costs
+// in the caller. Most of the others say whether it earns that back, by leaving the callee and its
+// unwind entry out of the linked program.
 
 #ifndef RLOPT_LLVM_INLINING_FEATURES_H
 #define RLOPT_LLVM_INLINING_FEATURES_H
 
+#include "compat/InlineCostFeatures.h"
+#include "inlining/CallGraphState.h"
+
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Analysis/MLModelRunner.h"
 #include "llvm/IR/InstrTypes.h"
 
 // Models bind features by name, so the meaning of a name must never change. docs/features.md
 // defines them.
 #define RLOPT_INLINE_FEATURES(M)                                                                   \
+  M(callee_basic_block_count)                                                                      \
+  M(callsite_height)                                                                               \
+  M(node_count)                                                                                    \
+  M(nr_ctant_params)                                                                               \
+  M(cost_estimate)                                                                                 \
+  M(edge_count)                                                                                    \
+  M(caller_users)                                                                                  \
+  M(caller_conditionally_executed_blocks)                                                          \
+  M(caller_basic_block_count)                                                                      \
+  M(callee_conditionally_executed_blocks)                                                          \
+  M(callee_users)                                                                                  \
+  M(is_callee_avail_external)                                                                      \
+  M(is_caller_avail_external)                                                                      \
   M(inlining_default)                                                                              \
   M(callee_is_local)                                                                               \
   M(callee_is_linkonce)                                                                            \
@@ -52,23 +68,33 @@
 
 namespace rlopt::inlining {
 
-// Returns every feature in the order of the runner's tensors. Each is a single int64.
-const std::vector<llvm::TensorSpec> &featureTensors();
+// Returns the name of every feature. Each is a single int64.
+llvm::ArrayRef<const char *> featureNames();
+
+// The values of all features, in the order of their names.
+using FeatureValues = llvm::SmallVector<int64_t, 80>;
 
 struct SiteFeatures {
+  llvm::InlineCostFeatures Costs = {};
 #define RLOPT_DECLARE(Name) int64_t Name = 0;
   RLOPT_INLINE_FEATURES(RLOPT_DECLARE)
 #undef RLOPT_DECLARE
 
-  // Writes these features into the runner's tensors, after LLVM's own.
-  void store(llvm::MLModelRunner &Runner) const;
+  FeatureValues values() const;
 };
+
+// Whether a mangled name is in the namespace std or __gnu_cxx.
+bool isInStd(llvm::StringRef Name);
 
 // Computes the features above for one module.
 class FeatureExtractor {
 public:
-  SiteFeatures extract(const llvm::CallBase &Site, bool HeuristicInlines,
-                       int64_t CallerInstructions);
+  FeatureExtractor(llvm::FunctionAnalysisManager &FAM, CallGraphState &State)
+      : FAM(FAM), State(State) {}
+
+  // Returns nothing if LLVM's cost model finds that the site cannot be inlined at any cost. The
+  // feature `inlining_default` is left for the advisor to fill in.
+  std::optional<SiteFeatures> extract(llvm::CallBase &Site);
 
   // Counts a decision, for the features of the callee's later sites.
   void noteDecision(const llvm::Function &Callee, bool Inline);
@@ -81,6 +107,11 @@ private:
     std::optional<int64_t> InitialInstructions;
   };
 
+  bool describeCosts(llvm::CallBase &Site, SiteFeatures &F);
+  void describeCallGraph(llvm::Function &Caller, llvm::Function &Callee, SiteFeatures &F);
+
+  llvm::FunctionAnalysisManager &FAM;
+  CallGraphState &State;
   // The key is the function's name. The address of a deleted function may be reused by another, so
   // with addresses as keys, one build could differ from the next.
   llvm::StringMap<History> Histories;

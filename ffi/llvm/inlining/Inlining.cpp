@@ -1,14 +1,18 @@
 // Puts the inlining advisor into the optimizer's pipeline.
 
 #include "core/Batch.h"
+#include "core/Errors.h"
+#include "core/InputDigest.h"
 #include "core/Options.h"
 #include "core/Problem.h"
+#include "core/Targets.h"
 #include "inlining/PolicyAdvisor.h"
 #include "inlining/PolicyRunner.h"
 
-#include "llvm/Analysis/NoInferenceModelRunner.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+
+#include <mutex>
 
 using namespace llvm;
 
@@ -22,6 +26,13 @@ thread_local ModuleAnalysisManager *CurrentAnalyses = nullptr;
 
 bool usesPolicy() { return !options::KeepInliner && !options::Heuristic; }
 
+void warnIfNothingIsHot(const Module &M) {
+  static std::once_flag Once;
+  if (options::KeepHot && !M.getProfileSummary(/*IsCS=*/false))
+    std::call_once(Once, printWarning,
+                   "--keep-hot has no effect without a profile: compile with -fprofile-use");
+}
+
 InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlineParams Params,
                              InlineContext IC) {
   // The early inliner runs before a profile's instrumentation. With other decisions there, the
@@ -30,21 +41,25 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlinePara
     return new DefaultInlineAdvisor(M, FAM, Params, IC);
 
   // The first inlining decision comes next, so this is the last point that all rollouts share.
-  if (applySelectorOptions().empty() && Batch::isRequested() && !isBatchClaimed())
+  if (applyCarriedOptions().empty() && Batch::isRequested() && !isBatchClaimed())
     Batch().forkCompilations();
 
   // Every optimizing pipeline has an inliner, including those of the linker, so this is where the
   // configuration of all problems is checked. An error cannot stop the pipeline from here, but the
   // compiler throws away its result.
-  if (!checkConfiguration(M.getContext()) || options::KeepInliner)
-    return new DefaultInlineAdvisor(M, FAM, Params, IC);
-
-  std::unique_ptr<MLModelRunner> Runner;
-  if (usesPolicy())
-    Runner = std::make_unique<PolicyRunner>(M.getContext(), inliningPolicy());
-  else
-    Runner = std::make_unique<NoInferenceModelRunner>(M.getContext(), featureTensors());
-  return new PolicyAdvisor(M, *CurrentAnalyses, Params, std::move(Runner));
+  const bool IsUsable = checkConfiguration(M.getContext());
+  InlineAdvisor *Advisor;
+  if (!IsUsable || options::KeepInliner || isTargetLeftToLLVM(M)) {
+    Advisor = new DefaultInlineAdvisor(M, FAM, Params, IC);
+  } else {
+    warnIfNothingIsHot(M);
+    const Policy *Model = usesPolicy() ? &inliningPolicy() : nullptr;
+    Advisor = new PolicyAdvisor(M, *CurrentAnalyses, FAM, Params, IC, Model);
+  }
+  // By now every model is loaded, and the advisor has opened the pack.
+  if (IC.LTOPhase == ThinOrFullLTOPhase::ThinLTOPreLink)
+    addInputDigest(M);
+  return Advisor;
 }
 
 struct InliningProblem final : Problem {

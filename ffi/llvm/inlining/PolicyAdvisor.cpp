@@ -1,7 +1,7 @@
 #include "inlining/PolicyAdvisor.h"
 #include "core/Deduplication.h"
+#include "core/Errors.h"
 #include "inlining/Advice.h"
-#include "inlining/PolicyRunner.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
@@ -14,13 +14,22 @@ using namespace llvm;
 
 namespace rlopt::inlining {
 
-PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, InlineParams Params,
-                             std::unique_ptr<MLModelRunner> Runner)
-    : MLInlineAdvisor(M, MAM, compat::runnerArgument(Runner),
-                      [this](CallBase &Site) { return heuristicInlines(Site); }),
-      Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
+// A ThinLTO corpus holds the modules as the linker sees them, but clang compiles those.
+static bool hasImports(InlineContext Context) {
+  const cl::Option *IsImported = cl::getRegisteredOptions().lookup("thinlto-assume-merged");
+  return Context.LTOPhase == ThinOrFullLTOPhase::ThinLTOPostLink ||
+         (IsImported && IsImported->getNumOccurrences());
+}
+
+PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, FunctionAnalysisManager &FAM,
+                             InlineParams Params, InlineContext Context, const Policy *Model)
+    : InlineAdvisor(M, FAM), Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
+      State(M, FAM, MAM.getResult<LazyCallGraphAnalysis>(M)), Extractor(FAM, State),
+      Fragile(findHazards(M, FAM, hasImports(Context))),
       TunedRules(findRules(M, Params.DefaultThreshold)),
       GrowthGuard(guardKind(), moduleSize(), options::Growth) {
+  if (Model)
+    Runner.emplace(*Model);
   if (!options::Record.empty())
     Recording.emplace(M);
 }
@@ -38,37 +47,54 @@ protocol::GuardKind PolicyAdvisor::guardKind() const {
   return options::Guard;
 }
 
-int64_t PolicyAdvisor::moduleSize() const {
+int64_t PolicyAdvisor::moduleSize() {
   int64_t Instructions = 0;
   for (Function &F : M)
     if (!F.isDeclarationForLinker())
-      Instructions += getIRSize(F);
+      Instructions += State.counts(F).Instructions;
   return Instructions;
 }
 
-std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getAdviceFromModel(CallBase &Site,
-                                                                  OptimizationRemarkEmitter &ORE) {
-  const SiteFeatures Features =
-      Extractor.extract(Site, heuristicInlines(Site), getIRSize(*Site.getCaller()));
-  Features.store(*ModelRunner);
+std::unique_ptr<InlineAdvice> PolicyAdvisor::getAdviceImpl(CallBase &Site) {
+  OptimizationRemarkEmitter &ORE = getCallerORE(Site);
+  const MandatoryInliningKind Kind = getMandatoryKind(Site, FAM, ORE);
+  if (Kind == MandatoryInliningKind::Never || Site.getCaller() == Site.getCalledFunction() ||
+      !State.isReachable(*Site.getParent()))
+    return getMandatoryAdvice(Site, /*Inline=*/false);
+  if (Kind == MandatoryInliningKind::Always)
+    return getMandatoryAdvice(Site, /*Inline=*/true);
 
-  const Decision Made = decide(Site, Features);
-  if (Made.Source != DecidedBy::ObviousSite)
+  // This bounds the harm that a policy without a guard can do.
+  const bool IsFragile = Fragile.contains(Site);
+  if (State.hasDoubled() && !IsFragile)
+    return getMandatoryAdvice(Site, /*Inline=*/false);
+
+  std::optional<SiteFeatures> Features = Extractor.extract(Site);
+  if (!Features)
+    return getMandatoryAdvice(Site, /*Inline=*/false);
+  Features->inlining_default = heuristicInlines(Site);
+
+  const Decision Made = decide(Site, *Features, IsFragile);
+  if (!Made.isForced())
     AppliedDecisions += Made.Inline ? '1' : '0';
   Extractor.noteDecision(*Site.getCalledFunction(), Made.Inline);
   if (Recording)
-    Recording->add(Site, *ModelRunner, Made);
-  return std::make_unique<Advice>(this, FAM, Site, ORE, Made);
+    Recording->add(Site, *Features, Made);
+  return std::make_unique<Advice>(this, State, Site, ORE, Made);
 }
 
-std::unique_ptr<MLInlineAdvice> PolicyAdvisor::getMandatoryAdviceImpl(CallBase &Site) {
-  return std::make_unique<Advice>(this, FAM, Site, getCallerORE(Site),
-                                  Decision{true, DecidedBy::Attribute});
+std::unique_ptr<InlineAdvice> PolicyAdvisor::getMandatoryAdvice(CallBase &Site, bool Inline) {
+  OptimizationRemarkEmitter &ORE = getCallerORE(Site);
+  if (!Inline || !State.isReachable(*Site.getParent()))
+    return std::make_unique<InlineAdvice>(this, Site, ORE, /*IsInliningRecommended=*/false);
+  return std::make_unique<Advice>(this, State, Site, ORE, Decision{true, DecidedBy::Attribute});
 }
 
-Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features) {
-  // The rules count the sites as they come, so they must see the obvious ones too.
+Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features, bool IsFragile) {
+  // The rules count the sites as they come, so they must see the forced ones too.
   const std::optional<bool> Rule = TunedRules ? TunedRules->next(Site) : std::nullopt;
+  if (IsFragile)
+    return {bool(Features.inlining_default), DecidedBy::FragileCode};
   if (GrowthGuard.isObvious(Features))
     return {true, DecidedBy::ObviousSite};
 
@@ -85,18 +111,18 @@ Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features,
     return {*Replayed, DecidedBy::Replay};
 
   // In a tuned module the policy is never asked, and the sites without a rule are left to LLVM.
-  const bool IsLeftToLLVM = TunedRules ? !Rule : bool(options::Heuristic);
+  const bool IsLeftToLLVM = TunedRules ? !Rule : !Runner;
   if (IsLeftToLLVM || (options::KeepHot && isHot(*Site.getCaller())))
     return {bool(Features.inlining_default), DecidedBy::Heuristic};
   if (Rule)
     return {*Rule, DecidedBy::Rule};
-  return {policyInlines(), DecidedBy::Policy};
+  return {policyInlines(Features), DecidedBy::Policy};
 }
 
-bool PolicyAdvisor::policyInlines() {
-  Expected<size_t> Action = Sampler.choose(ModelRunner->evaluate<Logits>());
+bool PolicyAdvisor::policyInlines(const SiteFeatures &Features) {
+  Expected<size_t> Action = Sampler.choose(Runner->run(Features, M.getContext()));
   if (!Action) {
-    M.getContext().emitError("rlopt: the policy made no decision: " + toString(Action.takeError()));
+    reportError(M.getContext(), "the policy made no decision: " + toString(Action.takeError()));
     return false;
   }
   return *Action == 1;

@@ -3,49 +3,58 @@
 #ifndef RLOPT_LLVM_INLINING_POLICYADVISOR_H
 #define RLOPT_LLVM_INLINING_POLICYADVISOR_H
 
-#include "compat/MLInlineAdvisor.h"
 #include "core/Actions.h"
+#include "inlining/CallGraphState.h"
 #include "inlining/Episode.h"
+#include "inlining/FragileCode.h"
 #include "inlining/Guard.h"
+#include "inlining/PolicyRunner.h"
 #include "inlining/SiteRules.h"
+
+#include "llvm/Analysis/InlineAdvisor.h"
 
 namespace rlopt::inlining {
 
-// The base class decides the sites that must or cannot be inlined. For each other site it computes
-// LLVM's features, and then calls getAdviceFromModel.
-class PolicyAdvisor final : public llvm::MLInlineAdvisor {
+class PolicyAdvisor final : public llvm::InlineAdvisor {
 public:
-  // The runner must have the tensors of featureTensors().
-  PolicyAdvisor(llvm::Module &M, llvm::ModuleAnalysisManager &MAM, llvm::InlineParams Params,
-                std::unique_ptr<llvm::MLModelRunner> Runner);
+  // Without a policy, LLVM's heuristic takes its place.
+  PolicyAdvisor(llvm::Module &M, llvm::ModuleAnalysisManager &MAM,
+                llvm::FunctionAnalysisManager &FAM, llvm::InlineParams Params,
+                llvm::InlineContext Context, const Policy *Model);
   ~PolicyAdvisor() override;
 
+  void onPassEntry(llvm::LazyCallGraph::SCC *Component) override { State.enter(Component); }
+  void onPassExit(llvm::LazyCallGraph::SCC *Component) override { State.leave(Component); }
+
 private:
-  std::unique_ptr<llvm::MLInlineAdvice>
-  getAdviceFromModel(llvm::CallBase &Site, llvm::OptimizationRemarkEmitter &ORE) override;
-  std::unique_ptr<llvm::MLInlineAdvice> getMandatoryAdviceImpl(llvm::CallBase &Site) override;
+  std::unique_ptr<llvm::InlineAdvice> getAdviceImpl(llvm::CallBase &Site) override;
+  std::unique_ptr<llvm::InlineAdvice> getMandatoryAdvice(llvm::CallBase &Site,
+                                                         bool Inline) override;
 
   // Returns the final decision for a site, after the guard.
-  Decision decide(llvm::CallBase &Site, const SiteFeatures &Features);
-  // Returns what the replay, a rule, the policy or LLVM wants for a site that is not obvious.
+  Decision decide(llvm::CallBase &Site, const SiteFeatures &Features, bool IsFragile);
+  // Returns what the replay, a rule, the policy or LLVM wants for a site that is open.
   Decision propose(llvm::CallBase &Site, const SiteFeatures &Features, std::optional<bool> Rule);
 
-  bool policyInlines();
+  bool policyInlines(const SiteFeatures &Features);
   bool heuristicInlines(llvm::CallBase &Site);
   bool isHot(llvm::Function &Caller);
   protocol::GuardKind guardKind() const;
-  int64_t moduleSize() const;
+  int64_t moduleSize();
 
   const llvm::InlineParams Params;
   llvm::ProfileSummaryInfo &Profile;
+  CallGraphState State;
   FeatureExtractor Extractor;
+  const FragileCode Fragile;
   // This has a value if the module is tuned.
   std::optional<SiteRules> TunedRules;
   Guard GrowthGuard;
+  std::optional<PolicyRunner> Runner;
   ActionSampler Sampler;
   ActionReplay Replay;
   llvm::StringMap<bool> HotCallers;
-  // A '0' or a '1' for each decision so far that was not obvious.
+  // A '0' or a '1' for each decision so far that was not forced.
   std::string AppliedDecisions;
   std::optional<Episode> Recording;
 };

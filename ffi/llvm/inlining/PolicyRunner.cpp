@@ -1,6 +1,5 @@
 #include "inlining/PolicyRunner.h"
-#include "compat/Version.h"
-#include "inlining/Features.h"
+#include "compat/Host.h"
 #include "inlining/Protocol.gen.h"
 
 using namespace llvm;
@@ -8,6 +7,7 @@ using namespace llvm;
 namespace rlopt::inlining {
 
 RLOPT_EMBED_MODEL(shippedInliningModel, "inline-size.rlopt")
+RLOPT_EMBED_MODEL(shippedRustInliningModel, "inline-size-rust.rlopt")
 
 // A policy has never seen the sites that its guard decided during training, so it needs the same
 // guard when it is used.
@@ -23,13 +23,14 @@ static Policy loadPolicy() {
   std::optional<std::string> Path;
   if (options::Model.getNumOccurrences())
     Path = options::Model;
-  Policy Model(protocol::Problem, Path, shippedInliningModel());
+  Policy Model(protocol::Problem, Path,
+               options::InRustc ? shippedRustInliningModel() : shippedInliningModel());
   selectTrainedGuard(Model);
 
   std::vector<FeatureSpec> Features;
-  for (const TensorSpec &Tensor : featureTensors())
-    Features.push_back({Tensor.name(), RLOPT_TYPE_I64, 1, "a single int64, as the feature is"});
-  Model.bindInputs(Features, std::string("it cannot have in LLVM ") + compat::LLVMVersion);
+  for (const char *Name : featureNames())
+    Features.push_back({Name, RLOPT_TYPE_I64, 1, "a single int64, as the feature is"});
+  Model.bindInputs(Features, "it cannot have in LLVM " + compat::hostVersion());
   if (Model.bindOutput(protocol::LogitsOutput) != std::tuple_size_v<Logits>)
     Model.reject(Twine("the model has no output '") + protocol::LogitsOutput + "' of 2 f32");
   return Model;
@@ -40,14 +41,13 @@ const Policy &inliningPolicy() {
   return Model;
 }
 
-PolicyRunner::PolicyRunner(LLVMContext &Context, const Policy &Model)
-    : MLModelRunner(Context, Kind::Release, featureTensors().size()), Model(Model) {
-  Memory.reserve(Model.scratchSize());
-  for (const auto &[Index, Tensor] : enumerate(featureTensors())) {
-    // For a feature that the model does not use, the base class allocates a buffer of its own.
-    const std::optional<size_t> Offset = Model.inputOffset(Index);
-    setUpBufferForTensor(Index, Tensor, Offset ? Memory.at<int64_t>(*Offset) : nullptr);
-  }
+Logits PolicyRunner::run(const SiteFeatures &Features, LLVMContext &Context) {
+  const FeatureValues Values = Features.values();
+  for (size_t Index = 0; Index < Values.size(); ++Index)
+    if (const std::optional<size_t> Offset = Model.inputOffset(Index))
+      *Memory.at<int64_t>(*Offset) = Values[Index];
+  const float *Output = Model.run(Memory, Context);
+  return {Output[0], Output[1]};
 }
 
 } // namespace rlopt::inlining

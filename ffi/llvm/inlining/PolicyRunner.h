@@ -1,11 +1,10 @@
-// Loads the inlining policy, and presents it as the model runner that MLInlineAdvisor expects.
+// Loads the inlining policy, and runs it on a site's features.
 
 #ifndef RLOPT_LLVM_INLINING_POLICYRUNNER_H
 #define RLOPT_LLVM_INLINING_POLICYRUNNER_H
 
 #include "core/Policy.h"
-
-#include "llvm/Analysis/MLModelRunner.h"
+#include "inlining/Features.h"
 
 #include <array>
 
@@ -18,16 +17,15 @@ using Logits = std::array<float, 2>;
 // selects the guard that it was trained under unless -rlopt-guard names one.
 const Policy &inliningPolicy();
 
-// The runner has the tensors of featureTensors(), and evaluates to Logits. The features that the
-// model uses are written straight into its scratch memory, so nothing is copied for a decision.
-class PolicyRunner final : public llvm::MLModelRunner {
+// Each thread needs a runner of its own.
+class PolicyRunner {
 public:
   // The policy must be usable.
-  PolicyRunner(llvm::LLVMContext &Context, const Policy &Model);
+  explicit PolicyRunner(const Policy &Model) : Model(Model) { Memory.reserve(Model.scratchSize()); }
+
+  Logits run(const SiteFeatures &Features, llvm::LLVMContext &Context);
 
 private:
-  void *evaluateUntyped() override { return Model.run(Memory, Ctx); }
-
   const Policy &Model;
   Scratch Memory;
 };

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rlopt::AlignedBytes;
 use rlopt_toolchain::corpus::Frontend;
-use rlopt_toolchain::launcher::rustc;
+use rlopt_toolchain::launcher::ChannelPolicy;
 use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::inlining::{self, GuardKind};
@@ -39,7 +39,7 @@ pub struct Inlining {
 #[serde(rename_all = "lowercase")]
 enum FeatureSet {
     All,
-    /// Only those of LLVM's interactive channel, which is all that rustc gives.
+    /// Only those of LLVM's interactive channel, which is all that a compiler without the plugin gives.
     Llvm,
 }
 
@@ -47,8 +47,9 @@ impl Inlining {
     /// The problem with no settings of a training run: each model brings its own guard.
     pub const DEFAULT: Self = Self { guard: None, features: FeatureSet::All };
 
-    /// The policy with which the launcher answers rustc: the model in `file`, or the shipped one.
-    pub fn rustc_policy(file: Option<&Path>) -> Result<rustc::Policy> {
+    /// The policy with which the launcher answers LLVM's channel: the model in `file`, or the
+    /// shipped one that needs only LLVM's features.
+    pub fn channel_policy(file: Option<&Path>) -> Result<ChannelPolicy> {
         let model = match file {
             Some(file) => model_file::read(file)?,
             None => AlignedBytes::from(POLICY_FOR_RUSTC),
@@ -63,16 +64,11 @@ impl Inlining {
                 inlining::PROBLEM
             );
         }
-        let is_guarded = guard_in_rustc(&model) != GuardKind::None;
-        Ok(rustc::Policy { model, file: file.map(Into::into), is_guarded })
+        // The full guard needs the plugin's features, so any guard becomes the simple one.
+        let guard = model_file::metadata(&model, inlining::GUARD_KEY);
+        let is_guarded = guard != Some(GuardKind::None.name());
+        Ok(ChannelPolicy { model, file: file.map(Into::into), is_guarded })
     }
-}
-
-/// The full guard needs the plugin's features. In rustc, a model that was trained under any guard
-/// gets the simple one.
-fn guard_in_rustc(model: &AlignedBytes) -> GuardKind {
-    let trained_under = model_file::metadata(model, inlining::GUARD_KEY);
-    if trained_under == Some(GuardKind::None.name()) { GuardKind::None } else { GuardKind::Simple }
 }
 
 impl Problem for Inlining {
@@ -166,8 +162,7 @@ impl Problem for Inlining {
         Ok(Box::new(parse_settings::<Self>(settings)?))
     }
 
-    fn for_model(&self, model: &AlignedBytes, frontend: Frontend) -> Box<dyn Problem> {
-        let guard = (frontend == Frontend::Rustc).then(|| guard_in_rustc(model));
-        Box::new(Self { guard, ..Self::DEFAULT })
+    fn for_model(&self, _: &AlignedBytes, _: Frontend) -> Box<dyn Problem> {
+        Box::new(Self::DEFAULT)
     }
 }

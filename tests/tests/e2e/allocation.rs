@@ -6,8 +6,7 @@ use rlopt::{AlignedBytes, Model};
 use rlopt_export::graph::Dense;
 use rlopt_export::policy::Scorer;
 use rlopt_export::{Precision, Session, compile};
-use rlopt_tests::Sandbox;
-use rlopt_toolchain::compiler::LLVM_MAJORS;
+use rlopt_tests::{Sandbox, TESTED_MAJORS};
 
 /// Loops with far more live values than there are registers, around calls and shifts, which need
 /// registers of their own.
@@ -90,7 +89,7 @@ fn even_perverse_policies_end_and_give_right_programs() {
         sandbox.write(name, &*policy(problem, feature, slope));
     }
     for (major, flags) in
-        LLVM_MAJORS.into_iter().flat_map(|major| [(major, "-g"), (major, "-flto=thin")])
+        TESTED_MAJORS.into_iter().flat_map(|major| [(major, "-g"), (major, "-flto=thin")])
     {
         let build = |wrap: &str| {
             let compiler = format!("{wrap} clang-{major} -O2 {flags} -fuse-ld=lld");

@@ -2,8 +2,7 @@
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use rlopt_tests::Sandbox;
-use rlopt_toolchain::compiler::LLVM_MAJORS;
+use rlopt_tests::{Sandbox, TESTED_MAJORS};
 
 const LIBRARY: &str =
     "int use(int); int large(int x) { return use(use(x) * use(x + 1)) + use(x + 2); }";
@@ -14,7 +13,7 @@ int main(int one, char **argv) { return large(one) + large(one + 1) - 15; }";
 #[test]
 fn awkward_code_compiles_correctly_whatever_the_policy() {
     let sandbox = Sandbox::with_policies();
-    for major in LLVM_MAJORS {
+    for major in TESTED_MAJORS {
         sandbox.ok(&format!(
             r#"clang++-{major} -std=c++20 -Oz -g -emit-llvm -Xclang -disable-llvm-passes -c "$CHECKOUT/tests/programs/awkward.cpp"
             : > empty.cpp"#
@@ -40,7 +39,8 @@ fn the_policy_decides_in_lld_and_threads_change_nothing() {
     let sandbox = Sandbox::with_policies();
     sandbox.write("library.c", LIBRARY);
     sandbox.write("main.c", MAIN);
-    for (major, lto) in LLVM_MAJORS.into_iter().flat_map(|major| [(major, "thin"), (major, "full")])
+    for (major, lto) in
+        TESTED_MAJORS.into_iter().flat_map(|major| [(major, "thin"), (major, "full")])
     {
         let link = |model: &str, threads: u32| {
             let remarks = sandbox.ok(&format!(
@@ -64,7 +64,7 @@ fn the_policy_decides_in_lld_and_threads_change_nothing() {
 fn opt_loads_the_plugin() {
     let sandbox = Sandbox::with_policies();
     sandbox.write("a.c", format!("{LIBRARY} int f(int x) {{ return large(x) + 1; }}"));
-    for major in LLVM_MAJORS {
+    for major in TESTED_MAJORS {
         let calls = |model| {
             let line = format!(
                 r#"clang-{major} -Oz -emit-llvm -Xclang -disable-llvm-passes -c a.c
@@ -76,7 +76,7 @@ fn opt_loads_the_plugin() {
     }
 }
 
-/// Without the plugin's repair, LLVM 22 crashes on some of these callers.
+/// LLVM 22's own ML advisor crashes on some of these callers.
 #[test]
 fn invokes_in_tangled_loops_are_inlined() {
     let sandbox = Sandbox::with_policies();
@@ -110,10 +110,10 @@ fn invokes_in_tangled_loops_are_inlined() {
         module += "}\n";
     }
     sandbox.write("a.ll", module);
-    for major in LLVM_MAJORS {
+    for major in TESTED_MAJORS {
         let result = sandbox.ok(&format!(
             r#"opt-{major} -load-pass-plugin="$(rlopt plugin --clang clang-{major})" -rlopt-model=always.rlopt \
-              -ml-advisor-size-increase-threshold=10 -rlopt-guard=none -passes=inliner-wrapper -S a.ll"#
+              -rlopt-guard=none -passes=inliner-wrapper -S a.ll"#
         ));
         assert!(result.matches("invoke void @work").count() > 200, "{result}");
     }
@@ -124,7 +124,7 @@ fn hot_callers_can_stay_with_the_heuristic() {
     let sandbox = Sandbox::with_policies();
     sandbox.write("a.c", format!("{LIBRARY}\nint hot(int x) {{\nreturn large(x) + 1; }}\nint cold(int x) {{\nreturn large(x) + 2; }}"));
     sandbox.write("profile", "hot:1000000:100000\n 1: 100000\ncold:1:1\n 1: 1\n");
-    for major in LLVM_MAJORS {
+    for major in TESTED_MAJORS {
         let remarks = |option| {
             let flags = "-Oz -gline-tables-only -fprofile-sample-use=profile -Rpass=inline -Rpass-missed=inline";
             sandbox
@@ -157,7 +157,7 @@ fn instrumentation_sees_the_same_code_with_a_policy() {
 fn a_program_links_the_runtime_into_its_own_llvm() {
     let sandbox = Sandbox::with_policies();
     sandbox.write("a.c", format!("{LIBRARY} int f(int x) {{ return large(x) + 1; }}"));
-    for major in LLVM_MAJORS {
+    for major in TESTED_MAJORS {
         sandbox.ok(&format!(
             r#"libraries=$(llvm-config-{major} --libdir)
             clang++-{major} -std=c++17 -fno-rtti -Wall -Wextra -Werror -isystem "$(llvm-config-{major} --includedir)" -I"$CHECKOUT/ffi/include" \
@@ -183,11 +183,13 @@ fn a_program_links_the_runtime_into_its_own_llvm() {
 fn doctor_proves_that_policies_run() {
     let report = Sandbox::default().ok("rlopt doctor");
     for host in ["clang 22", "lld 22", "clang 19", "lld 19", "rustc 1."] {
-        assert!(
-            report.lines().any(
-                |line| line.starts_with("ok") && line.contains(&format!("decisions in {host}"))
-            ),
-            "{report}"
-        );
+        for problem in ["inline-size", "regalloc-evict"] {
+            let is_proof = |line: &str| {
+                line.starts_with("ok")
+                    && line.contains(problem)
+                    && line.contains(&format!("decisions in {host}"))
+            };
+            assert!(report.lines().any(is_proof), "{report}");
+        }
     }
 }

@@ -116,8 +116,10 @@ fn a_bad_model_is_a_compiler_error_that_names_the_cause() {
 fn another_compiler_is_refused_by_name() {
     let sandbox = Sandbox::default();
     sandbox.script("old", "echo 'Debian clang version 14.0.6'");
-    sandbox
-        .fails("rlopt flags --clang ./old", &["old is clang 14.0.6; rlopt needs clang 19 or 22"]);
+    sandbox.fails(
+        "rlopt flags --clang ./old",
+        &["old is clang 14.0.6, and the plugin needs clang 18 to 22"],
+    );
     sandbox.fails("rlopt wrap gcc -c a.c", &["gcc is not clang"]);
     sandbox.fails("rlopt doctor --clang ./old >&2", &["problem", "is clang 14.0.6"]);
     sandbox.fails("rlopt flags --clang bash", &["bash is not clang"]);

@@ -1,4 +1,4 @@
-//! Stable rustc and cargo, through LLVM's interactive channel.
+//! Stable rustc and cargo, with the plugin and through LLVM's interactive channel.
 
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
@@ -84,14 +84,95 @@ fn failures_pass_through_and_a_wrong_model_is_named() {
         assert_eq!(run("rlopt wrap"), run(""), "{args}");
     }
     let library = "rustc -O --crate-type=lib part/src/lib.rs";
-    sandbox.fails(
-        &format!(r#"rlopt wrap --model "$CHECKOUT/models/inline-size.rlopt" {library}"#),
-        &["inline-size.rlopt", "needs the feature", "which rustc does not give"],
-    );
     sandbox
         .fails(&format!("rlopt wrap --model bad.rs {library}"), &["bad.rs", "not a .rlopt model"]);
-    sandbox.script("rustc-old", "printf 'host: x\\nrelease: 1.80.0\\nLLVM version: 18.1.7\\n'");
-    sandbox.fails("rlopt wrap ./rustc-old -O a.rs", &["rustc 1.80.0 has LLVM 18"]);
+    sandbox.script("rustc-old", "printf 'host: x\\nrelease: 1.60.0\\nLLVM version: 14.0.0\\n'");
+    sandbox.fails("rlopt wrap ./rustc-old -O a.rs", &["rustc 1.60.0 loads no plugin", "LLVM 17"]);
+}
+
+const LIBRARY: &str = "--crate-type=lib -Copt-level=z part/src/lib.rs";
+
+#[test]
+fn the_plugin_gives_rustc_all_features_and_packs_and_opens_nothing_unstable() {
+    let sandbox = project();
+    let object = |options: &str| {
+        sandbox.ok(&format!("{options} rustc --emit=obj {LIBRARY}"));
+        sandbox.read("lib.o")
+    };
+    let for_clang =
+        object(r#"rlopt wrap --record episodes --model "$CHECKOUT/models/inline-size.rlopt""#);
+    assert!(for_clang != object("") && !sandbox.ok("ls episodes").is_empty());
+
+    // A module that is tuned, and has no rules, gets LLVM's decisions whatever the policy is.
+    let key = "-Cllvm-args=-ml-inliner-model-selector=rlopt-key=key";
+    let eager = "rlopt wrap --model always.rlopt";
+    sandbox.ok(&format!("{eager} rustc --emit=obj {key} {LIBRARY}"));
+    let key = u64::from_str_radix(&sandbox.ok("cat key")[..16], 16).unwrap();
+    sandbox.write("pack", rlopt_tuning::pack::encode(&[(key, Default::default())].into()).unwrap());
+    assert!(
+        object(&format!("RLOPT_TUNED=pack {eager}")) == object("") && object(eager) != object("")
+    );
+
+    sandbox.write("unstable.rs", "#![feature(never_type)] fn main() {}");
+    sandbox.fails("rlopt wrap rustc -O unstable.rs", &["never_type"]);
+    sandbox.ok("RUSTC_BOOTSTRAP=unstable rlopt wrap rustc -O --crate-name unstable unstable.rs");
+}
+
+#[test]
+fn a_rustc_without_a_plugin_gets_the_policy_through_the_channel() {
+    let sandbox = project();
+    sandbox.script("rustc-later", r#"[ "$1" = -vV ] || exec rustc "$@"; rustc -vV | sed 's/^LLVM version: .*/LLVM version: 99.0.0/'"#);
+    let run = |options: &str| format!("RLOPT_CACHE=$PWD/cache rlopt wrap {options} ./rustc-later");
+    let object = |launcher: &str| {
+        sandbox.ok(&format!("{launcher} --emit=obj {LIBRARY}"));
+        sandbox.read("lib.o")
+    };
+    assert!(object(&run("--model always.rlopt")) != object("rustc"));
+    assert!(object(&run("--model never.rlopt")) == object("rustc"));
+    // Several codegen units share the one channel.
+    sandbox.write("main.rs", MAIN.replace("part::shout(\"x\")", "1"));
+    assert_eq!(
+        sandbox.ok(&format!("{} -Copt-level=z -Ccodegen-units=8 main.rs; ./main", run(""))),
+        "{\"a\": 1, \"b\": 2} 1\n"
+    );
+    sandbox.fails(
+        &format!(r#"{} {LIBRARY}"#, run(r#"--model "$CHECKOUT/models/inline-size.rlopt""#)),
+        &["inline-size.rlopt", "needs the feature", "which only the plugin gives"],
+    );
+}
+
+#[test]
+fn every_form_of_call_that_compiles_gets_the_policy() {
+    let sandbox = project();
+    sandbox.script("auditor", r#"exec "$@""#);
+    sandbox.script("compiler", r#"exec rustc "$@""#);
+    sandbox.write(
+        "arguments",
+        "--crate-type\r\nlib\r\n--codegen\r\nopt-level=z\r\npart/src/lib.rs\r\n",
+    );
+    sandbox.write("lib.rs", "pub const PROBE: Option<&str> = option_env!(\"RUSTC_BOOTSTRAP\");");
+    for call in [
+        "rlopt rustc @arguments".into(),
+        "rlopt ./auditor rustc @arguments".into(),
+        "rlopt rlopt rustc @arguments".into(),
+        format!("rlopt ./auditor ./compiler --crate-name part {LIBRARY}"),
+        format!("rlopt rustc --print=native-static-libs {LIBRARY}"),
+        "rlopt rustc --crate-type=lib -gO - < part/src/lib.rs".into(),
+    ] {
+        sandbox.ok(&format!("RLOPT_MODEL=always.rlopt {call}"));
+        // Only a call that loads the model can find fault with it.
+        sandbox.fails(&format!("RLOPT_MODEL=arguments {call}"), &["not a .rlopt model"]);
+    }
+    assert!(sandbox.ok("rlopt ./auditor rustc -vV").ends_with("wrapper: rlopt\n"));
+
+    let dependencies =
+        sandbox.ok("rlopt rustc -O --crate-type=lib --emit=obj,dep-info=lib.d lib.rs; cat lib.d");
+    assert!(dependencies.contains("# env-dep:RUSTC_BOOTSTRAP\n"), "{dependencies}");
+
+    // One argument is longer than a command line can take.
+    let long = format!("--cfg\nname=\"{}\"\n", "x".repeat(200_000));
+    sandbox.write("long", long);
+    sandbox.ok("RLOPT_CAPTURE=capture rlopt rustc @long @arguments; ls capture/*.bc");
 }
 
 #[test]
@@ -99,7 +180,7 @@ fn the_compiler_does_not_outlive_the_launcher() {
     let sandbox = Sandbox::default();
     sandbox.script(
         "rustc",
-        r#"[ "$1" != -vV ] || exec rustc -vV; echo $$ > partial; mv partial pid; exec sleep 600"#,
+        r#"[ "${!#}" = a.rs ] || exec rustc "$@"; echo $$ > partial; mv partial pid; exec sleep 600"#,
     );
     let eventually = |condition: &dyn Fn() -> bool| {
         let started = Instant::now();

@@ -6,6 +6,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use anyhow::{Context, Result};
+
 const FORWARDED: [libc::c_int; 6] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
 
@@ -26,7 +28,7 @@ pub fn send(signal: libc::c_int) {
 
 /// Starts the child, which gets each of `descriptors` under the number that is paired with it. The
 /// child dies with this process, however that ends, and this process's signals are sent on to it.
-pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> io::Result<Child> {
+pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> Result<Child> {
     let parent = std::process::id() as libc::pid_t;
     let prepare = move || {
         // SAFETY: these calls take no pointers, and may be made between `fork` and `exec`.
@@ -38,7 +40,8 @@ pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> io::Re
         if succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
     };
     // SAFETY: `prepare` neither allocates nor takes a lock.
-    let child = unsafe { command.pre_exec(prepare) }.spawn()?;
+    let child = unsafe { command.pre_exec(prepare) }.spawn();
+    let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     CHILD.store(child.id() as libc::pid_t, Ordering::SeqCst);
     for signal in FORWARDED {
         // SAFETY: the handler only reads an atomic and sends a signal.
@@ -56,6 +59,16 @@ pub fn wait(mut child: Child) -> io::Result<ExitStatus> {
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
     status
+}
+
+/// Runs the child to its end.
+pub fn run(command: Command) -> Result<ExitStatus> {
+    Ok(wait(spawn(command, Vec::new())?)?)
+}
+
+/// Whether somebody has asked the child to stop, in which case it has not failed.
+pub fn was_stopped(status: ExitStatus) -> bool {
+    status.signal().is_some_and(|signal| signal == libc::SIGKILL || FORWARDED.contains(&signal))
 }
 
 /// Ends this process as the child ended.

@@ -1,40 +1,102 @@
 //! The launcher for C and C++.
 
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Seek};
 use std::path::Path;
+use std::process::Stdio;
 
 use anyhow::Result;
 use rlopt_support::progress::note;
 
+use super::clang_arguments::Arguments;
 use super::invocation::Invocation;
+use super::{Answer, Channel, Linker, Policies, Route, channel, child};
 use crate::command_line;
 use crate::extract::capture;
-use crate::plugin::{self, Flags};
 
-/// Runs clang with the flags that `flags_for` gives for the plugin that fits it.
-pub fn run(
-    mut invocation: Invocation,
-    flags_for: impl FnOnce(&Path) -> Result<Flags>,
-) -> Result<()> {
-    let args = command_line::expand(invocation.arguments(), Path::new(""))?;
-    // The driver's own jobs, and questions such as `--version`, take no flags.
-    let is_job = args.first().is_some_and(|first| first.starts_with("-cc1"));
-    let has_input = args.iter().any(|arg| !arg.starts_with('-') || arg == "-");
-    if is_job || !has_input {
+/// Runs clang, and ends as it does. It gets the policies that `select` gives.
+pub fn run<P: Policies>(invocation: Invocation, select: impl FnOnce() -> Result<P>) -> Result<()> {
+    let args = Arguments(command_line::expand(invocation.arguments(), Path::new(""))?);
+    if !args.takes_flags() {
         return invocation.exec();
     }
-
-    let flags = flags_for(&plugin::find_cached(invocation.compiler().as_ref())?)?;
-    let mut added = flags.compile();
-    if links(&args) {
-        if chooses_lld(&args) {
-            added.extend(flags.link());
-        } else if command_line::lto(&args).is_some() {
-            note("rlopt: warning: the policy does not run in this link: add -fuse-ld=lld");
+    let route = Route::of_clang(invocation.compiler(), Answer::Remembered)?;
+    let policies = select()?;
+    let link_flags = link_flags(&invocation, &args, &policies)?;
+    match route {
+        Route::Plugin(plugin) => {
+            let flags = policies.flags(&plugin)?;
+            let inputs = flags.dependencies();
+            let listed = if args.writes_dependency_file() { &inputs[..] } else { &[] };
+            // ccache keeps no links, and clang may link through a gcc that would read these files.
+            let cached = if args.links() { &[] } else { &inputs[..] };
+            invocation.exec_with([flags.compile_watching(listed, cached), link_flags].concat())
+        }
+        Route::Channel(route) => {
+            let compiler = &invocation.text[invocation.compiler_index];
+            if !args.optimizes() || args.compiles_for_device(compiler) {
+                return invocation.exec_with(link_flags);
+            }
+            run_through_channel(invocation.with_options(link_flags), &args, &route, &policies)
         }
     }
-    let after_compiler = invocation.compiler_index + 1;
-    invocation.words.splice(after_compiler..after_compiler, added);
-    invocation.exec()
+}
+
+/// The flags that load the plugin into the command's linker. There are none if the command does not
+/// link, or if its linker loads no plugin.
+fn link_flags(
+    invocation: &Invocation,
+    args: &Arguments,
+    policies: &impl Policies,
+) -> Result<Vec<OsString>> {
+    // lld also optimizes the bitcode in an archive, of which the arguments show nothing.
+    if !args.links() || !(args.names_lld() || args.links_bitcode()) {
+        return Ok(Vec::new());
+    }
+    let linker = Linker::of(invocation.compiler(), args.choice_of_linker());
+    match linker.and_then(|linker| linker.plugin(Answer::Remembered)) {
+        Ok(plugin) => Ok(policies.flags(&plugin)?.link()),
+        Err(cause) => {
+            if args.links_bitcode() {
+                note(format!("rlopt: warning: the policy does not run in this link: {cause:#}"));
+            }
+            Ok(Vec::new())
+        }
+    }
+}
+
+/// The channel shows too little of the code to tell where it counts on LLVM's inlining. So if the
+/// command fails with the policy, its messages are dropped and it runs again without.
+fn run_through_channel(
+    invocation: Invocation,
+    args: &Arguments,
+    route: &Channel,
+    policies: &impl Policies,
+) -> Result<()> {
+    let policy = route.policy(policies)?;
+    if args.uses_standard_streams() {
+        child::exit_as(channel::run(&invocation, route.dialect, policy, Stdio::inherit())?.status);
+    }
+    // clang would see that its messages go to a file, and leave out their colours.
+    let colours = io::stderr().is_terminal() && !args.links();
+    let invocation =
+        invocation.with_options(Vec::from_iter(colours.then(|| "-fcolor-diagnostics".into())));
+    let mut messages = tempfile::tempfile()?;
+    let status =
+        channel::run(&invocation, route.dialect, policy, messages.try_clone()?.into())?.status;
+    if status.success() || child::was_stopped(status) {
+        messages.rewind()?;
+        let _ = io::copy(&mut messages, &mut io::stderr());
+        child::exit_as(status);
+    }
+    let status = child::run(invocation.command(Vec::new()))?;
+    if status.success() {
+        let output = command_line::output(&args.0).unwrap_or("this file");
+        note(format!(
+            "rlopt: warning: {output} did not build with the policy, and was built without"
+        ));
+    }
+    child::exit_as(status)
 }
 
 /// Notes each source of the command in `folder` as a command of its own, and then runs the command
@@ -42,7 +104,8 @@ pub fn run(
 pub fn capture(invocation: Invocation, folder: &Path) -> Result<()> {
     let directory = std::env::current_dir()?;
     let words = command_line::expand(&invocation.text[invocation.compiler_index..], &directory)?;
-    let sources = if generates_code(&words) { source_indices(&words) } else { Vec::new() };
+    let generates_code = Arguments(words.clone()).generates_code();
+    let sources = if generates_code { source_indices(&words) } else { Vec::new() };
     for &source in &sources {
         let kept = (0..words.len()).filter(|index| *index == source || !sources.contains(index));
         let command: Vec<String> = kept.map(|index| words[index].clone()).collect();
@@ -60,22 +123,4 @@ fn source_indices(words: &[String]) -> Vec<usize> {
             && command_line::is_source(words[index].as_ref())
     };
     (1..words.len()).filter(is_source).collect()
-}
-
-fn has_any(args: &[String], options: &[&str]) -> bool {
-    args.iter().any(|arg| options.contains(&arg.as_str()))
-}
-
-fn generates_code(args: &[String]) -> bool {
-    !has_any(args, &["-E", "-M", "-MM", "-fsyntax-only", "-###"])
-}
-
-fn links(args: &[String]) -> bool {
-    generates_code(args) && !has_any(args, &["-c", "-S", "--precompile"])
-}
-
-fn chooses_lld(args: &[String]) -> bool {
-    let choice =
-        args.iter().rfind(|arg| arg.starts_with("-fuse-ld=") || arg.starts_with("--ld-path="));
-    choice.is_some_and(|linker| command_line::program_name(linker).contains("lld"))
 }

@@ -1,19 +1,20 @@
 //! Captures a crate, by running rustc's front end again for the bitcode of each codegen unit.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rlopt_support::process::{self, Limits};
 
 use super::rustc_arguments::Arguments;
-use super::rustc_version::RustcVersion;
+use super::rustc_installation::Rustc;
 use crate::compiler::joined;
 use crate::extract::capture;
 
 /// The build's arguments that start like these are left out.
-const REPLACED: [&str; 11] = [
+const REPLACED: [&str; 13] = [
+    "+",
+    "--print=",
     "--emit=",
     "--out-dir=",
     "-o",
@@ -28,11 +29,19 @@ const REPLACED: [&str; 11] = [
 ];
 
 /// Adds the crate that `args` compile to the capture in `folder`.
-pub(super) fn capture(rustc: &Path, args: &Arguments, folder: &Path) -> Result<()> {
+pub(super) fn capture(rustc: &Rustc, args: &Arguments, folder: &Path) -> Result<()> {
     let work = tempfile::TempDir::with_prefix("rlopt")?;
-    let mut command = Command::new(rustc);
     let is_kept = |arg: &&String| !REPLACED.iter().any(|prefix| arg.starts_with(prefix));
-    command.args(args.0.iter().filter(is_kept));
+    let kept: Vec<&str> = args.0.iter().filter(is_kept).map(String::as_str).collect();
+    // They may be too long for a command line. A file has one on each line.
+    let passed = if kept.iter().any(|arg| arg.contains('\n')) {
+        kept.iter().map(PathBuf::from).collect()
+    } else {
+        let file = work.path().join("arguments");
+        std::fs::write(&file, kept.join("\n"))?;
+        vec![joined("@", &file).into()]
+    };
+    let mut command = rustc.invocation(passed).command(Vec::new());
     command.args(["--emit=llvm-bc", "-Cno-prepopulate-passes", "-Clto=off", "-Copt-level=z"]);
     // Asking for bitcode would otherwise change the default to one unit.
     if args.value("-Ccodegen-units=").is_none() {
@@ -43,8 +52,7 @@ pub(super) fn capture(rustc: &Path, args: &Arguments, folder: &Path) -> Result<(
     let limits = Limits { memory: u64::MAX, ..Limits::of_time(Duration::from_secs(3600)) };
     process::run(command, limits).with_context(|| format!("cannot capture {name}"))?;
 
-    let host = RustcVersion::query(rustc, args.rustup_toolchain())?.host;
-    let triple = args.value("--target=").unwrap_or(&host);
+    let triple = args.value("--target=").unwrap_or(&rustc.host);
     let sources: Vec<_> = args.0.iter().filter(|arg| arg.ends_with(".rs")).collect();
     let id = format!("{:?} {sources:?}", std::env::current_dir()?);
     capture::note_crate(folder, name, &id, triple, &codegen_units(work.path())?)

@@ -14,7 +14,8 @@ use rlopt_support::files::{self, folder_of};
 use rlopt_support::fingerprint;
 use rlopt_support::process::{self, Limits};
 
-use crate::compiler::{self, Toolchain, joined};
+use super::weaken::weaken_llvm_symbols;
+use crate::compiler::{Toolchain, joined};
 
 /// The name and the bytes of each file that the plugin is built from: its sources, the generated
 /// headers, the shipped policies and the runtime's object. This crate's build script makes the list.
@@ -22,7 +23,8 @@ const BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs")
 
 const RUNTIME_OBJECT: &str = "runtime.o";
 
-/// LLVM's symbols are left undefined, for the compiler that loads the plugin to provide.
+/// LLVM's symbols are left undefined, for the compiler that loads the plugin to provide. The plugin
+/// finds them in its GNU hash table, to check that they are there.
 const FLAGS: &[&str] = &[
     "--driver-mode=g++",
     "-std=c++17",
@@ -34,7 +36,7 @@ const FLAGS: &[&str] = &[
     "-fPIC",
     "-I.",
     "-shared",
-    "-Wl,--gc-sections",
+    "-Wl,--gc-sections,--hash-style=gnu",
     "-Wl,--version-script=exports.map",
 ];
 
@@ -84,6 +86,11 @@ pub fn runtime_object() -> &'static [u8] {
     file.expect("the build script bundles the runtime").1
 }
 
+/// Whether a folder has the headers that the plugin is built with.
+pub(crate) fn has_llvm_headers(folder: &Path) -> bool {
+    folder.join("llvm/Pass.h").exists()
+}
+
 #[derive(Clone, Copy)]
 enum Warnings {
     /// A user's compiler may warn of new things, about which the user can do nothing.
@@ -99,10 +106,7 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(toolchain: &'a Toolchain) -> Result<Self> {
-        // The resource folder is PREFIX/lib/clang/MAJOR.
-        let resources = compiler::query(&toolchain.clang, "-print-resource-dir")?;
-        let headers = files::normalize(&Path::new(resources.trim_end()).join("../../../include"));
-        Ok(Self { toolchain, headers })
+        Ok(Self { toolchain, headers: toolchain.headers()? })
     }
 
     /// A hash of all that the plugin depends on, in hexadecimal.
@@ -114,8 +118,8 @@ impl<'a> Builder<'a> {
 
     fn check_headers(&self) -> Result<()> {
         ensure!(
-            self.headers.join("llvm/Pass.h").exists(),
-            "no plugin fits {}, and {} lacks LLVM's headers to build one: install llvm-{}-dev",
+            has_llvm_headers(&self.headers),
+            "no plugin fits {}, and {} lacks LLVM's headers to build one: install llvm-{}-dev, or llvmdev from conda-forge",
             self.toolchain.clang.display(),
             self.headers.display(),
             self.toolchain.major
@@ -138,7 +142,7 @@ impl<'a> Builder<'a> {
 
         let mut command = Command::new(clang);
         command.current_dir(work.path()).args(FLAGS).arg(joined("-isystem", &self.headers));
-        command.args([source, RUNTIME_OBJECT, "-o", "plugin.so"]);
+        command.args([source, RUNTIME_OBJECT, "-o", "plugin.so", "-ldl"]);
         let failure = || format!("{} cannot build the plugin", clang.display());
         match warnings {
             Warnings::Ignore => {
@@ -150,7 +154,9 @@ impl<'a> Builder<'a> {
                 ensure!(command.status().with_context(failure)?.success(), failure());
             }
         }
-        Ok(fs::rename(work.path().join("plugin.so"), plugin)?)
+        let built = work.path().join("plugin.so");
+        weaken_llvm_symbols(&built).with_context(failure)?;
+        Ok(fs::rename(built, plugin)?)
     }
 }
 

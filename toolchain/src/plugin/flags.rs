@@ -1,4 +1,4 @@
-//! The flags that load the plugin into clang and lld, and hand it its options.
+//! The flags that load the plugin into clang, lld and rustc, and hand it its options.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rlopt_support::{files, fingerprint};
 
+use super::dependency_header;
 use super::options::Options;
 use super::protocol::common;
 use crate::compiler::joined;
@@ -15,54 +16,83 @@ use crate::compiler::joined;
 pub struct Flags {
     plugin: PathBuf,
     options: Options,
-    /// The files whose contents decide what the plugin does.
-    dependencies: Vec<PathBuf>,
+    /// The models and the pack.
+    inputs: Vec<PathBuf>,
+    /// The shipped policies are part of the plugin, whose file is then an input too.
+    uses_shipped_policy: bool,
 }
 
 impl Flags {
-    /// The flags for a plugin and its options. They include a digest of the models and the pack, so
-    /// that a cache that is keyed by the command line notices a change. The shipped policies are
-    /// part of the plugin, so if one is used the digest covers the plugin's file.
+    /// The flags for a plugin and its options. They include a digest of every input, so that a cache
+    /// that is keyed by the command line notices a change.
     pub fn new(plugin: &Path, options: Options, uses_shipped_policy: bool) -> Result<Self> {
-        let mut dependencies = Vec::from_iter(uses_shipped_policy.then(|| plugin.to_owned()));
-        dependencies.extend(options.input_files());
+        let inputs = options.input_files().map(as_one_word).collect();
+        let flags =
+            Self { plugin: as_one_word(plugin.into()), options, inputs, uses_shipped_policy };
         let mut digests = String::new();
-        for file in &dependencies {
-            digests += &digest(&files::read(file)?);
+        for file in flags.dependencies() {
+            digests += &digest(&files::read(&file)?);
         }
-        Ok(Self {
-            plugin: as_one_word(plugin.into()),
-            options: Options::default().with(common::DIGEST, digests).and(options),
-            dependencies: dependencies.into_iter().map(as_one_word).collect(),
-        })
+        let options = Options::default().with(common::DIGEST, digests).and(flags.options);
+        Ok(Self { options, ..flags })
     }
 
-    /// The flags for clang's driver when it compiles.
+    /// The files whose contents decide what the plugin does.
+    pub(crate) fn dependencies(&self) -> Vec<PathBuf> {
+        let plugin = self.uses_shipped_policy.then(|| self.plugin.clone());
+        plugin.into_iter().chain(self.inputs.clone()).collect()
+    }
+
+    /// The flags for clang's driver when it compiles, for a build to keep. With the shipped policy
+    /// they name nothing in the cache folder, which may be cleared in the meantime.
     pub fn compile(&self) -> Vec<OsString> {
-        let mut flags = vec![
-            joined("-fpass-plugin=", &self.plugin),
-            // A plain `-mllvm` is an error when the same flags assemble a file, and a warning when
-            // they link. The brackets keep `-Werror` builds quiet.
-            "--start-no-unused-arguments".into(),
-            "-Xclang=-mllvm".into(),
-            format!("-Xclang={}", self.options.selector()).into(),
-        ];
-        // A model may be replaced after these flags were printed. Ninja and Make then see it in
-        // the dependency file. ccache watches the file of `--specs`, which clang ignores.
-        for file in &self.dependencies {
-            flags.extend([joined("-Xclang=-fdepfile-entry=", file), joined("--specs=", file)]);
+        self.compile_watching(&self.inputs, &self.dependencies())
+    }
+
+    /// The same flags. A model may be replaced after they were made, so they put some files into
+    /// the dependency file, for Ninja and Make, and have ccache watch some.
+    pub(crate) fn compile_watching(&self, listed: &[PathBuf], cached: &[PathBuf]) -> Vec<OsString> {
+        let mut for_compiler = vec!["-mllvm".into(), self.options.llvm_argument().into()];
+        if let Some(header) = dependency_header::naming(listed) {
+            for_compiler.extend(["-include".into(), header.into()]);
         }
-        flags.push("--end-no-unused-arguments".into());
-        flags
+        // ccache watches the file of `--specs`, which clang ignores.
+        let specs = cached.iter().map(|file| joined("--specs=", file));
+        let quiet = without_warnings(for_compiler.into_iter().map(past_driver).chain(specs));
+        [vec![joined("-fpass-plugin=", &self.plugin)], quiet].concat()
     }
 
     /// The flags for clang's driver when lld links. They do not choose the linker.
     pub fn link(&self) -> Vec<OsString> {
         vec![
             joined("-Wl,--load-pass-plugin=", &self.plugin),
-            format!("-Wl,-mllvm={}", self.options.selector()).into(),
+            format!("-Wl,-mllvm,{}", self.options.llvm_argument()).into(),
         ]
     }
+
+    /// The flags for rustc, which takes them only if it accepts unstable options.
+    pub(crate) fn rustc(&self) -> Vec<OsString> {
+        let options = self.options.clone().flag(common::IN_RUSTC);
+        vec![
+            joined("-Zllvm-plugins=", &self.plugin),
+            format!("-Cllvm-args={}", options.llvm_argument()).into(),
+        ]
+    }
+}
+
+/// Hands an argument straight to clang's compiler. The driver's own `-mllvm` would be an error when
+/// the same flags assemble a file.
+pub(crate) fn past_driver(argument: OsString) -> OsString {
+    joined("-Xclang=", argument.as_ref())
+}
+
+/// Keeps clang from warning that these flags are unused when it only links, which `-Werror` would
+/// turn into an error.
+pub(crate) fn without_warnings(flags: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let mut all = vec!["--start-no-unused-arguments".into()];
+    all.extend(flags);
+    all.push("--end-no-unused-arguments".into());
+    all
 }
 
 /// A short name for a file's contents.
@@ -71,7 +101,7 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
 }
 
 /// Whether neither a shell nor `-Wl,` would take the path apart.
-fn is_one_word(path: &Path) -> bool {
+pub(super) fn is_one_word(path: &Path) -> bool {
     let is_plain =
         |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"/._-+=@".contains(byte);
     path.as_os_str().as_bytes().iter().all(is_plain)

@@ -1,14 +1,17 @@
-//! The plugin that runs policies inside clang and lld: its options, and how to get one that fits.
+//! The plugin that runs policies inside clang, lld and rustc: its options, and how to get one that fits.
 
 pub mod build;
+mod dependency_header;
 mod find;
 mod flags;
 mod options;
 pub mod protocol;
+mod weaken;
 
-pub use find::{check, find, find_cached};
+pub(crate) use find::find_for_host;
+pub use find::{check, find};
 pub use flags::Flags;
-pub(crate) use flags::digest;
+pub(crate) use flags::{digest, past_driver, without_warnings};
 pub use options::Options;
 
 /// The name of every plugin's file starts with this, so that one can be told in a build's commands.

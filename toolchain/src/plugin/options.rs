@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::protocol::common::{OPTION_PREFIX, SELECTOR_OPTION};
+use super::protocol::common::{CARRIER_OPTION, OPTION_PREFIX};
 use super::protocol::{Access, PluginOption};
 
 /// A list of options. As text it is `rlopt-name=value+rlopt-name`, with `%XX` for any byte that a
@@ -79,10 +79,10 @@ impl Options {
         }
     }
 
-    /// The argument for `-mllvm`. The list travels in one of LLVM's own options, because lld and
-    /// clang 19 parse their options before they load a plugin.
-    pub fn selector(&self) -> String {
-        format!("-{SELECTOR_OPTION}={self}")
+    /// The argument for `-mllvm`. The list travels in one of LLVM's own options, because lld,
+    /// rustc and older clangs parse their options before they load a plugin.
+    pub fn llvm_argument(&self) -> String {
+        format!("-{CARRIER_OPTION}={self}")
     }
 }
 

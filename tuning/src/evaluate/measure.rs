@@ -161,7 +161,7 @@ impl<'a> Comparison<'a> {
             && self.corpus.build.lto.is_some()
         {
             lld_args.push(joined("--load-pass-plugin=", runner.plugin()?));
-            lld_args.push(format!("-mllvm={}", options.selector()).into());
+            lld_args.push(format!("-mllvm={}", options.llvm_argument()).into());
         }
         let mut inputs = Vec::new();
         for Measured { module, sides, .. } in measured {

@@ -1,0 +1,77 @@
+//! Finds out whether the linker that clang will run can load a plugin.
+//!
+//! Only some of lld's flavours can, and only if lld was built to. Its release need not be clang's.
+//! So the answer comes from linking a sample in the same way.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rlopt_support::process::{self, Limits};
+
+use super::memo::{Answer, Memo};
+use crate::compiler::{self, Toolchain};
+use crate::plugin::{self, Flags, Options};
+use crate::sample::Samples;
+
+/// The linker that a clang runs when it is given some arguments.
+pub struct Linker {
+    clang: PathBuf,
+    choice: Vec<String>,
+    program: PathBuf,
+}
+
+impl Linker {
+    /// Asks clang. `choice` holds the arguments that matter, such as `-fuse-ld=lld`.
+    pub fn of(clang: &Path, choice: Vec<String>) -> Result<Self> {
+        let mut command = Command::new(clang);
+        command.args(&choice).args(["-###", "-nostdlib", "/dev/null"]);
+        let printed = process::run(command, Limits::default())?;
+        let job = printed.lines().rfind(|line| line.starts_with(" \"")).and_then(shlex::split);
+        let program =
+            job.and_then(|job| job.into_iter().next()).context("clang names no linker")?;
+        Ok(Self { clang: clang.into(), choice, program: program.into() })
+    }
+
+    /// A plugin that this linker has been seen to run, or why there is none.
+    pub fn plugin(&self, wanted: Answer) -> Result<PathBuf> {
+        let memo = Memo::of(&format!("linker {:?}", self.choice), &[&self.clang, &self.program]);
+        let still_holds =
+            |found: &Result<PathBuf, String>| found.as_ref().map_or(true, |it| it.exists());
+        let find_out = || Ok(self.find_plugin().map_err(|cause| format!("{cause:#}")));
+        memo.get(wanted, still_holds, find_out)?.map_err(|cause| anyhow!(cause))
+    }
+
+    /// Its version and the first number of that, if it is lld.
+    pub fn version(&self) -> Result<(String, u32)> {
+        let banner = compiler::query(&self.program, "--version").unwrap_or_default();
+        let (version, major) = compiler::version_after(&banner, "LLD ")
+            .with_context(|| format!("{} is not lld: add -fuse-ld=lld", self.program.display()))?;
+        Ok((version.into(), major))
+    }
+
+    fn find_plugin(&self) -> Result<PathBuf> {
+        let name = self.program.display();
+        let (_, major) = self.version()?;
+        let clang = Toolchain::identify(&self.clang)?;
+        let samples = Samples::new()?;
+        // A linker that loads plugins fails on one that is no library. Others ignore the option or
+        // refuse it, and then no plugin need be built for them.
+        let refusal =
+            self.link(&samples, Path::new("/dev/null")).err().map(|error| error.to_string());
+        ensure!(
+            refusal.is_some_and(|text| !text.contains("unknown argument")),
+            "{name} loads no plugins for this target"
+        );
+
+        plugin::find_for_host(major, Some(&clang), |plugin| self.link(&samples, plugin))
+            .with_context(|| format!("{name} is lld {major}"))
+    }
+
+    fn link(&self, samples: &Samples, plugin: &Path) -> Result<()> {
+        let flags = Flags::new(plugin, Options::default(), false)?;
+        let mut command = Command::new(&self.clang);
+        command.args(&self.choice).args(samples.for_link("-flto")).args(flags.link());
+        process::run(command, Limits::default()).map(drop)
+    }
+}

@@ -1,0 +1,82 @@
+//! Asks rustc what it is, and tells it to load a plugin.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rlopt_support::process::{self, Limits};
+
+use super::invocation::{CompilerKind, Invocation};
+use crate::plugin::Flags;
+
+/// The variable that opens a stable rustc's unstable options, for all crates or for a list of them.
+pub(super) const BOOTSTRAP: &str = "RUSTC_BOOTSTRAP";
+
+/// An installed rustc.
+pub struct Rustc {
+    pub(super) program: PathBuf,
+    rustup_toolchain: Option<PathBuf>,
+    /// All that `rustc -vV` prints.
+    pub(super) banner: String,
+    /// Its name and release, such as `rustc 1.95.0`.
+    pub name: String,
+    pub(super) host: String,
+    pub(super) llvm_major: u32,
+}
+
+impl Rustc {
+    /// Asks `program`, which may be rustup's proxy with a `+TOOLCHAIN`.
+    pub fn query(program: &Path, rustup_toolchain: Option<&str>) -> Result<Self> {
+        let mut command = Command::new(program);
+        command.args(rustup_toolchain).arg("-vV");
+        let banner = process::run(command, Limits::default())
+            .with_context(|| format!("{} -vV", program.display()))?;
+        let parse = || {
+            let field = |key| banner.lines().find_map(|line| line.strip_prefix(key));
+            Some(Self {
+                program: program.into(),
+                rustup_toolchain: rustup_toolchain.map(Into::into),
+                banner: banner.clone(),
+                name: format!("rustc {}", field("release: ")?),
+                host: field("host: ")?.into(),
+                llvm_major: field("LLVM version: ")?.split('.').next()?.parse().ok()?,
+            })
+        };
+        parse().with_context(|| format!("{} is not a rustc with LLVM", program.display()))
+    }
+
+    /// A command that runs it with these arguments.
+    pub fn invocation(&self, args: Vec<PathBuf>) -> Invocation {
+        let args = self.rustup_toolchain.iter().cloned().chain(args).collect();
+        Invocation::direct(CompilerKind::Rustc, &self.program, args)
+    }
+
+    /// The command of an invocation, which now loads the plugin.
+    ///
+    /// The option for that is unstable. Opening it would also open unstable features to the crate,
+    /// and build scripts that probe for those would then choose other code. An empty list of
+    /// allowed features keeps them closed.
+    pub fn with_plugin(
+        &self,
+        invocation: &Invocation,
+        flags: &Flags,
+        crate_name: Option<&str>,
+    ) -> Command {
+        let mut options = flags.rustc();
+        if self.is_unstable_for(crate_name) {
+            return invocation.command(options);
+        }
+        options.push("-Zallow-features=".into());
+        let mut command = invocation.command(options);
+        command.env(BOOTSTRAP, "1");
+        command
+    }
+
+    /// Whether this crate may use unstable options and features without rlopt.
+    fn is_unstable_for(&self, crate_name: Option<&str>) -> bool {
+        let bootstrap = std::env::var(BOOTSTRAP).unwrap_or_default();
+        let is_nightly = self.name.contains("-nightly") || self.name.contains("-dev");
+        let is_listed = bootstrap.split(',').any(|name| Some(name) == crate_name);
+        bootstrap == "1" || is_listed || (is_nightly && bootstrap != "-1")
+    }
+}
