@@ -38,12 +38,13 @@ pub fn run(Command::Extract(args): Command, out: &mut impl Write) -> Result<()> 
     let toolchain = Toolchain::find(config.clang.as_deref())?;
     let runner = Runner::new(toolchain, config.limits, &std::env::temp_dir())?;
     let level = format!("-{}", args.level);
-    let Extraction { modules, changed_level, skipped } =
+    let Extraction { modules, changed_level, skipped, notes } =
         extract(&database, &args.output, &level, &runner, config.jobs)?;
 
     for (module, error) in skipped {
         note_skipped(&module, &error);
     }
+    notes.into_iter().for_each(note);
     if changed_level > 0 {
         note(format!(
             "note: the corpus is at {level}, but {changed_level} of the build's commands are not; build at {level} with its policy, or choose another --level"

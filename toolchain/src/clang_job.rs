@@ -4,97 +4,139 @@
 //! half of that job to get bitcode, and keeps what is left of it to compile the bitcode later.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::command_line;
+use crate::command_line::{self, Unwanted, after, starts};
 
-/// LLVM's options that belong to the build's own policy, or to MLGO's extraction.
-const POLICY_OPTIONS: [&str; 5] = [
-    "-rlopt-",
-    "-ml-inliner-model-selector",
-    "-enable-ml-inliner",
-    "-lto-embed-bitcode",
-    "-thinlto-assume-merged",
-];
+/// The options that belong to the build's own policy, or to MLGO's extraction.
+const POLICY: Unwanted = Unwanted {
+    with_value: &[],
+    prefixes: &["-fembed-bitcode"],
+    llvm: &[
+        "-rlopt-",
+        "-ml-inliner-model-selector",
+        "-enable-ml-inliner",
+        "-lto-embed-bitcode",
+        "-thinlto-assume-merged",
+    ],
+};
 
-/// Options to remove from a command line.
-struct Unwanted {
-    /// These take the next argument with them.
-    with_value: &'static [&'static str],
-    /// Any argument that starts like one of these.
-    prefixes: &'static [&'static str],
+/// The options of a job that choose its output, or make it write any other file.
+///
+/// `-coverage-data-file` is not among them. It only names the file that the program will write, and
+/// it keeps the code instrumented.
+const OUTPUTS: Unwanted = Unwanted {
+    with_value: &[
+        "-o",
+        "-as-secure-log-file",
+        "-coverage-notes-file",
+        "-dependency-dot",
+        "-dependency-file",
+        "-diagnostic-log-file",
+        "-header-include-file",
+        "-module-dependency-dir",
+        "-MT",
+        "-opt-record-file",
+        "-opt-record-format",
+        "-opt-record-passes",
+        "-serialize-diagnostic-file",
+        "-split-dwarf-file",
+        "-split-dwarf-output",
+        "-stack-usage-file",
+    ],
+    prefixes: &[
+        "--symbol-graph-dir",
+        "-coverage-notes-file=",
+        "-dump-minimization-hints",
+        "-emit-",
+        "-fdepfile-entry",
+        "-ffat-lto-objects",
+        "-flto=",
+        "-fmodule-output",
+        "-fmodules-cache-path",
+        "-fthin-link-bitcode",
+        "-fthinlto-index",
+        "-ftime-trace",
+        "-fverify-debuginfo-preserve-export",
+        "-save-temps",
+        "-stats-file",
+        "-sys-header-deps",
+    ],
+    llvm: &[
+        "-crash-diagnostics-dir",
+        "-info-output-file",
+        "-ir-dump-directory",
+        "-print-on-crash-path",
+    ],
+};
+
+/// Whether a command or a job asks for control-flow integrity, whose checks only a link with LTO
+/// can turn into code.
+pub(crate) fn has_cfi(args: &[OsString]) -> bool {
+    let lists = args.iter().filter_map(|arg| after(arg, "-fsanitize=")?.to_str());
+    lists.flat_map(|list| list.split(',')).any(|name| name.starts_with("cfi"))
 }
 
-impl Unwanted {
-    fn remove(&self, args: &[OsString]) -> Vec<OsString> {
-        let starts = |arg: &OsString, prefix: &str| arg.as_bytes().starts_with(prefix.as_bytes());
-        let mut kept = Vec::new();
-        let mut args = args.iter();
-        while let Some(arg) = args.next() {
-            if self.with_value.iter().any(|option| arg == option) {
-                args.next();
-            } else if arg == "-mllvm" || arg == "-Xclang" {
-                let Some(value) = args.next() else { break };
-                if arg == "-Xclang" || !POLICY_OPTIONS.iter().any(|option| starts(value, option)) {
-                    kept.extend([arg.clone(), value.clone()]);
-                }
-            } else if !self.prefixes.iter().any(|prefix| starts(arg, prefix)) {
-                kept.push(arg.clone());
-            }
-        }
-        kept
-    }
-}
-
-/// Arguments that make the driver print the one job that a build's command stands for.
-/// Whatever would write into the build's folder, or needs LTO, is dropped.
-pub(crate) fn for_driver(command: &[String], level: &str) -> Vec<OsString> {
+/// Arguments that make the driver plan the one job that a build's arguments stand for, and run
+/// nothing. Whatever makes the driver itself write a file, or plan other jobs, is dropped.
+pub(crate) fn for_driver(args: &[OsString], level: &str, object: &Path) -> Vec<OsString> {
     const UNWANTED: Unwanted = Unwanted {
-        with_value: &["-o", "-MF", "-MT", "-MQ", "-MJ"],
+        with_value: &["-o", "--output", "-gen-cdb-fragment-path"],
         prefixes: &[
             "-M",
             "-Wp,-M",
+            "-S",
+            "--precompile",
+            "-emit-llvm",
             "-save-temps",
+            "--save-temps",
             "-gsplit-dwarf",
-            "-fwhole-program-vtables",
-            "-fvirtual-function-elimination",
-            "--specs=",
+            "-fembed-bitcode",
+            "-flto",
+            "-specs",
+            "--specs",
+            // These are gcc's, and only name the files that it writes beside the object.
+            "-aux-info",
+            "-dumpbase",
+            "-dumpdir",
         ],
+        llvm: &[],
     };
-    let mode = if command_line::program_name(&command[0]).contains("++") { "g++" } else { "gcc" };
-    let mut args = vec![format!("--driver-mode={mode}").into(), "-###".into()];
-    args.extend(UNWANTED.remove(&command[1..].iter().map(OsString::from).collect::<Vec<_>>()));
-    args.extend(["-c", "-w", level, "-fno-lto", "-o", "module.o"].map(OsString::from));
-    args
+    let mut driver = UNWANTED.remove(args);
+    let lto = if has_cfi(args) { "-flto" } else { "-fno-lto" };
+    let fixed = ["-fdriver-only", "-fno-color-diagnostics", "-fintegrated-as", "-c", "-w"];
+    driver.extend(fixed.into_iter().chain([level, lto, "-o"]).map(OsString::from));
+    // Nothing is written there, but a program that is instrumented holds the object's name.
+    driver.push(object.into());
+    driver
 }
 
-/// The `-cc1` job in what `clang -###` printed, without any policy that the build already uses.
-pub(crate) fn from_driver_output(printed: &str) -> Result<Vec<OsString>> {
-    let jobs = printed.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split);
-    let mut jobs = jobs.filter(|job| job.get(1).is_some_and(|mode| mode == "-cc1"));
+/// The `-cc1` job in the driver's log of its jobs. It has no output, and no policy that the build
+/// already uses. A job that keeps a cache of Clang's modules gets `module_cache` for it.
+pub(crate) fn from_driver_log(log: &[u8], module_cache: &Path) -> Result<Vec<OsString>> {
+    let words = command_line::split(log);
+    let logged = words.split(|word| word == "[Logging");
+    let mut jobs = logged.filter_map(|job| Some(&job[job.iter().position(|arg| arg == "-cc1")?..]));
     let job = jobs.next().context("the command compiles nothing")?;
     ensure!(jobs.next().is_none(), "the command compiles more than one file");
-    const UNWANTED: Unwanted =
-        Unwanted { with_value: &["-o", "-dependency-file"], prefixes: &["-fembed-bitcode"] };
-    let loads_our_plugin = |arg: &String| {
-        arg.starts_with("-fpass-plugin=") && arg.contains(crate::plugin::FILE_PREFIX)
-    };
-    let args = job.into_iter().skip(1).filter(|arg| !loads_our_plugin(arg));
-    Ok(UNWANTED.remove(&Vec::from_iter(args.map(OsString::from))))
+
+    let mut args = OUTPUTS.remove(&POLICY.remove(job));
+    args.retain(|arg| {
+        !starts(arg, "-fpass-plugin=")
+            || !arg.to_string_lossy().contains(crate::plugin::FILE_PREFIX)
+    });
+    if job.iter().any(|arg| starts(arg, "-fmodules-cache-path")) {
+        args.insert(1, crate::compiler::joined("-fmodules-cache-path=", module_cache));
+    }
+    Ok(args)
 }
 
-/// A `-cc1` job without its input, its outputs and the files that only the preprocessor reads.
+/// A `-cc1` job without its input, its outputs and the files that only the front end reads.
 pub(crate) fn for_bitcode(job: &[OsString]) -> Vec<OsString> {
     const UNWANTED: Unwanted = Unwanted {
         with_value: &[
-            "-o",
-            "-dependency-file",
-            "-MT",
-            "-split-dwarf-file",
-            "-split-dwarf-output",
             "-include",
             "-include-pch",
             "-imacros",
@@ -105,31 +147,36 @@ pub(crate) fn for_bitcode(job: &[OsString]) -> Vec<OsString> {
             "-iquote",
             "-internal-isystem",
             "-internal-externc-isystem",
+            "-ivfsoverlay",
+            "-working-directory",
         ],
         prefixes: &[
-            "-fembed-bitcode",
             "-std=",
-            "-sys-header-deps",
-            "-fdepfile-entry",
-            "-fthinlto-index",
-            "-fthin-link-bitcode",
             "-flto",
-            "-emit-",
+            "-fmodule-file=",
+            "-fmodule-map-file=",
+            "-fprebuilt-module-path=",
         ],
+        llvm: &[],
     };
-    let mut args = UNWANTED.remove(job);
+    let mut args = UNWANTED.remove(&OUTPUTS.remove(&POLICY.remove(job)));
     // A profile or a list may have stayed behind when the corpus was moved away from its build.
     args.retain(|arg| named_file(arg).is_none_or(|(_, file)| file.is_absolute() && file.exists()));
     // The driver ends a job with `-x LANGUAGE FILE`.
     if let Some(language) = args.iter().rposition(|arg| arg == "-x") {
-        let has_file =
-            args.get(language + 2).is_some_and(|next| !next.as_bytes().starts_with(b"-"));
+        let has_file = args.get(language + 2).is_some_and(|next| !starts(next, "-"));
         args.drain(language..args.len().min(language + 2 + usize::from(has_file)));
     }
     let is_job = args.first().is_some_and(|first| first == "-cc1");
     args.insert(usize::from(is_job), if is_job { "-emit-obj" } else { "-c" }.into());
     args
 }
+
+/// The arguments that make the usual pipeline drop a module's type tests, which are meant for the
+/// linker. An empty ThinLTO index does that. Without the last option, clang takes a module that has
+/// no summary for an empty one.
+pub(crate) const DROP_TYPE_TESTS: [&str; 3] =
+    ["-fthinlto-index=/dev/null", "-mllvm", "-thinlto-assume-merged"];
 
 /// The option and the file of an argument that names a profile or a list.
 pub(crate) fn named_file(arg: &OsString) -> Option<(&str, &Path)> {
@@ -160,8 +207,8 @@ pub(crate) fn for_rustc(triple: &str, level: &str) -> Vec<OsString> {
 mod tests {
     use super::*;
 
-    fn words(line: &str) -> Vec<String> {
-        line.split(' ').map(String::from).collect()
+    fn words(line: &str) -> Vec<OsString> {
+        line.split(' ').map(OsString::from).collect()
     }
 
     fn line(args: Vec<OsString>) -> String {
@@ -170,22 +217,18 @@ mod tests {
 
     #[test]
     fn the_driver_writes_nothing_into_the_build() {
-        let command = words(
-            "/bin/g++-12 -O2 -MD -MF a.d -flto=thin -mllvm -rlopt-model=m -mllvm -x86 -o a.o -c a.cc",
-        );
+        let command = words("-O2 -MD -MF a.d -MJ a.json -flto=thin -Xlinker -Map -o a.o -c a.cc");
         assert_eq!(
-            line(for_driver(&command, "-Oz")),
-            "--driver-mode=g++ -### -O2 -flto=thin -mllvm -x86 -c a.cc -c -w -Oz -fno-lto -o module.o"
+            line(for_driver(&command, "-Oz", Path::new("a.o"))),
+            "-O2 -Xlinker -Map -c a.cc -fdriver-only -fno-color-diagnostics -fintegrated-as -c -w -Oz -fno-lto -o a.o"
         );
     }
 
     #[test]
-    fn bitcode_needs_no_sources() {
-        let job: Vec<OsString> =
-            words("-cc1 -emit-obj -include pre.h -std=c++17 -Oz -o a.o -x c++ a.cc")
-                .iter()
-                .map(Into::into)
-                .collect();
-        assert_eq!(line(for_bitcode(&job)), "-cc1 -emit-obj -Oz");
+    fn bitcode_needs_no_sources_and_has_no_policy() {
+        let job = words(
+            "-cc1 -emit-obj -include pre.h -std=c++17 -Oz -mllvm -rlopt-model=m -mllvm -x86 -o a.o -x c++ a.cc",
+        );
+        assert_eq!(line(for_bitcode(&job)), "-cc1 -emit-obj -Oz -mllvm -x86");
     }
 }

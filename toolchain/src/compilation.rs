@@ -48,6 +48,10 @@ impl Compilation {
             Lto::Full => "-flto=full",
         };
         self.args.retain(|arg| arg != "-emit-obj");
+        let dropping = clang_job::DROP_TYPE_TESTS;
+        if let Some(start) = self.args.windows(dropping.len()).position(|args| args == dropping) {
+            self.args.drain(start..start + dropping.len());
+        }
         self.args.splice(1..1, ["-emit-llvm-bc", kind, "-flto-unit"].map(OsString::from));
         self
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clang_job;
 use crate::command_line::{self, Lto};
+use crate::word::Word;
 
 /// The file that lists a corpus's modules.
 pub(crate) const DESCRIPTION: &str = "corpus_description.json";
@@ -70,7 +71,7 @@ pub struct Build {
     /// The optimization level that `extract` gave them, such as `-Oz`.
     pub level: Option<String>,
     /// The object of each module.
-    pub(crate) objects: BTreeMap<String, PathBuf>,
+    pub(crate) objects: BTreeMap<String, Word>,
 }
 
 /// The modules of one program or library.
@@ -144,7 +145,7 @@ impl Corpus {
             ensure!(names.insert(name.clone()), "the module '{name}' is listed twice");
             let module = Module {
                 stem: folder.join(&name),
-                object: build.objects.remove(&name),
+                object: build.objects.remove(&name).map(|object| object.0.into()),
                 shared_arguments: shared_arguments.clone(),
                 has_thinlto,
                 name,
@@ -219,13 +220,11 @@ impl Module {
             ensure!(args[0] == "-cc1", "{} does not start with -cc1", self.command().display());
         }
         let mut args = clang_job::for_bitcode(&args);
-        if self.has_thinlto {
-            // clang's own ThinLTO backend loads no plugin. The module has its imports already, so
-            // the usual pipeline can take it; an empty index makes that drop the type tests.
-            // Without the last option, clang takes a module that has no summary for an empty one.
-            args.extend(
-                ["-fthinlto-index=/dev/null", "-mllvm", "-thinlto-assume-merged"].map(Into::into),
-            );
+        // clang's own ThinLTO backend loads no plugin. A module of that stage has its imports
+        // already, so the usual pipeline can take it. The checks of control-flow integrity have no
+        // machine code until the link, so an object is measured without them.
+        if self.has_thinlto || clang_job::has_cfi(&args) {
+            args.extend(clang_job::DROP_TYPE_TESTS.map(Into::into));
         }
         args.extend(["-x".into(), "ir".into(), self.bitcode().into()]);
         Ok(args)

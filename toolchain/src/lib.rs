@@ -17,3 +17,4 @@ pub mod sample;
 pub mod size;
 pub mod symbol;
 pub mod training_log;
+mod word;

@@ -32,7 +32,7 @@ const CMAKE: &str = r#"cmake -S src -G Ninja -DCMAKE_C_COMPILER="$CLANG" -DCMAKE
 
 fn size(sandbox: &Sandbox, program: &str) -> u64 {
     sandbox
-        .ok(&format!("./{program}; size {program} | awk 'NR == 2 {{ print $1 }}'"))
+        .ok(&format!("./{program}; size {program} | awk 'NR == 2 {{ print $1 + $2 }}'"))
         .trim()
         .parse()
         .unwrap()

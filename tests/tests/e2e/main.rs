@@ -7,6 +7,7 @@ mod cluster;
 mod code;
 mod compilers;
 mod corpus;
+mod extraction;
 mod fragile;
 mod header;
 mod install;

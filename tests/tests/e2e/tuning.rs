@@ -51,7 +51,7 @@ fn build(sandbox: &Sandbox, sources: &str, flags: &str) -> (u64, String, Vec<&'s
         sandbox.outputs(&line).1.contains("by rlopt's tuning")
     };
     let replayed = SOURCES.into_iter().filter(compile).collect();
-    let output = sandbox.ok(r#"cd build; "$CLANG" *.o -o program; size program | awk 'NR == 2 { print $1 }'; ./program"#);
+    let output = sandbox.ok(r#"cd build; "$CLANG" *.o -o program; size program | awk 'NR == 2 { print $1 + $2 }'; ./program"#);
     let (size, result) = output.split_once('\n').unwrap();
     (size.parse().unwrap(), result.into(), replayed)
 }

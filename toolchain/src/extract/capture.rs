@@ -3,14 +3,17 @@
 //! Each compilation has a file of its own, so parallel compilers need no lock, and a source that is
 //! compiled again replaces its note.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rlopt_support::{files, fingerprint};
+use rlopt_support::{files, fingerprint, process};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Crate, Entry};
-use crate::command_line;
+use super::front_end::VARIABLES;
+use crate::command_line::{self, Launch};
+use crate::word::Word;
 
 const VERSION: u32 = 1;
 const ENDING: &str = ".capture.json";
@@ -22,6 +25,26 @@ struct Note {
     entry: Entry,
 }
 
+/// Notes each source that a command compiles, and each header that it precompiles. The command is
+/// about to run in this process's folder and environment, and may start with launchers.
+pub fn note_command(folder: &Path, command: &[OsString]) -> Result<()> {
+    let start = std::env::current_dir()?;
+    let launch = Launch::read(command.into(), &start)?;
+    let args = &launch.args;
+    if !command_line::generates_code(args) {
+        return Ok(());
+    }
+    let mut words = launch.environment.only(&VARIABLES).as_words();
+    words.push(launch.program.clone());
+    words.extend_from_slice(args);
+    for input in command_line::inputs(args) {
+        if input.is_source(args) || input.is_header(args) {
+            note(folder, &launch.directory, &args[input.index], words.clone())?;
+        }
+    }
+    Ok(())
+}
+
 /// Notes that `arguments`, from the compiler on, compile `file` in `directory`.
 pub(crate) fn note_source(
     folder: &Path,
@@ -29,14 +52,28 @@ pub(crate) fn note_source(
     file: &str,
     arguments: &[String],
 ) -> Result<()> {
-    let output = command_line::output(arguments).unwrap_or_default();
+    note(folder, directory, file.as_ref(), arguments.iter().map(Into::into).collect())
+}
+
+fn note(folder: &Path, directory: &Path, file: &OsStr, mut command: Vec<OsString>) -> Result<()> {
+    // The environment is gone by the time of the extraction, so what matters of it is written out.
+    let compiler = command_line::compiler_index(&command_line::text(&command));
+    let is_on_path = !command[compiler].as_encoded_bytes().contains(&b'/');
+    if is_on_path && let Some(path) = process::locate(command[compiler].as_ref()) {
+        command[compiler] = path.into();
+    }
+    let assignments = VARIABLES.iter().filter_map(|name| {
+        Some(OsString::from_iter([name.into(), "=".into(), std::env::var_os(name)?]))
+    });
+    let output = command_line::output_path(&command).unwrap_or(Path::new(""));
+    let key = format!("{}\0{}\0{}", directory.display(), file.display(), output.display());
     let entry = Entry {
-        directory: directory.into(),
-        file: file.into(),
-        arguments: Some(arguments.into()),
+        directory: Word::new(directory),
+        file: Word::new(file),
+        arguments: Some(assignments.chain(command).map(Word).collect()),
         ..Entry::default()
     };
-    write(folder, &format!("{}\0{file}\0{output}", directory.display()), entry)
+    write(folder, &key, entry)
 }
 
 /// Keeps the unoptimized bitcode of a crate's codegen units, for the target `triple`. `id` tells
@@ -59,7 +96,7 @@ pub(crate) fn note_crate(
     write(
         folder,
         &key,
-        Entry { directory: ".".into(), file: name.into(), rustc, ..Entry::default() },
+        Entry { directory: Word::new("."), file: Word::new(name), rustc, ..Entry::default() },
     )
 }
 
@@ -83,7 +120,7 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Entry>> {
             "{}: capture version {version} needs a newer rlopt",
             path.display()
         );
-        let source = entry.directory.join(&entry.file);
+        let source = entry.directory.path().join(entry.file.path());
         if entry.rustc.is_some() || folder.join(&source).exists() {
             found.push(((source, path), entry));
         }

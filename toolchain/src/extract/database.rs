@@ -1,13 +1,15 @@
 //! A build's compilations, from `compile_commands.json` or from a capture.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
 
 use super::capture;
+use super::command::{Command, Role};
 use super::entry::{Crate, Entry};
+use super::precompiled::PrecompiledHeaders;
 use crate::command_line::{self, Lto};
 
 /// What will become one module.
@@ -18,8 +20,8 @@ pub(super) struct Source {
 }
 
 pub(super) enum Origin {
-    /// A command of the build, from the compiler's name on and with its response files read.
-    Command { directory: PathBuf, arguments: Vec<String>, object: PathBuf },
+    /// A command of the build.
+    Command(Box<Command>),
     /// Bitcode that rustc has written.
     CodegenUnit { triple: String, bitcode: PathBuf },
 }
@@ -29,6 +31,7 @@ pub struct Database {
     /// The build's folder.
     pub(super) folder: PathBuf,
     pub(super) sources: Vec<Source>,
+    pub(super) precompiled: PrecompiledHeaders,
 }
 
 impl Database {
@@ -47,7 +50,7 @@ impl Database {
             file.display()
         );
         // A capture may lie anywhere, so the build's folder is taken from its first command.
-        let build_folder = folder.join(&entries[0].directory);
+        let build_folder = folder.join(entries[0].directory.path());
         let database =
             Self::from_entries(entries, &folder).with_context(|| path.display().to_string())?;
         Ok(Self { folder: build_folder, ..database })
@@ -61,73 +64,110 @@ impl Database {
     /// The kind of link-time optimization that most commands ask for.
     pub(super) fn lto(&self) -> Option<Lto> {
         [Lto::Thin, Lto::Full].into_iter().find(|&kind| {
-            let asking = self.commands().filter(|args| command_line::lto(args) == Some(kind));
+            let asking = self.commands().filter(|command| {
+                command_line::lto(&command_line::text(&command.launch.args)) == Some(kind)
+            });
             2 * asking.count() > self.sources.len()
         })
     }
 
-    pub(super) fn commands(&self) -> impl Iterator<Item = &[String]> {
+    pub(super) fn commands(&self) -> impl Iterator<Item = &Command> {
         self.sources.iter().filter_map(|source| match &source.origin {
-            Origin::Command { arguments, .. } => Some(&arguments[..]),
+            Origin::Command(command) => Some(&**command),
             Origin::CodegenUnit { .. } => None,
         })
     }
 
     fn from_entries(entries: Vec<Entry>, folder: &Path) -> Result<Self> {
         let (mut commands, mut codegen_units) = (Vec::new(), Vec::new());
-        let mut seen = HashSet::new();
+        let (mut precompiled, mut objects) = (PrecompiledHeaders::default(), HashMap::new());
         for (index, entry) in entries.into_iter().enumerate() {
-            let file_name = Path::new(entry.file.file_name().unwrap_or_default());
+            let file = entry.file.path();
             if let Some(Crate { triple, bitcode }) = &entry.rustc {
+                let crate_name = file.file_name().unwrap_or_default();
                 for (unit, file) in bitcode.iter().enumerate() {
                     let origin =
                         Origin::CodegenUnit { triple: triple.clone(), bitcode: folder.join(file) };
-                    let name = format!("{}/{unit}", file_name.display());
+                    let name = format!("{}/{unit}", crate_name.display());
                     codegen_units.push(Source { name, origin });
                 }
-            } else if command_line::is_source(&entry.file) {
-                let directory = folder.join(&entry.directory);
-                let arguments = arguments(&entry, &directory)
-                    .with_context(|| format!("entry {} ({})", index + 1, entry.file.display()))?;
-                if !seen.insert((directory.clone(), arguments.clone())) {
-                    continue;
+                continue;
+            }
+            let command = match Command::read(&entry, folder) {
+                Ok(command) => command,
+                // The entries of other languages need not be readable.
+                Err(_) if !command_line::is_source(file) => continue,
+                Err(error) => {
+                    return Err(error.context(format!("entry {} ({})", index + 1, file.display())));
                 }
-                let object = match command_line::output(&arguments) {
-                    Some(output) => directory.join(output),
-                    None => directory.join(file_name.with_extension("o")),
-                };
-                let path = files::normalize(&directory.join(&entry.file));
-                commands.push((path, Origin::Command { directory, arguments, object }));
+            };
+            match command.role {
+                Role::Source => commands.push(command),
+                Role::Header => precompiled.add(&command),
+                Role::Interface => drop(objects.insert(command.source, command.output)),
+                Role::Other => {}
             }
         }
 
+        let commands = join_module_steps(without_repeats(commands), &objects);
         let mut sources = named_within_project(commands);
         sources.append(&mut codegen_units);
         ensure!(!sources.is_empty(), "it compiles no C or C++ file");
         make_names_unique(&mut sources);
-        Ok(Self { folder: folder.into(), sources })
+        Ok(Self { folder: folder.into(), sources, precompiled })
     }
 }
 
-fn arguments(entry: &Entry, directory: &Path) -> Result<Vec<String>> {
-    let words = match (&entry.arguments, &entry.command) {
-        (Some(arguments), _) => arguments.clone(),
-        (_, Some(command)) => command_line::words(command).context("it has an unclosed quote")?,
-        _ => Vec::new(),
-    };
-    ensure!(!words.is_empty(), "it has neither \"arguments\" nor \"command\"");
-    command_line::expand(&words[command_line::compiler_index(&words)..], directory)
+/// Leaves out the commands that only repeat another. Bear writes down every process that looks like
+/// a compiler, so it also has the jobs that clang starts, and the compiler behind a wrapper.
+fn without_repeats(mut commands: Vec<Command>) -> Vec<Command> {
+    let drivers = commands.iter().filter(|command| !command.is_job());
+    let driven: HashSet<PathBuf> = drivers.map(|command| command.source.clone()).collect();
+    let (mut launches, mut writers) = (HashSet::new(), HashMap::new());
+    commands.retain(|command| {
+        let Command { launch, source, output, .. } = command;
+        if command.is_job() && driven.contains(source) {
+            return false;
+        }
+        let is_behind_wrapper = command_line::output_path(&launch.args).is_some() && {
+            let first = writers.entry((source.clone(), output.clone()));
+            *first.or_insert_with(|| launch.program.clone()) != launch.program
+        };
+        !is_behind_wrapper && launches.insert(launch.clone())
+    });
+    commands
+}
+
+/// A build may compile a C++20 module in two steps, which make one module of the corpus. The first
+/// has `--precompile`. The second compiles either the same source, or else the first one's output,
+/// and then it is in `objects`.
+fn join_module_steps(commands: Vec<Command>, objects: &HashMap<PathBuf, PathBuf>) -> Vec<Command> {
+    let (first_steps, mut commands): (Vec<_>, Vec<_>) =
+        commands.into_iter().partition(Command::only_precompiles);
+    for first in first_steps {
+        let is_second =
+            |other: &&mut Command| other.source == first.source && other.interface.is_none();
+        if let Some(second) = commands.iter_mut().find(is_second) {
+            second.interface = first.interface;
+        } else {
+            let output = objects.get(&first.output).unwrap_or(&first.output).clone();
+            commands.push(Command { output, ..first });
+        }
+    }
+    commands
 }
 
 /// Names each source by its path below the deepest folder that holds them all.
-fn named_within_project(commands: Vec<(PathBuf, Origin)>) -> Vec<Source> {
-    let Some((first, _)) = commands.first() else { return Vec::new() };
-    let holds_all = |folder: &&Path| commands.iter().all(|(path, _)| path.starts_with(folder));
-    let root = first.ancestors().skip(1).find(holds_all).unwrap_or(Path::new("/")).to_owned();
+fn named_within_project(commands: Vec<Command>) -> Vec<Source> {
+    let Some(first) = commands.first() else { return Vec::new() };
+    let holds_all = |folder: &&Path| commands.iter().all(|it| it.source.starts_with(folder));
+    let root =
+        first.source.ancestors().skip(1).find(holds_all).unwrap_or(Path::new("/")).to_owned();
     let mut sources = Vec::new();
-    for (path, origin) in commands {
-        let name = path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().into_owned();
-        sources.push(Source { name, origin });
+    for command in commands {
+        let path = command.source.strip_prefix(&root).unwrap_or(&command.source);
+        let name = path.to_string_lossy().into_owned();
+        sources.push(Source { name, origin: Origin::Command(command.into()) });
     }
     sources
 }
@@ -164,7 +204,7 @@ mod tests {
         let database = database.unwrap();
         let names: Vec<_> = database.sources.iter().map(|source| &source.name).collect();
         assert_eq!(names, ["src/a b.c", "src/a b.c.2", "lib/c.cpp"]);
-        assert_eq!(database.commands().next().unwrap(), ["cc", "-c", "../src/a b.c"]);
+        assert_eq!(database.commands().next().unwrap().launch.args, ["-c", "../src/a b.c"]);
     }
 
     #[test]

@@ -4,15 +4,20 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::word::Word;
+
 /// An entry of a compilation database. It has either `arguments` or `command`, or else `rustc`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Entry {
-    pub directory: PathBuf,
-    pub file: PathBuf,
+    pub directory: Word,
+    pub file: Word,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub arguments: Option<Vec<String>>,
+    pub arguments: Option<Vec<Word>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The object. It counts only if the command names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Word>,
     /// Only captures have this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rustc: Option<Crate>,

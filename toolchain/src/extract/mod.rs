@@ -1,27 +1,39 @@
 //! Makes a corpus by running the front end of each of a build's commands.
 
+mod build_compiler;
 pub mod capture;
+mod command;
+mod compiler_name;
+mod cxx_modules;
 mod database;
+mod destination;
 mod entry;
+mod front_end;
+mod notes;
+mod precompiled;
+mod probe;
+mod rejected;
 mod thinlto;
 
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use cxx_modules::Interfaces;
 pub use database::Database;
 use database::{Origin, Source};
+use destination::Destination;
+use front_end::FrontEnd;
 use rayon::prelude::*;
 use rlopt_support::files;
 use rlopt_support::progress::Progress;
-use tempfile::TempDir;
 
 use crate::clang_job;
 use crate::command_line::{self, Lto};
-use crate::corpus::{Build, Corpus, DESCRIPTION, Description, Module, PRELINK};
+use crate::corpus::{Build, Corpus, Description, Module, PRELINK};
 use crate::runner::Runner;
+use crate::word::Word;
 
 /// What became of a build's commands.
 pub struct Extraction {
@@ -31,6 +43,8 @@ pub struct Extraction {
     pub changed_level: usize,
     /// The modules that did not compile, and why.
     pub skipped: Vec<(String, anyhow::Error)>,
+    /// Lines that tell the user how the modules differ from the build's.
+    pub notes: Vec<String>,
 }
 
 /// Writes a corpus at a level such as `-Oz` into `folder`, with `jobs` compilers at once. The folder
@@ -42,13 +56,8 @@ pub fn extract(
     runner: &Runner,
     jobs: usize,
 ) -> Result<Extraction> {
-    let folder = &folder.canonicalize().or_else(|_| std::path::absolute(folder))?;
-    ensure_replaceable(folder)?;
-    let parent = files::folder_of(folder);
-    let staging = fs::create_dir_all(parent)
-        .and_then(|()| TempDir::with_prefix_in(".rlopt", parent))
-        .with_context(|| format!("cannot write into {}", parent.display()))?;
-    let new = staging.path().join("new");
+    let destination = Destination::new(folder)?;
+    let new = destination.staging();
 
     let threads = jobs.min(database.modules());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
@@ -62,11 +71,7 @@ pub fn extract(
         Ok(extraction)
     })?;
 
-    let cannot_write = || format!("cannot write {}", folder.display());
-    if folder.exists() {
-        fs::rename(folder, staging.path().join("old")).with_context(cannot_write)?;
-    }
-    fs::rename(&new, folder).with_context(cannot_write)?;
+    destination.commit()?;
     Ok(extraction)
 }
 
@@ -78,14 +83,16 @@ fn extract_modules(
     runner: &Runner,
 ) -> Result<Extraction> {
     let progress = Progress::new("Extracting", database.modules());
+    let front_end = FrontEnd::new(database, level, runner);
+    let interfaces = Interfaces::build(database, &front_end, runner.folder())?;
     let sources = database.sources.par_iter().with_max_len(1);
     let results: Vec<Result<()>> = sources
-        .map(|source| extract_module(source, folder, level, runner))
+        .map(|source| extract_module(source, folder, level, &front_end, &interfaces))
         .inspect(|_| progress.step())
         .collect();
 
     let mut build = Build {
-        directory: Some(database.folder.clone()),
+        directory: database.folder.to_str().map(Into::into),
         lto: database.lto(),
         level: Some(level.into()),
         ..Build::default()
@@ -98,59 +105,42 @@ fn extract_modules(
         }
         modules.push(name.clone());
         match origin {
-            Origin::Command { object, .. } => {
-                build.objects.insert(name.clone(), object.clone());
+            Origin::Command(command) => {
+                build.objects.insert(name.clone(), Word::new(&command.output));
             }
             Origin::CodegenUnit { .. } => build.rustc = true,
         }
     }
+    let notes = front_end.into_notes();
     if modules.is_empty()
         && let Some((name, error)) = skipped.first()
     {
-        bail!("no module compiled; the first, {name}, {error:#}");
+        let notes: String = notes.iter().map(|note| format!("\n{note}")).collect();
+        bail!("no module compiled; the first, {name}, {error:#}{notes}");
     }
 
-    let has_other_level = |command: &&[String]| command_line::level(command) != Some(level);
-    let changed_level = database.commands().filter(has_other_level).count();
-    let extraction = Extraction { modules: modules.len(), changed_level, skipped };
+    let levels = database.commands().map(|command| command_line::level(&command.launch.args));
+    let changed_level = levels.filter(|own| *own != Some(level)).count();
+    let extraction = Extraction { modules: modules.len(), changed_level, skipped, notes };
     Description { modules, rlopt_build: build, ..Description::default() }.write(folder)?;
     Ok(extraction)
 }
 
-/// Only a folder that holds nothing but a corpus may be replaced.
-fn ensure_replaceable(folder: &Path) -> Result<()> {
-    fn check(path: &Path, is_corpus: bool) -> Result<()> {
-        for entry in fs::read_dir(path)? {
-            let entry = entry?;
-            let path = entry.path();
-            if is_corpus && entry.file_type()?.is_dir() {
-                check(&path, true)?;
-            } else {
-                let is_ours = path.ends_with(DESCRIPTION)
-                    || path.extension().is_some_and(|end| end == "bc" || end == "cmd");
-                ensure!(
-                    is_corpus && is_ours,
-                    "it holds {}, which is not part of a corpus",
-                    path.display()
-                );
-            }
-        }
-        Ok(())
-    }
-    if !folder.exists() {
-        return Ok(());
-    }
-    check(folder, folder.join(DESCRIPTION).exists())
-        .with_context(|| format!("will not replace {}", folder.display()))
-}
-
-fn extract_module(source: &Source, corpus: &Path, level: &str, runner: &Runner) -> Result<()> {
+fn extract_module(
+    source: &Source,
+    corpus: &Path,
+    level: &str,
+    front_end: &FrontEnd,
+    interfaces: &Interfaces,
+) -> Result<()> {
     let module = Module::new(corpus, &source.name);
     fs::create_dir_all(files::folder_of(&module.bitcode()))?;
     let job = match &source.origin {
-        Origin::Command { directory, arguments, .. } => {
-            let driver = clang_job::for_driver(arguments, level);
-            run_front_end(directory, &driver, &module.bitcode(), runner)?
+        Origin::Command(command) => {
+            // The order of uses steers some optimizations, so it must survive in the bitcode.
+            let action = ["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes"];
+            let job = front_end.run(&interfaces.give_to(command), &action, &module.bitcode());
+            clang_job::for_bitcode(&job.map_err(|error| interfaces.explain(command, error))?)
         }
         Origin::CodegenUnit { triple, bitcode } => {
             fs::write(module.bitcode(), files::read(bitcode)?)?;
@@ -158,24 +148,4 @@ fn extract_module(source: &Source, corpus: &Path, level: &str, runner: &Runner) 
         }
     };
     Ok(fs::write(module.command(), job.join("\0".as_ref()).as_bytes())?)
-}
-
-/// Writes a command's bitcode, and returns the job that does the rest.
-fn run_front_end(
-    directory: &Path,
-    driver: &[OsString],
-    bitcode: &Path,
-    runner: &Runner,
-) -> Result<Vec<OsString>> {
-    ensure!(directory.is_dir(), "its directory {} does not exist", directory.display());
-    let job = clang_job::from_driver_output(&runner.clang(directory, driver)?)?;
-    // The order of uses steers some optimizations, so it must survive in the bitcode.
-    let mut front_end: Vec<OsString> =
-        job.iter().filter(|arg| *arg != "-emit-obj").cloned().collect();
-    front_end.extend(
-        ["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes", "-o"].map(OsString::from),
-    );
-    front_end.push(bitcode.into());
-    runner.clang(directory, &front_end)?;
-    Ok(clang_job::for_bitcode(&job))
 }

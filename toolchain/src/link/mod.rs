@@ -1,5 +1,6 @@
 //! Links a corpus's objects: by a generic command, or by the project's own.
 
+mod outputs;
 mod response_file;
 mod substitution;
 
@@ -10,9 +11,12 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use substitution::Substitution;
 
-use crate::command_line;
+use crate::command_line::{self, Launch};
 use crate::corpus::{Corpus, Module};
 use crate::runner::Runner;
+
+/// A linker's name has one of these parts, as `ld.lld-22` and `arm-none-eabi-ld` have.
+const LINKERS: [&str; 3] = ["ld", "lld", "mold"];
 
 /// One object of a link.
 pub struct Input<'a> {
@@ -27,26 +31,40 @@ pub enum Link {
     /// Every object goes into one program, which has one copy of each inline function.
     Generic,
     /// A command of the project runs, in which each of the corpus's objects is replaced.
-    Project {
-        /// The command's words, from the compiler's name on.
-        command: Vec<String>,
-        /// The folder that it runs in.
-        directory: PathBuf,
-    },
+    Project(ProjectLink),
+}
+
+/// A project's link command, without the files that it would write.
+pub struct ProjectLink {
+    launch: Launch,
+    /// Whether it runs a linker itself, and not a compiler that runs one.
+    is_linker: bool,
 }
 
 impl Link {
-    /// Reads a project's command line. No shell runs it, but `: && COMMAND && :`, which is how
-    /// CMake writes it for Ninja, is understood.
+    /// Reads a project's command line. No shell runs it, but `: && COMMAND && :` and
+    /// `cd FOLDER && COMMAND`, which are how CMake writes it, are understood.
     pub fn project(line: &str, directory: PathBuf) -> Result<Self> {
         let words = command_line::words(line).context("the link command has an unclosed quote")?;
+        let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
         let commands: Vec<_> =
             words.split(|word| word == "&&").filter(|part| part != &[":"]).collect();
-        let [command] = commands[..] else { bail!("the link must be one command") };
+        let (directory, command) = match commands[..] {
+            [command] => (directory, command),
+            [[cd, folder], command] if cd == "cd" => (directory.join(folder), command),
+            _ => bail!("the link must be one command"),
+        };
         ensure!(!command.is_empty(), "the link command is empty");
+        let mut launch = Launch::read(command.into(), &directory)?;
+        let directory = &launch.directory;
         ensure!(directory.is_dir(), "the link's folder {} does not exist", directory.display());
-        let from_compiler = &command[command_line::compiler_index(command)..];
-        Ok(Self::Project { command: command_line::expand(from_compiler, &directory)?, directory })
+        let is_linker = launch.program_name().split(['-', '.']).any(|part| LINKERS.contains(&part));
+        launch.args = if is_linker {
+            outputs::remove_from_linker(&launch.args)
+        } else {
+            outputs::remove_from_driver(&launch.args)
+        };
+        Ok(Self::Project(ProjectLink { launch, is_linker }))
     }
 
     /// Links `inputs` into `program`. `lld_args` are passed on to lld.
@@ -67,12 +85,15 @@ impl Link {
                 args.extend_from_slice(lld_args);
                 args.extend(inputs.iter().map(|input| input.object.clone().into()));
             }
-            Self::Project { command: words, directory } => {
-                command = Command::new(&words[0]);
-                command.current_dir(directory);
+            Self::Project(ProjectLink { launch, is_linker }) => {
+                command = launch.command();
                 let objects = inputs.iter().map(|input| (input.module.object(), &*input.object));
-                args = Substitution::new(objects, directory, work.path()).apply(&words[1..])?;
-                args.extend(lld_args.iter().flat_map(|arg| ["-Xlinker".into(), arg.clone()]));
+                args = Substitution::new(objects, &launch.directory, work.path())
+                    .apply(&launch.args)?;
+                for arg in lld_args {
+                    args.extend((!is_linker).then(|| "-Xlinker".into()));
+                    args.push(arg.clone());
+                }
             }
         }
         args.extend(["-o".into(), program.into()]);

@@ -13,6 +13,7 @@ use rlopt_support::files;
 use rlopt_support::process::{self, Limits};
 
 use super::response_file;
+use crate::command_line::after;
 
 pub(super) struct Substitution<'a> {
     /// Each new object, by the absolute path of the build's object that it replaces.
@@ -42,25 +43,22 @@ impl<'a> Substitution<'a> {
         }
     }
 
-    /// The link's arguments with the new objects, and without its output.
-    pub fn apply(mut self, args: &[String]) -> Result<Vec<OsString>> {
+    /// The link's arguments with the new objects.
+    pub fn apply(mut self, args: &[OsString]) -> Result<Vec<OsString>> {
         let library_folders = library_folders(args);
         let mut new_args = Vec::new();
-        let mut args = args.iter();
-        while let Some(arg) = args.next() {
-            let path = match arg.strip_prefix("-l") {
+        for arg in args {
+            let path = match after(arg, "-l") {
                 Some(name) => self.find_library(name, &library_folders).unwrap_or_default(),
                 None => files::normalize(&self.directory.join(arg)),
             };
-            if arg == "-o" {
-                args.next();
-            } else if let Some(new) = self.objects.get(&path) {
+            if let Some(new) = self.objects.get(&path) {
                 self.replaced_objects += 1;
                 new_args.push(new.into());
             } else if path.extension().is_some_and(|ending| ending == "a") && path.is_file() {
                 let copy = self.copy_archive(&path).with_context(|| path.display().to_string())?;
                 new_args.push(copy.map_or_else(|| arg.into(), Into::into));
-            } else if !must_be_dropped(arg) {
+            } else {
                 new_args.push(arg.into());
             }
         }
@@ -73,10 +71,14 @@ impl<'a> Substitution<'a> {
     }
 
     /// The file that `-lNAME` stands for, if it is in one of these folders.
-    fn find_library(&self, name: &str, folders: &[&str]) -> Option<PathBuf> {
+    fn find_library(&self, name: &OsStr, folders: &[&OsStr]) -> Option<PathBuf> {
         for folder in folders {
-            for ending in ["so", "a"] {
-                let file = self.directory.join(folder).join(format!("lib{name}.{ending}"));
+            for ending in [".so", ".a"] {
+                let file = self.directory.join(folder).join(OsString::from_iter([
+                    "lib".as_ref(),
+                    name,
+                    ending.as_ref(),
+                ]));
                 if file.is_file() {
                     return Some(file);
                 }
@@ -135,21 +137,8 @@ impl<'a> Substitution<'a> {
 }
 
 /// The folders that `-LFOLDER` and `-L FOLDER` name.
-fn library_folders(args: &[String]) -> Vec<&str> {
-    let joined = args.iter().filter_map(|arg| arg.strip_prefix("-L"));
-    let separate = args.windows(2).filter(|pair| pair[0] == "-L").map(|pair| &pair[1][..]);
+fn library_folders(args: &[OsString]) -> Vec<&OsStr> {
+    let joined = args.iter().filter_map(|arg| after(arg, "-L"));
+    let separate = args.windows(2).filter(|pair| pair[0] == "-L").map(|pair| &*pair[1]);
     joined.chain(separate).collect()
-}
-
-/// Whether an argument would write into the build's folder, or belongs to a policy that the build
-/// already links with.
-fn must_be_dropped(arg: &str) -> bool {
-    let parts = [
-        "--dependency-file",
-        "-Map",
-        "--thinlto-cache-dir",
-        crate::plugin::FILE_PREFIX,
-        "-ml-inliner-model-selector",
-    ];
-    arg.starts_with("-Wl,") && parts.iter().any(|part| arg.contains(part))
 }

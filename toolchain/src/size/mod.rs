@@ -1,6 +1,7 @@
 //! Sizes of objects, programs and functions.
 //!
-//! A file's size is that of its allocated, read-only sections: code, constants and unwind tables.
+//! A linked program's size is that of its image: every allocated byte that the file holds. An
+//! object's size is that of its code, constants and unwind tables.
 
 mod unwind;
 
@@ -8,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use object::{Object, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind, elf};
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind, elf};
 use rlopt_support::files;
 use unwind::{INDEX_ENTRY_BYTES, Location};
 
@@ -44,7 +45,8 @@ impl ObjectSize {
 
     fn parse(bytes: &[u8]) -> Result<Self> {
         let file = object::File::parse(bytes)?;
-        let total = file.sections().filter(is_read_only).map(|section| section.size()).sum();
+        let counts = if file.kind() == ObjectKind::Relocatable { is_text } else { is_in_image };
+        let total = file.sections().filter(counts).map(|section| section.size()).sum();
         let unwind = unwind::bytes_by_function(&file)?;
 
         let mut first_names: HashMap<Location, SymbolId> = HashMap::new();
@@ -114,13 +116,17 @@ impl ObjectSize {
     }
 }
 
-fn is_read_only(section: &object::Section) -> bool {
-    match section.flags() {
-        SectionFlags::Elf { sh_flags, .. } => {
-            sh_flags.contains(elf::SHF_ALLOC) && !sh_flags.contains(elf::SHF_WRITE)
-        }
-        _ => false,
-    }
+/// Whether a section is code, or is allocated and read-only.
+fn is_text(section: &object::Section) -> bool {
+    let SectionFlags::Elf { sh_flags: flags, .. } = section.flags() else { return false };
+    flags.contains(elf::SHF_ALLOC)
+        && (flags.contains(elf::SHF_EXECINSTR) || !flags.contains(elf::SHF_WRITE))
+}
+
+/// Whether a section is allocated and has its bytes in the file, which `.bss` has not.
+fn is_in_image(section: &object::Section) -> bool {
+    let SectionFlags::Elf { sh_flags: flags, .. } = section.flags() else { return false };
+    flags.contains(elf::SHF_ALLOC) && section.file_range().is_some()
 }
 
 fn not_elf(path: &Path) -> String {
