@@ -92,6 +92,7 @@ pub(crate) fn for_driver(args: &[OsString], level: &str, object: &Path) -> Vec<O
             "-emit-llvm",
             "-save-temps",
             "--save-temps",
+            "-gen-reproducer",
             "-gsplit-dwarf",
             "-fembed-bitcode",
             "-flto",

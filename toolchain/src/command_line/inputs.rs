@@ -63,6 +63,8 @@ impl Input {
     /// Whether it is C or C++ that compiles to an object.
     pub fn is_source(&self, args: &[OsString]) -> bool {
         match self.language.as_deref() {
+            // Builds compile this file to find out which flags their compiler takes.
+            _ if self.path(args) == Path::new("/dev/null") => false,
             Some("c" | "c++" | "c++-module") => !has_extension(self.path(args), "o a so"),
             Some(other) if other.ends_with("-header") || other.starts_with("assembler") => false,
             _ => is_source(self.path(args)),

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use rlopt_support::process;
 
 use super::command::Command;
@@ -102,14 +102,7 @@ impl<'a> BuildCompilers<'a> {
         };
         let theirs = match probe(launch.command(), &question.flags) {
             Ok(theirs) => theirs,
-            Err(error) => {
-                notes.add(format!(
-                    "warning: cannot ask {} for its target and its system headers, so its name and clang's headers are used: {}",
-                    launch.program.display(),
-                    error.root_cause()
-                ));
-                return Ok(self.by_name(&launch.program_name()));
-            }
+            Err(error) => return Ok(self.by_name(launch, &error, notes)),
         };
         let clang = self.runner.toolchain().command(&launch.directory);
         let ours = probe(clang, &flags_among(&launch.args, &[LIBRARY_FLAGS])).ok();
@@ -144,9 +137,21 @@ impl<'a> BuildCompilers<'a> {
             && !command_line::has_any(&question.flags, &["-no-canonical-prefixes"])
     }
 
-    fn by_name(&self, name: &str) -> StandIn {
+    /// Stands in for a compiler that could not be asked, because of `error`.
+    fn by_name(&self, launch: &Launch, error: &Error, notes: &Notes) -> StandIn {
+        let name = &launch.program_name();
         let target = compiler_name::prefix(name)
             .filter(|&prefix| compiler_name::is_target(prefix) || self.has_target(&prefix.into()));
+        let assumed = match target {
+            _ if chooses_target(&launch.args) => "the command's target",
+            Some(target) => target,
+            None => "this machine",
+        };
+        notes.add(format!(
+            "warning: cannot ask {} for its target and its system headers, so its sources are compiled for {assumed}, with the headers that clang finds: {}",
+            launch.program.display(),
+            error.root_cause()
+        ));
         let is_gcc = compiler_name::is_gcc(name);
         let mut flags = Vec::from_iter(target.map(|target| format!("--target={target}").into()));
         // For Arm without an operating system, gcc's enumerations are short and clang's are not.
@@ -171,6 +176,11 @@ impl<'a> BuildCompilers<'a> {
         }
         Ok(flags)
     }
+}
+
+/// Whether clang's arguments name a target.
+pub(super) fn chooses_target(args: &[OsString]) -> bool {
+    args.iter().any(|arg| starts(arg, "--target") || arg == "-target")
 }
 
 /// The options among `args` that start like a word of one of the lists, with their values.

@@ -10,7 +10,7 @@ use rlopt_support::files;
 use rlopt_support::process::{self, Failure};
 use tempfile::NamedTempFile;
 
-use super::build_compiler::{BuildCompilers, StandIn};
+use super::build_compiler::{BuildCompilers, StandIn, chooses_target};
 use super::command::Command;
 use super::database::Database;
 use super::notes::Notes;
@@ -31,6 +31,11 @@ const FILES_OF_GCC: [&str; 3] = ["-fprofile-use", "-fauto-profile", "-fplugin"];
 /// The systems whose objects are not ELF.
 const OTHER_FORMATS: [&str; 4] = ["-windows", "-apple", "wasm", "-aix"];
 
+/// The flag that lets a clang without compiler-rt compile with sanitizers, and what it costs.
+const NO_IGNORE_LIST: &str = "-fno-sanitize-ignorelist";
+const IGNORE_LIST_WARNING: &str = "warning: clang lacks the list of code that its sanitizers leave alone, so that code is checked too; the list comes with compiler-rt";
+
+/// Runs the commands of one database at one optimization level.
 pub(super) struct FrontEnd<'a> {
     database: &'a Database,
     level: &'a str,
@@ -143,8 +148,9 @@ impl<'a> FrontEnd<'a> {
         let mut job = self.plan(command, args)?;
         self.database.precompiled.replace_in(&mut job, directory)?;
         // Only a target that a flag chooses can be one that clang lacks.
-        let is_chosen = args.iter().any(|arg| starts(arg, "--target") || arg == "-target");
-        if is_chosen && let Some(pair) = job.windows(2).find(|pair| pair[0] == "-triple") {
+        if chooses_target(args)
+            && let Some(pair) = job.windows(2).find(|pair| pair[0] == "-triple")
+        {
             self.check_target(&pair[1])?;
         }
         let mut front_end = job.clone();
@@ -179,9 +185,6 @@ impl<'a> FrontEnd<'a> {
         Ok(())
     }
 }
-
-const NO_IGNORE_LIST: &str = "-fno-sanitize-ignorelist";
-const IGNORE_LIST_WARNING: &str = "warning: clang lacks the list of code that its sanitizers leave alone, so that code is checked too; the list comes with compiler-rt";
 
 /// Fails if an argument still names a response file, which therefore does not exist. CMake's module
 /// maps may be missing, because they hold only what [`super::cxx_modules`] works out for itself.

@@ -1,5 +1,7 @@
 //! The forms of a database's commands: launchers, response files, and what tools add.
 
+use rlopt_toolchain::extract::capture;
+
 use super::*;
 
 #[test]
@@ -51,6 +53,24 @@ fn a_response_file_gives_clang_its_bytes() {
     sandbox.write("link", b"-shared -nostdlib caf\xe9/a.o");
     sandbox
         .ok(r#"rlopt wrap "$CLANG" -w @latin -c a.c; rlopt evaluate corpus --link "$CLANG @link""#);
+}
+
+#[test]
+fn a_capture_keeps_bytes_variables_and_precompiled_headers() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "#include <n.h>\nconst char text[] = TEXT; int f(void) { return N + M; }");
+    sandbox.write("include/n.h", "#define N 5");
+    sandbox.write("all.h", "#define M 6");
+    sandbox.write("latin", b"-o caf\xe9.o -DTEXT=\\\"\xe9\\\"");
+    for args in ["all.h -o out/all.pch", "@latin -include-pch out/all.pch a.c", "-x c /dev/null"] {
+        let mut command = vec!["env".into(), "-C".into(), sandbox.path("").into()];
+        command.extend(["CPATH=include".into(), rlopt_tests::clang().into(), "-c".into()]);
+        command.extend(args.split(' ').map(Into::into));
+        capture::note_command(&sandbox.path("capture"), &command).unwrap();
+    }
+    let summary = sandbox.ok("rm latin; rlopt corpus extract capture -o corpus");
+    assert_eq!(summary, "corpus: 1 of 1 modules\n");
+    assert_has(&sandbox, "a.c", &[r#"c"\E9\00""#, "ret i32 11\n"]);
 }
 
 #[test]
