@@ -98,10 +98,12 @@ pub(crate) fn for_driver(args: &[OsString], level: &str, object: &Path) -> Vec<O
             "-flto",
             "-specs",
             "--specs",
-            // These are gcc's, and only name the files that it writes beside the object.
+            // These are gcc's, and only say where it finds or writes files of its own.
             "-aux-info",
             "-dumpbase",
             "-dumpdir",
+            "-imultiarch",
+            "-wrapper",
         ],
         llvm: &[],
     };

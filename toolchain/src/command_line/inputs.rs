@@ -11,10 +11,11 @@ const MODULE_UNITS: &str = "cppm ccm cxxm c++m ixx mpp mxx";
 /// The options of clang and gcc whose value is the next argument, apart from those like `-Xclang`.
 const WITH_VALUE: &str = "-o --output -x --language -D -U -I -L -B -T -F -l -u -e -z -MF -MT -MQ -MJ \
     -include --include -imacros -include-pch -isystem -iquote -idirafter -iprefix -iwithprefix \
-    -iwithprefixbefore -iwithsysroot -isysroot --sysroot -ivfsoverlay -imultilib -target -arch \
-    -specs --specs --config -resource-dir -gcc-toolchain --param -mllvm -rpath -install_name \
-    -aux-info -dumpbase -dumpbase-ext -dumpdir -wrapper -main-file-name -working-directory \
-    -serialize-diagnostics --serialize-diagnostics -gen-cdb-fragment-path -dependency-file";
+    -iwithprefixbefore -iwithsysroot -isysroot --sysroot -ivfsoverlay -imultilib -imultiarch \
+    -target -arch -specs --specs --config -resource-dir -gcc-toolchain --param -mllvm -rpath \
+    -install_name -aux-info -dumpbase -dumpbase-ext -dumpdir -wrapper -main-file-name \
+    -working-directory -serialize-diagnostics --serialize-diagnostics \
+    -gen-cdb-fragment-path -dependency-file";
 
 fn has_extension(path: &Path, list: &str) -> bool {
     path.extension().is_some_and(|extension| list.split(' ').any(|known| extension == known))

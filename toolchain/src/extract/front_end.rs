@@ -146,7 +146,7 @@ impl<'a> FrontEnd<'a> {
     ) -> Result<Vec<OsString>> {
         let directory = &command.launch.directory;
         let mut job = self.plan(command, args)?;
-        self.database.precompiled.replace_in(&mut job, directory)?;
+        self.database.precompiled.replace_in(&mut job, directory, self.runner)?;
         // Only a target that a flag chooses can be one that clang lacks.
         if chooses_target(args)
             && let Some(pair) = job.windows(2).find(|pair| pair[0] == "-triple")

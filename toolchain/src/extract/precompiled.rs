@@ -4,14 +4,17 @@
 //! also be stale or not yet built, so extraction reads the header itself.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
+use tempfile::NamedTempFile;
 
 use super::command::Command;
 use crate::command_line;
+use crate::runner::Runner;
 
 /// For each precompiled header that the build makes, the file that it is made from.
 #[derive(Default)]
@@ -30,7 +33,12 @@ impl PrecompiledHeaders {
     }
 
     /// Changes a `-cc1` job that runs in `directory`, so that it reads headers only.
-    pub fn replace_in(&self, job: &mut Vec<OsString>, directory: &Path) -> Result<()> {
+    pub fn replace_in(
+        &self,
+        job: &mut Vec<OsString>,
+        directory: &Path,
+        runner: &Runner,
+    ) -> Result<()> {
         // With gcc, `-include all.h` may find only `all.h.gch`, in any folder of the search.
         let mut folders = vec![directory.to_owned()];
         for option in ["-iquote", "-I"] {
@@ -49,14 +57,9 @@ impl PrecompiledHeaders {
 
         // clang reads only the last precompiled header that it is given.
         let Some(&place) = places(job, "-include-pch").last() else { return Ok(()) };
-        let precompiled = directory.join(&job[place]);
-        let Some(header) = self.header_of(&job[place], directory) else {
-            ensure!(
-                precompiled.exists(),
-                "its precompiled header {} does not exist, and no command of the build makes it",
-                precompiled.display()
-            );
-            return Ok(());
+        let header = match self.header_of(&job[place], directory) {
+            Some(header) => header,
+            None => recorded_header(&directory.join(&job[place]), runner)?,
         };
         // CMake also names the header itself, which has no guard against being read twice.
         let absolute = |file: &Path| files::normalize(&directory.join(file));
@@ -84,6 +87,28 @@ impl PrecompiledHeaders {
             source => source.cloned(),
         }
     }
+}
+
+/// The header that one of clang's precompiled headers says it was made from.
+fn recorded_header(precompiled: &Path, runner: &Runner) -> Result<PathBuf> {
+    let name = precompiled.display();
+    ensure!(
+        precompiled.exists(),
+        "its precompiled header {name} does not exist, and no command of the build makes it"
+    );
+    // When clang only preprocesses, it includes that header instead, whichever release made the
+    // file. It lists the header before it fails on anything that the header includes.
+    let list = NamedTempFile::new_in(runner.folder())?;
+    let mut job = ["-cc1", "-Eonly", "-x", "c", "/dev/null"].map(OsString::from).to_vec();
+    job.extend(["-include-pch".into(), precompiled.into()]);
+    job.extend(["-header-include-file".into(), list.path().into()]);
+    let result = runner.clang(runner.folder(), &job);
+    let list = files::read(list.path())?;
+    let first = list.split(|&byte| byte == b'\n').next().filter(|line| !line.is_empty());
+    first.map(|header| OsStr::from_bytes(header).into()).with_context(|| {
+        let cause = result.err().map(|error| format!(": {error}")).unwrap_or_default();
+        format!("cannot find the header that {name} was made from{cause}")
+    })
 }
 
 /// Where the values of an option are in a job.

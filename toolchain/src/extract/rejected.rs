@@ -32,7 +32,9 @@ impl Rejected {
             }
             let passes_quoted_on = flag.starts_with("-X")
                 && words.get(1).is_some_and(|value| quoted.contains(&value.as_str()));
-            if quoted.contains(&flag.as_str()) || passes_quoted_on {
+            // The compiler proper has some values as arguments of their own.
+            let is_quoted = |flag: &str| quoted.contains(&flag);
+            if is_quoted(&flag) || is_quoted(&flag.replacen('=', " ", 1)) || passes_quoted_on {
                 let is_unknown = complaint.starts_with("unknown argument") && words.len() == 1;
                 return Some(Self { flag, is_unknown, place, replacement: None });
             }
@@ -73,14 +75,18 @@ fn complaint(message: &str) -> Option<&str> {
 /// For a flag such as `-fsanitize=a,b`, the flag with only the value that the `quoted` parts of an
 /// error name, and the flag with only the other values, if it has any.
 fn rejected_value(flag: &str, quoted: &[&str]) -> Option<(String, Option<String>)> {
-    let length = if flag.starts_with("-Wa,") { "-Wa,".len() } else { flag.find('=')? + 1 };
+    let passes_on = flag.starts_with("-Wa,") || flag.starts_with("-Wp,");
+    let length = flag.find(if passes_on { ',' } else { '=' })? + 1;
     let (option, list) = flag.split_at(length);
-    let mut values: Vec<&str> = list.split(',').collect();
+    let mut values: Vec<&str> =
+        if quoted == [list] { vec![list] } else { list.split(',').collect() };
     let is_rejected = |value: &&str| match quoted {
         _ if quoted.contains(&format!("{option}{value}").as_str()) => true,
         [only] if *only == option => true,
         // The compiler proper names only the value, as in "unknown target CPU 'x'".
-        [only] => only == value && (option.starts_with("-m") || option.starts_with("-f")),
+        [only] => {
+            only == value && (passes_on || option.starts_with("-m") || option.starts_with("-f"))
+        }
         _ => quoted.contains(&option) && quoted.contains(value),
     };
     let value = values.remove(values.iter().position(is_rejected)?);
@@ -90,8 +96,7 @@ fn rejected_value(flag: &str, quoted: &[&str]) -> Option<(String, Option<String>
 
 /// Whether leaving a flag out may change the instructions, the calls or the layout of data.
 pub(super) fn may_change_abi(flag: &str) -> bool {
-    const PARTS: &str =
-        "abi struct enum wchar charset bitfields storage-order underscore -fcall- -ffixed- -fsso-";
+    const PARTS: &str = "-fabi -abi struct enum wchar charset bitfields storage-order underscore -fcall- -ffixed- -fsso-";
     let name = flag.split('=').next().unwrap_or(flag);
     name.starts_with("-m") && name != "-mtune"
         || name.starts_with("-f") && PARTS.split(' ').any(|part| name.contains(part))

@@ -63,7 +63,7 @@ fn flags_that_clang_rejects_are_dropped_and_named_once() {
     for name in ["a.c", "b.c"] {
         sandbox.write(name, "int f(int x) { return 1000 / undeclared(x); }");
     }
-    let cross = "/none/aarch64-linux-gnu-gcc -Oz -mabi=lp64 -mtune=unheard -c b.c";
+    let cross = "/none/aarch64-linux-gnu-gcc -Oz -mabi=lp64 -mtune=unheard -fdiagnostics-format=json -Wp,-DA,-fworking-directory -c b.c";
     let [a, b] = ["a.c", "b.c"].map(|name| format!("{gcc} -c {name}"));
     database(&sandbox, &[("a.c", &a), ("b.c", &b), ("b.c", cross)]);
     let (out, log) = sandbox.outputs(EXTRACT);
@@ -71,7 +71,7 @@ fn flags_that_clang_rejects_are_dropped_and_named_once() {
     assert_eq!(
         Vec::from_iter(log.lines().skip(1)),
         [
-            "note: dropped flags that clang cannot use here: -Wa,-adhlns=a.lst -fconserve-stack -fno-canonical-system-headers -fsanitize=bounds-strict -mtune=unheard -std=c++17",
+            "note: dropped flags that clang cannot use here: -Wa,-adhlns=a.lst -Wp,-fworking-directory -fconserve-stack -fdiagnostics-format=json -fno-canonical-system-headers -fsanitize=bounds-strict -mtune=unheard -std=c++17",
             "warning: dropped flags that clang cannot use here, and that may change the target or the ABI: -fsso-struct=big-endian -mabi=lp64"
         ]
     );

@@ -32,11 +32,12 @@ fn a_header_is_read_in_the_place_of_cmakes_precompiled_one() {
 }
 
 #[test]
-fn a_header_is_found_by_the_command_that_precompiles_it() {
+fn the_header_of_any_precompiled_one_is_found() {
     let sandbox = Sandbox::default();
     sandbox.write("pch/all.h", "static int number(void) { return 3; }");
     sandbox.write("pch/all.h.pch", "stale");
     sandbox.write("a.c", "int f(void) { return number(); }");
+    sandbox.ok("clang-19 -O2 pch/all.h -o unlisted.pch");
     database(
         &sandbox,
         &[
@@ -46,12 +47,13 @@ fn a_header_is_found_by_the_command_that_precompiles_it() {
             ("pch/all.h", "$CLANG -o p.p/all.h.pch -c pch/all.h"),
             ("a.c", "$CLANG -include-pch p.p/all.h.pch -c a.c"),
             ("a.c", "$CLANG -include pch/all.h -c a.c"),
+            ("a.c", "$CLANG -O2 -include-pch unlisted.pch -c a.c"),
             ("a.c", "$CLANG -include-pch other.pch -c a.c"),
         ],
     );
     let log = sandbox.outputs(EXTRACT).1;
-    assert!(log.contains("skipped a.c.4") && log.contains("other.pch does not exist"), "{log}");
-    for module in ["a.c", "a.c.2", "a.c.3"] {
+    assert!(log.contains("skipped a.c.5") && log.contains("other.pch does not exist"), "{log}");
+    for module in ["a.c", "a.c.2", "a.c.3", "a.c.4"] {
         assert_has(&sandbox, module, &["ret i32 3\n"]);
     }
 }
