@@ -16,6 +16,7 @@ const POLICY: Unwanted = Unwanted {
     prefixes: &["-fembed-bitcode"],
     llvm: &[
         "-rlopt-",
+        "-inliner-interactive-",
         "-ml-inliner-model-selector",
         "-enable-ml-inliner",
         "-lto-embed-bitcode",
@@ -126,10 +127,14 @@ pub(crate) fn from_driver_log(log: &[u8], module_cache: &Path) -> Result<Vec<OsS
     ensure!(jobs.next().is_none(), "the command compiles more than one file");
 
     let mut args = OUTPUTS.remove(&POLICY.remove(job));
-    args.retain(|arg| {
-        !starts(arg, "-fpass-plugin=")
-            || !arg.to_string_lossy().contains(crate::plugin::FILE_PREFIX)
-    });
+    let is_ours = |arg: &OsString| arg.to_string_lossy().contains(crate::plugin::FILE_PREFIX);
+    args.retain(|arg| !(starts(arg, "-fpass-plugin=") && is_ours(arg)));
+    // The header that puts a model into the dependency file lies in a cache, and may be gone.
+    while let Some(index) =
+        args.windows(2).position(|pair| pair[0] == "-include" && is_ours(&pair[1]))
+    {
+        args.drain(index..index + 2);
+    }
     if job.iter().any(|arg| starts(arg, "-fmodules-cache-path")) {
         args.insert(1, crate::compiler::joined("-fmodules-cache-path=", module_cache));
     }

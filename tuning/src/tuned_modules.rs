@@ -31,7 +31,8 @@ impl TunedProgram<'_> {
     pub fn trial(&self, name: &str, key: &ModuleKey, rules: &Rules) -> Trial {
         let target = Target::new(&format!("clang-{} -triple={}", self.clang_version, key.triple));
         let link = self.link_command.map(|line| hex(fingerprint(line.as_bytes())));
-        let within = json!({"program": hex(self.id), "link": link});
+        // Entries without `size` have only the read-only bytes for their cost, and would always win.
+        let within = json!({"program": hex(self.id), "link": link, "size": "image"});
         let workload = Workload::new(TASK, json!([hex(key.hash)]), within);
         // The configuration has AutoTVM's form, so that it survives an export and an import.
         let knobs = json!([["module", "ot", name], ["rules", "ot", rules.to_text()]]);

@@ -45,16 +45,7 @@ pub fn note_command(folder: &Path, command: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-/// Notes that `arguments`, from the compiler on, compile `file` in `directory`.
-pub(crate) fn note_source(
-    folder: &Path,
-    directory: &Path,
-    file: &str,
-    arguments: &[String],
-) -> Result<()> {
-    note(folder, directory, file.as_ref(), arguments.iter().map(Into::into).collect())
-}
-
+/// Notes that `command`, from the compiler on, compiles `file` in `directory`.
 fn note(folder: &Path, directory: &Path, file: &OsStr, mut command: Vec<OsString>) -> Result<()> {
     // The environment is gone by the time of the extraction, so what matters of it is written out.
     let compiler = command_line::compiler_index(&command_line::text(&command));

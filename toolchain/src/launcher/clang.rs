@@ -99,28 +99,8 @@ fn run_through_channel(
     child::exit_as(status)
 }
 
-/// Notes each source of the command in `folder` as a command of its own, and then runs the command
-/// as it is.
+/// Notes what the command compiles in `folder`, and then runs the command as it is.
 pub fn capture(invocation: Invocation, folder: &Path) -> Result<()> {
-    let directory = std::env::current_dir()?;
-    let words = command_line::expand(&invocation.text[invocation.compiler_index..], &directory)?;
-    let generates_code = Arguments(words.clone()).generates_code();
-    let sources = if generates_code { source_indices(&words) } else { Vec::new() };
-    for &source in &sources {
-        let kept = (0..words.len()).filter(|index| *index == source || !sources.contains(index));
-        let command: Vec<String> = kept.map(|index| words[index].clone()).collect();
-        capture::note_source(folder, &directory, &words[source], &command)?;
-    }
+    capture::note_command(folder, &invocation.words)?;
     invocation.exec()
-}
-
-/// Where a command names the files that it compiles.
-fn source_indices(words: &[String]) -> Vec<usize> {
-    const OPTIONS_WITH_A_FILE: [&str; 6] = ["-o", "-include", "-imacros", "-MF", "-MT", "-MQ"];
-    let is_source = |&index: &usize| {
-        !OPTIONS_WITH_A_FILE.contains(&words[index - 1].as_str())
-            && !words[index].starts_with('-')
-            && command_line::is_source(words[index].as_ref())
-    };
-    (1..words.len()).filter(is_source).collect()
 }

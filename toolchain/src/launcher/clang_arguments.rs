@@ -15,8 +15,8 @@ impl Arguments {
         !is_job && self.0.iter().any(|arg| !arg.starts_with('-') || arg == "-")
     }
 
-    pub fn generates_code(&self) -> bool {
-        !self.has_any(&["-E", "-M", "-MM", "-fsyntax-only", "-###"])
+    fn generates_code(&self) -> bool {
+        command_line::generates_code(&Vec::from_iter(self.0.iter().map(Into::into)))
     }
 
     pub fn links(&self) -> bool {

@@ -23,7 +23,7 @@ pub enum CompilerKind {
 
 /// A compiler's command line, which may start with other launchers such as ccache.
 pub struct Invocation {
-    words: Vec<OsString>,
+    pub(super) words: Vec<OsString>,
     /// The same words as text, to look at. The compiler always gets the original bytes.
     pub(super) text: Vec<String>,
     /// The index of the compiler among the words.

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use crate::command_line::{Unwanted, after, options, starts};
+use crate::plugin::protocol::common::{CARRIER_OPTION, OLDER_CARRIER_OPTION};
 
 /// The linkers' options that name a file to write, as `--NAME=FILE` or `--NAME FILE`.
 const WITH_FILE: &str = "o output Map dependency-file out-implib reproduce why-extract \
@@ -40,7 +41,7 @@ const DRIVER: Unwanted = Unwanted {
 /// For each of a linker's arguments, whether it stays.
 fn kept(args: &[&OsStr]) -> Vec<bool> {
     let is_policy = |arg: &OsStr| {
-        let parts = [crate::plugin::FILE_PREFIX, "-ml-inliner-model-selector"];
+        let parts = [crate::plugin::FILE_PREFIX, CARRIER_OPTION, OLDER_CARRIER_OPTION];
         parts.iter().any(|part| arg.to_string_lossy().contains(part))
     };
     let mut kept = Vec::new();
