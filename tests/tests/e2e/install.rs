@@ -2,6 +2,24 @@
 
 use rlopt_tests::Sandbox;
 
+/// The programs in this folder must start although `LD_LIBRARY_PATH` has a file, which cannot be
+/// loaded, for libtorch and for each library that comes with it.
+fn assert_ignores_another_libtorch(sandbox: &Sandbox, folder: &str) {
+    let printed = sandbox.ok(&format!(
+        r#"mkdir other; for name in torch.so torch_cpu.so c10.so gomp.so.1; do touch other/lib$name; done
+        export LD_LIBRARY_PATH=$PWD/other; "{folder}/trainer" --version; "{folder}/trainer" code --help"#
+    ));
+    assert!(
+        printed.starts_with("trainer 0.") && printed.contains("Usage: trainer code"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn the_built_trainer_ignores_another_libtorch() {
+    assert_ignores_another_libtorch(&Sandbox::default(), "$BUILT");
+}
+
 #[test]
 fn an_installation_works_wherever_it_is_moved() {
     let sandbox = Sandbox::default();
@@ -24,6 +42,7 @@ fn an_installation_works_wherever_it_is_moved() {
     );
     assert!(sandbox.ok("prefix/bin/trainer code --help").contains("Usage: trainer code <COMMAND>"));
     assert!(sandbox.path("prefix/share/doc/rlopt/docs/internals/plugin.md").exists());
+    assert_ignores_another_libtorch(&sandbox, "prefix/bin");
     // Set-up's libtorch is copied; a user's own is used where it is.
     let libtorch = sandbox.ok("ldd prefix/bin/trainer | grep libtorch_cpu");
     let own = std::env::var("LIBTORCH").ok().filter(|folder| !folder.contains("/libtorch-"));
