@@ -12,7 +12,8 @@ use crate::{Entry, Error, Job, JobId, Result, Target, Task, Trial, Workload, Wri
 /// How long to wait for another process's write.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-/// An open library.
+/// An open library. A visitor sees the library as it was when the visit began, and keeps no writer
+/// waiting.
 pub struct Library {
     pub(crate) connection: Connection,
     pub(crate) file: PathBuf,
@@ -157,6 +158,8 @@ impl Library {
         self.each(sql, [job.as_str()], schema::trial, visit)
     }
 
+    /// SQLite lets no writer finish while a query is under way, and a visitor may take any time. So
+    /// it visits a copy of the rows.
     fn each<T, E: From<Error>>(
         &self,
         sql: &str,
@@ -164,8 +167,31 @@ impl Library {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
         mut visit: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut query = self.connection.prepare_cached(sql).in_file(&self.file)?;
-        let mut rows = query.query_map(parameters, read).in_file(&self.file)?;
+        let copy = self.copy_rows(sql, parameters).in_file(&self.file)?;
+        let mut query = copy.prepare("SELECT * FROM copy ORDER BY rowid").in_file(&self.file)?;
+        let mut rows = query.query_map([], read).in_file(&self.file)?;
         rows.try_for_each(|row| visit(row.in_file(&self.file)?))
+    }
+
+    /// A private database whose table `copy` has a query's rows. SQLite keeps it in memory while it
+    /// is small, and then in a temporary file that has no name.
+    fn copy_rows(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<Connection> {
+        let mut query = self.connection.prepare_cached(sql)?;
+        let columns = query.column_count();
+        let names: Vec<String> = (0..columns).map(|column| format!("c{column}")).collect();
+        let copy = Connection::open("")?;
+        copy.execute_batch(&format!("BEGIN; CREATE TABLE copy ({})", names.join(",")))?;
+
+        let placeholders = vec!["?"; columns].join(",");
+        let mut insert = copy.prepare(&format!("INSERT INTO copy VALUES ({placeholders})"))?;
+        let mut rows = query.query(parameters)?;
+        while let Some(row) = rows.next()? {
+            for column in 0..columns {
+                insert.raw_bind_parameter(column + 1, row.get_ref(column)?)?;
+            }
+            insert.raw_execute()?;
+        }
+        drop(insert);
+        Ok(copy)
     }
 }

@@ -107,3 +107,26 @@ fn a_write_that_fails_leaves_nothing() {
         assert!(entries(&library).is_empty() && library.jobs().unwrap().is_empty());
     }
 }
+
+#[test]
+fn a_visitor_keeps_no_writer_waiting_and_sees_one_state() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut reader = Library::create(folder.path()).unwrap();
+    let with_cost = |cost| [0, 1, 2].map(|workload| trial(0, &(workload, vec![cost], false)));
+    add(&mut reader, &with_cost(5));
+
+    let mut costs = Vec::new();
+    let visited = reader.entries(&Filter::default(), |entry| {
+        let (path, (done, written)) = (folder.path().to_owned(), std::sync::mpsc::channel());
+        std::thread::spawn(move || {
+            add(&mut Library::open(path).unwrap(), &with_cost(4));
+            done.send(())
+        });
+        written.recv_timeout(std::time::Duration::from_secs(120)).expect("the writer is blocked");
+        costs.push(entry.cost);
+        Ok::<_, Error>(())
+    });
+    visited.unwrap();
+    assert_eq!(costs, [5.0; 3]);
+    assert_eq!(Vec::from_iter(entries(&reader).iter().map(|entry| entry.cost)), [4.0; 3]);
+}
