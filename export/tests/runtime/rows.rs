@@ -27,6 +27,11 @@ fn a_bad_row_is_named() {
         (r#"{"x NaN": 1, "n": 1}"#, r#"the input "x NaN" has 1 values, not 2"#),
         (r#"{"x NaN": [1, 2], "n": 1.5}"#, r#"the input "n": 1.5 is not a value of the type i32"#),
         (r#"{"x NaN": [1, null], "n": 1}"#, r#"the input "x NaN": null is not a number"#),
+        (
+            r#"{"x NaN": [NaN, {"a": 1}], "n": 1}"#,
+            r#"the input "x NaN": an object is not a number"#,
+        ),
+        (r#"{"x NaN": [1, 2], "n": 1} 2"#, "trailing characters at column 27"),
         ("[1]", "expected an object with a key for each input"),
         ("{", "EOF while parsing an object at column 1"),
     ] {

@@ -49,6 +49,20 @@ fn a_converted_model_runs_is_described_and_is_timed() {
 }
 
 #[test]
+fn a_long_line_takes_little_memory_and_an_endless_one_is_refused() {
+    let sandbox = with_layer(vec![1.0, 2.0, 3.0, -4.0]);
+    sandbox.ok("rlopt convert model.onnx --precision f32");
+    // As a tree of JSON values, this line of 4 MB would take more than 140 MB.
+    let zeros = "0,".repeat(2_000_000);
+    sandbox.write("ignored", format!(r#"{{"other": [{zeros}0], "x": [1, 2]}}"#));
+    sandbox.write("taken", format!(r#"{{"x": [{zeros}0]}}"#));
+    let run = "ulimit -d 30000; rlopt run model.rlopt";
+    assert_eq!(sandbox.ok(&format!("{run} <ignored")), "{\"scores\":[7.5,-5.5]}\n");
+    sandbox.fails(&format!("{run} <taken"), &["has 2000001 values, not 2"]);
+    sandbox.fails("rlopt run model.rlopt </dev/zero", &["line 1: it is longer than 64 MiB"]);
+}
+
+#[test]
 fn quantize_names_the_precision_that_keeps_the_decisions() {
     // The two scores differ by less than int8, or in the second case f16, can tell.
     for (step, advice) in
