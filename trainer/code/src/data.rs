@@ -22,7 +22,7 @@ pub struct Pair {
     pub target: String,
 }
 
-/// Reads one file of JSON lines, or two files whose lines pair up. Blank lines do not count.
+/// Reads one file of JSON lines, or two files whose lines pair up.
 ///
 /// Without a `format`, JSON lines are plain, and the format of each line of two files is guessed.
 pub fn read(
@@ -50,8 +50,9 @@ pub fn programs(pairs: &[Pair]) -> impl Iterator<Item = &str> + Send {
 
 fn read_json_lines(path: &Path) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
-    for (number, line) in numbered_lines(path)? {
-        let pair = serde_json::from_str(&line).with_context(|| {
+    let text = files::read_text(path)?;
+    for (number, line) in programs_by_line(&text) {
+        let pair = serde_json::from_str(line).with_context(|| {
             format!(r#"{}:{number} is not {{"source": ..., "target": ...}}"#, path.display())
         })?;
         pairs.push(pair);
@@ -59,28 +60,42 @@ fn read_json_lines(path: &Path) -> Result<Vec<Pair>> {
     Ok(pairs)
 }
 
+/// Line N of one file goes with line N of the other. A line that is blank in only one of them could
+/// be a missing program or a stray line break, and a wrong guess would shift all later pairs.
 fn read_parallel_files(source_file: &Path, target_file: &Path) -> Result<Vec<Pair>> {
-    let (sources, targets) = (numbered_lines(source_file)?, numbered_lines(target_file)?);
-    ensure!(
-        sources.len() == targets.len(),
-        "{} has {} programs but {} has {}; their lines must pair up",
-        source_file.display(),
-        sources.len(),
-        target_file.display(),
-        targets.len()
-    );
+    let (source_text, target_text) =
+        (files::read_text(source_file)?, files::read_text(target_file)?);
+    let (mut sources, mut targets) =
+        (programs_by_line(&source_text), programs_by_line(&target_text));
     let mut pairs = Vec::new();
-    for ((_, source), (_, target)) in sources.iter().zip(&targets) {
-        pairs.push(Pair { source: source.trim().into(), target: target.trim().into() });
+    let (number, lacking_file) = loop {
+        match (sources.next(), targets.next()) {
+            (None, None) => return Ok(pairs),
+            (Some((number, source)), Some((other, target))) if number == other => {
+                pairs.push(Pair { source: source.into(), target: target.into() });
+            }
+            (Some((number, _)), Some((other, _))) if number < other => break (number, target_file),
+            (Some((number, _)), None) => break (number, target_file),
+            (_, Some((number, _))) => break (number, source_file),
+        }
+    };
+    let cause = format!("{}:{number} has no program", lacking_file.display());
+    let (source_name, target_name) = (source_file.display(), target_file.display());
+    match [&source_text, &target_text].map(|text| programs_by_line(text).count()) {
+        [sources, targets] if sources != targets => bail!(
+            "{source_name} has {sources} programs but {target_name} has {targets}; their lines must pair up, but {cause}"
+        ),
+        _ => bail!("the lines of {source_name} and {target_name} must pair up, but {cause}"),
     }
-    Ok(pairs)
 }
 
-/// The lines of a file that are not blank, each with its number.
-fn numbered_lines(path: &Path) -> Result<Vec<(usize, String)>> {
-    let text = files::read_text(path)?.replace("\r\n", "\n");
-    let numbered = (1..).zip(text.split(['\n', '\r']).map(String::from));
-    Ok(numbered.filter(|(_, line)| !line.trim().is_empty()).collect())
+/// The lines that are not blank, trimmed, each with its number.
+fn programs_by_line(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    // A carriage return inside a program does not end its line, unless no line ends otherwise.
+    let ending = if text.trim_end().contains('\n') { '\n' } else { '\r' };
+    // Files that were joined with `cat` have a byte-order mark in the middle.
+    let lines = text.split(ending).map(|line| line.trim_start_matches('\u{feff}').trim());
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty())
 }
 
 /// The limits on the length of a pair.
@@ -128,4 +143,56 @@ pub fn tokenize(
         pairs.len()
     );
     Ok(examples)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pairs of two files as `source=target`, or the error without the files' folder.
+    fn pairs(sources: &str, targets: &str) -> Result<String, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = [("s", sources), ("t", targets)].map(|(name, text)| {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            folder.path().join(name)
+        });
+        let prefix = format!("{}/", folder.path().display());
+        let pairs =
+            read(&paths, None, None).map_err(|error| error.to_string().replace(&prefix, ""))?;
+        Ok(Vec::from_iter(pairs.iter().map(|it| format!("{}={}", it.source, it.target))).join(" "))
+    }
+
+    #[test]
+    fn line_endings_marks_and_shared_blank_lines_shift_no_pair() {
+        for sources in
+            ["a\n\nb", "\u{feff}a\r\n \r\nb\r\n\r\n", "a\r\rb\r", "a\r\r\n\r\r\n\u{feff}b\n"]
+        {
+            assert_eq!(pairs(sources, "1\n\n2\n").unwrap(), "a=1 b=2", "{sources:?}");
+        }
+        assert_eq!(pairs("a\rb\nc\n", "1\n2\r3\n").unwrap(), "a\rb=1 c=2\r3");
+    }
+
+    #[test]
+    fn a_program_without_its_partner_is_refused() {
+        for (sources, targets, message) in [
+            (
+                "a\n\nc\nd\n",
+                "1\n2\n\n4\n",
+                "the lines of s and t must pair up, but s:2 has no program",
+            ),
+            ("a\nb\n", "\n1\n2\n", "the lines of s and t must pair up, but t:1 has no program"),
+            (
+                "a\nb\n",
+                "1\n",
+                "s has 2 programs but t has 1; their lines must pair up, but t:2 has no program",
+            ),
+            (
+                "a\n",
+                "1\n2\n",
+                "s has 1 programs but t has 2; their lines must pair up, but s:2 has no program",
+            ),
+        ] {
+            assert_eq!(pairs(sources, targets).unwrap_err(), message);
+        }
+    }
 }

@@ -24,11 +24,11 @@ pub fn source_code(text: &str, format: Option<Format>, language: Option<Language
 /// XLCoST's programs are one line. It has their marks, or else a space around each parenthesis and
 /// semicolon.
 fn guess_format(text: &str) -> Format {
-    let words: Vec<&str> = text.split(' ').collect();
+    let words = || text.split(' ');
     let is_one_line = !text.trim_end().contains('\n');
-    let has_marks = words.contains(&"NEW_LINE") || words.contains(&"▁");
-    let is_spaced = words.contains(&"(")
-        && words.iter().all(|word| word.len() == 1 || !word.contains(['(', ')', ';']));
+    let has_marks = words().any(|word| word == "NEW_LINE" || word == "▁");
+    let is_spaced = words().any(|word| word == "(")
+        && words().all(|word| word.len() == 1 || !word.contains(['(', ')', ';']));
     if is_one_line && (has_marks || is_spaced) { Format::Xlcost } else { Format::Plain }
 }
 
