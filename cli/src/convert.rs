@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use rlopt::format::MAGIC;
 use rlopt_export::convert::{Conversion, MIN_CALIBRATION_ROWS};
 use rlopt_export::fidelity::Fidelity;
 use rlopt_export::{Precision, onnx};
@@ -30,9 +31,8 @@ pub struct Args {
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let Args { onnx, output, precision, calibration } = args;
     let output = output.unwrap_or_else(|| onnx.with_extension("rlopt"));
-    for input in [Some(&onnx), calibration.as_ref()].into_iter().flatten() {
-        ensure!(!is_same_file(input, &output), "will not overwrite the input {}", input.display());
-    }
+    files::ensure_not_input(&output, calibration.iter().chain([&onnx]))?;
+    ensure_model_is_ours(&output)?;
 
     let graph = onnx::read_file(&onnx)?;
     let cannot_compile = || format!("cannot compile {}", onnx.display());
@@ -65,6 +65,7 @@ pub fn print_fidelity(fidelity: &Fidelity, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+/// Refuses to overwrite anything but a `.rlopt` file, of any version.
+pub fn ensure_model_is_ours(path: &Path) -> Result<()> {
+    files::ensure_replaceable(path, |bytes| bytes.starts_with(&MAGIC), "is not a .rlopt model")
 }

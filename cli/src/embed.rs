@@ -8,6 +8,9 @@ use rlopt_support::files;
 
 use crate::args::ModelArg;
 
+/// Every header begins with this, by which a later call knows that it may replace the file.
+const BANNER: &str = "// A .rlopt model, written by `rlopt embed`.";
+
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rlopt embed model.rlopt --name policy -o policy.h")]
 pub struct Args {
@@ -32,7 +35,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
         let line =
             |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte},")).collect::<String>() + "\n";
         Ok(format!(
-            "// A .rlopt model, written by `rlopt embed`. Load it with rlopt_model_load.\n\
+            "{BANNER} Load it with rlopt_model_load.\n\
              #pragma once\n\
              #include <stdalign.h>\n\n\
              enum {{ {name}_scratch_size = {} }};\n\
@@ -43,7 +46,11 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
         ))
     })?;
     match args.output {
-        Some(path) => files::write(&path, header.as_bytes()),
+        Some(path) => {
+            let is_header = |bytes: &[u8]| bytes.starts_with(BANNER.as_bytes());
+            files::ensure_replaceable(&path, is_header, "`rlopt embed` did not write")?;
+            files::write(&path, header.as_bytes())
+        }
         None => Ok(out.write_all(header.as_bytes())?),
     }
 }

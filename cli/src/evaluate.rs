@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rlopt_rollout::workers::Workers;
-use rlopt_support::files;
-use rlopt_tuning::evaluate::{self, Evaluation};
+use rlopt_support::{files, machine};
+use rlopt_tuning::evaluate::{self, Evaluation, Report};
 use rlopt_tuning::history;
 
 use crate::args::{LinkArgs, PluginArgs, WorkerArgs};
@@ -42,6 +42,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
+    if let Some(path) = &args.html {
+        files::ensure_replaceable(path, evaluate::is_page, "is not a report of rlopt")?;
+    }
     let corpus = evaluate::open_corpus(&args.corpus)?;
     let link = args.link.link(&corpus)?;
     let history = args.run.as_deref().map(history::read).transpose()?.unwrap_or_default();
@@ -50,15 +53,23 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
         Evaluation::new(&corpus, args.model.as_deref(), args.problem.as_deref(), &workers)?;
     let report = evaluation.measure(&link, args.plugin.options()?)?;
 
-    if args.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
-    } else {
-        report.print(out)?;
-    }
-    if let Some(path) = args.html {
+    // The page comes first, because standard output may be closed or stalled. A page that cannot be
+    // written does not cost the user the printed report either.
+    let write_page = |path: &PathBuf| {
         let folder = args.corpus.canonicalize()?;
         let title = folder.file_name().unwrap_or_default().to_string_lossy();
-        files::write(&path, evaluation.page(&title, &report, &history)?.as_bytes())?;
+        let page = evaluation.page(&title, &report, &history)?;
+        machine::retry(|| files::write(path, page.as_bytes()))
+    };
+    let written = args.html.as_ref().map_or(Ok(()), write_page);
+    written.and(print(&report, args.json, out))
+}
+
+fn print(report: &Report, json: bool, out: &mut impl Write) -> Result<()> {
+    if json {
+        writeln!(out, "{}", serde_json::to_string_pretty(report)?)?;
+    } else {
+        report.print(out)?;
     }
     Ok(())
 }

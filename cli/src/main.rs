@@ -8,7 +8,7 @@ use rlopt_cli::{
     bench, cluster, convert, corpus, doctor, embed, evaluate, flags, inspect, library, plugin, run,
     tune, wrap,
 };
-use rlopt_support::exit;
+use rlopt_support::{exit, interrupt};
 use rlopt_toolchain::launcher::{CompilerKind, Invocation};
 
 /// Uses a learned policy in a build
@@ -84,7 +84,10 @@ fn parse() -> Command {
 
 fn main() -> ExitCode {
     let out = &mut std::io::stdout();
-    exit::finish(match parse() {
+    let command = parse();
+    // The launcher leaves signals to its compiler, and `run` has nothing to clean up.
+    let is_guarded = !matches!(command, Command::Wrap(_) | Command::Run(_));
+    let run = || match command {
         Command::Flags(args) => flags::run(args, out),
         Command::Wrap(args) => wrap::run(args),
         Command::Doctor(args) => doctor::run(args, out),
@@ -103,5 +106,6 @@ fn main() -> ExitCode {
         Command::Completions { shell } => {
             rlopt_cli::print_completions(shell, Command::command(), out)
         }
-    })
+    };
+    exit::finish(if is_guarded { interrupt::guard(run) } else { run() })
 }

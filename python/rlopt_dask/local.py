@@ -22,6 +22,8 @@ def main(port: int, workers: int, threads: int) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: stop.set())
     dask.config.set(QUIET)
     try:
         cluster = LocalCluster(

@@ -1,14 +1,16 @@
 //! Compiles a corpus's modules, several at once.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rlopt_support::files;
-use rlopt_support::process::Limits;
+use rlopt_support::interrupt::Temporary;
+use rlopt_support::process::{Failure, Limits};
+use rlopt_support::{files, machine};
 use rlopt_toolchain::command_line::Lto;
 use rlopt_toolchain::compilation::Compilation;
 use rlopt_toolchain::compiler::Toolchain;
@@ -27,6 +29,8 @@ use crate::registry;
 
 /// The most compilations that are under way at once.
 pub const MAX_JOBS: usize = 4096;
+/// A disk that has no room for this many bytes counts as full.
+const MIN_FREE_BYTES: usize = 256 << 10;
 
 /// Which compiler to run, where, and under what limits.
 pub struct WorkerConfig {
@@ -44,6 +48,7 @@ pub struct WorkerConfig {
 pub struct Workers {
     executor: Box<dyn Executor>,
     runner: Arc<Runner>,
+    _folder: Temporary,
 }
 
 impl Workers {
@@ -51,13 +56,14 @@ impl Workers {
     pub fn start(config: &WorkerConfig, parent: &Path) -> Result<Self> {
         let toolchain = Toolchain::find(config.clang.as_deref())?;
         let runner = Arc::new(Runner::new(toolchain, config.limits, parent)?);
+        let folder = Temporary::new(runner.folder());
         // Finding the plugin may mean building it, which had better happen once and first.
         runner.plugin()?;
         let executor: Box<dyn Executor> = match &config.cluster {
             Some(address) => Box::new(Cluster::connect(address, runner.toolchain())?),
             None => Box::new(Local { runner: runner.clone(), slots: config.jobs }),
         };
-        Ok(Self { executor, runner })
+        Ok(Self { executor, runner, _folder: folder })
     }
 
     /// The toolchain on this machine, for links and checks.
@@ -78,20 +84,25 @@ impl Workers {
     /// Applies `work` to every job, and returns the results in the same order. Jobs also start in
     /// that order, so callers can put long ones first.
     ///
-    /// It fails if the cluster breaks down, because the jobs' own failures then say nothing about
-    /// their modules.
+    /// An error among the results is the fault of its job. A job that fails through the fault of the
+    /// machine is repeated. If the machine does not recover, or the cluster breaks down, the whole
+    /// call fails, because the jobs' failures then say nothing about their modules.
     pub fn map<J: Sync, R: Send>(
         &self,
         jobs: &[J],
-        work: impl Fn(&J) -> R + Sync,
-    ) -> Result<Vec<R>> {
+        work: impl Fn(&J) -> Result<R> + Sync,
+    ) -> Result<Vec<Result<R>>> {
         let next = AtomicUsize::new(0);
         let (sender, finished) = mpsc::channel();
-        let take_jobs = |sender: mpsc::Sender<(usize, R)>| {
-            while self.executor.check_health().is_ok() {
+        let breakdown = OnceLock::new();
+        let take_jobs = |sender: mpsc::Sender<(usize, Result<R>)>| {
+            while breakdown.get().is_none() && self.executor.check_health().is_ok() {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some(job) = jobs.get(index) else { break };
-                let _ = sender.send((index, work(job)));
+                match machine::retry(|| self.attempt(|| work(job))) {
+                    Ok(result) => drop(sender.send((index, result))),
+                    Err(error) => drop(breakdown.set(error)),
+                }
             }
         };
         let mut results = Vec::new();
@@ -109,9 +120,41 @@ impl Workers {
             }
         });
         self.executor.check_health()?;
+        if let Some(error) = breakdown.into_inner() {
+            return Err(error.context("this machine cannot compile now; no module is at fault"));
+        }
         results.extend(finished.try_iter());
         results.sort_by_key(|(index, _)| *index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Runs one job. The inner error is the job's fault, and the outer one is the machine's.
+    fn attempt<R>(&self, job: impl Fn() -> Result<R>) -> Result<Result<R>> {
+        let mut result = job();
+        // A compiler that is killed from outside, or meets a full disk, does not always say so.
+        if let Err(error) = &result
+            && let Some(Failure::Crashed { .. } | Failure::Exited { .. }) = error.downcast_ref()
+            && !machine::is_at_fault(error)
+        {
+            result = job();
+        }
+        match result {
+            Err(error) if self.executor.check_health().is_ok() => {
+                if machine::is_at_fault(&error) {
+                    return Err(error);
+                }
+                self.check_room()?;
+                Ok(Err(error))
+            }
+            result => Ok(result),
+        }
+    }
+
+    /// Fails if the disk is full, which would explain a damaged or a missing output.
+    fn check_room(&self) -> Result<()> {
+        tempfile::tempfile_in(self.folder())
+            .and_then(|mut file| file.write_all(&vec![1; MIN_FREE_BYTES]))
+            .with_context(|| format!("cannot write in {}", self.folder().display()))
     }
 
     /// Compiles a module to `object`: with the plugin and these options, or else as stock clang.
@@ -145,7 +188,8 @@ impl Workers {
     /// An episode with no decisions. It tells which features the plugin gives for a problem.
     pub fn empty_episode(&self, problem: &dyn Problem) -> Result<Episode> {
         let record = self.folder().join("features");
-        self.runner.check(&rollout_options(problem, Advisor::Heuristic, &record))?;
+        let options = rollout_options(problem, Advisor::Heuristic, &record);
+        machine::retry(|| self.runner.check(&options))?;
         problem.read_episode(&record)
     }
 

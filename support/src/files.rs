@@ -8,8 +8,13 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
+use crate::interrupt::Operation;
+
 /// The largest file that is read whole.
 pub const MAX_FILE_SIZE: u64 = 1 << 30;
+
+/// The most symbolic links in a chain, as in Linux.
+const MAX_LINKS: usize = 40;
 
 /// The name of a file starts with this while it is being written, and for good if its writer was
 /// killed.
@@ -59,13 +64,15 @@ pub fn normalize(path: &Path) -> PathBuf {
 }
 
 /// Replaces a file in one step: a reader, or a process that has mapped the old file, never sees
-/// part of the new one. Creates missing folders.
+/// part of the new one. Creates missing folders. A symbolic link stays, and its target is written.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let _operation = Operation::begin();
     let write = || -> Result<()> {
         ensure!(
             fs::metadata(path).map_or(true, |old| old.is_file()),
             "it exists, and is not a regular file"
         );
+        let path = &follow_links(path)?;
         fs::create_dir_all(folder_of(path))?;
         // The umask narrows these, as for any new file.
         let permissions = fs::Permissions::from_mode(0o666);
@@ -81,15 +88,44 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// The path that a chain of symbolic links ends in, which need not exist.
+fn follow_links(path: &Path) -> Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path = folder_of(&path).join(target);
+    }
+    bail!("its symbolic links form a loop")
+}
+
 /// Fails if there is a file at `path` that `is_ours` does not recognise. `description` completes
-/// "will not overwrite FILE, which ...".
+/// "will not overwrite FILE, which ...". An empty file, such as `mktemp` makes, may be replaced.
 pub fn ensure_replaceable(
     path: &Path,
     is_ours: impl FnOnce(&[u8]) -> bool,
     description: &str,
 ) -> Result<()> {
-    let is_replaceable = !path.exists() || is_ours(&read(path)?);
+    let Ok(metadata) = fs::metadata(path) else { return Ok(()) };
+    let is_replaceable = match metadata.len() {
+        _ if !metadata.is_file() => false,
+        0 => true,
+        size => size <= MAX_FILE_SIZE && is_ours(&read(path)?),
+    };
     ensure!(is_replaceable, "will not overwrite {}, which {description}", path.display());
+    Ok(())
+}
+
+/// Fails if an output is one of the command's inputs, under any name.
+pub fn ensure_not_input(
+    output: &Path,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<()> {
+    let Ok(output) = output.canonicalize() else { return Ok(()) };
+    for input in inputs {
+        let input = input.as_ref();
+        let is_output = input.canonicalize().is_ok_and(|input| input == output);
+        ensure!(!is_output, "will not overwrite the input {}", input.display());
+    }
     Ok(())
 }
 

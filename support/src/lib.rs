@@ -1,10 +1,12 @@
-//! What every one of rlopt's commands needs: files, text, child processes and progress.
+//! What every one of rlopt's commands needs: files, text, child processes, signals and progress.
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
 pub mod archive;
 pub mod exit;
 pub mod files;
+pub mod interrupt;
+pub mod machine;
 pub mod process;
 pub mod progress;
 pub mod reservoir;

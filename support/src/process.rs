@@ -9,6 +9,10 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use crate::interrupt::{self, Operation};
+use crate::machine::{self, CannotRun};
 
 /// Output past this is dropped.
 const MAX_OUTPUT: usize = 1 << 20;
@@ -86,27 +90,50 @@ pub fn locate(program: &Path) -> Option<PathBuf> {
 }
 
 /// Runs a command to its end, and returns what it wrote to standard output and error.
-/// If it starts and then fails, the error is a [`Failure`].
+/// If it starts and then fails, the error is a [`Failure`]. If a signal
+/// [interrupts](crate::interrupt) us, the command is killed and the caller unwinds.
 pub fn run(command: Command, limits: Limits) -> Result<String> {
     Ok(timed(command, limits)?.0)
 }
 
 /// Runs a command as [`run`] does, and also returns the CPU time that it took.
 pub fn timed(mut command: Command, limits: Limits) -> Result<(String, Duration)> {
+    let operation = Operation::begin();
+    let _temporary_files = give_temporary_folder(&mut command);
+    let result = supervise(command, limits);
+    operation.unwind_if_stopping();
+    result
+}
+
+/// A compiler's driver that is killed cannot remove its own temporary files, so it keeps them in a
+/// folder that we remove. Most children need none, so a failure to make it is no reason to stop.
+fn give_temporary_folder(command: &mut Command) -> Option<TempDir> {
+    if !interrupt::is_guarded() || command.get_envs().any(|(name, _)| name == "TMPDIR") {
+        return None;
+    }
+    let folder = TempDir::with_prefix("rlopt").ok()?;
+    command.env("TMPDIR", folder.path());
+    Some(folder)
+}
+
+fn supervise(mut command: Command, limits: Limits) -> Result<(String, Duration)> {
     let (mut reader, writer) = io::pipe()?;
     // It gets a process group of its own, so that whatever it starts can be killed with it.
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
-    let child =
-        command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()));
+    let child = command.spawn().with_context(|| CannotRun(command.get_program().into()));
     // The command holds the pipe's other end, which would keep it open.
     drop(command);
     let mut child = child?;
     restrict(&child, limits);
 
     let started = Instant::now();
-    let left = || limits.time.saturating_mul(limits.processes).checked_sub(started.elapsed());
+    let time_limit = limits.time.saturating_mul(limits.processes);
+    let left = || time_limit.checked_sub(started.elapsed()).filter(|_| !interrupt::is_stopping());
     let mut output = Vec::new();
-    let status = drain(&mut reader, &mut output, left).and_then(|()| wait(&child, left));
+    let status = drain(&mut reader, &mut output, left).and_then(|()| {
+        // Even if the child has ended, what it started may not have.
+        if interrupt::is_stopping() { Ok(None) } else { wait(&child, left) }
+    });
     let output = String::from_utf8_lossy(&output);
     match status {
         Ok(Some((status, time))) if status.success() => Ok((output.into_owned(), time)),
@@ -147,8 +174,9 @@ fn drain(
     let mut buffer = [0; 8192];
     while let Some(left) = left() {
         let mut poll = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        let milliseconds = left.min(interrupt::POLL_INTERVAL).as_millis().max(1) as i32;
         // SAFETY: `poll` is one valid entry.
-        if unsafe { libc::poll(&mut poll, 1, left.as_millis().clamp(1, 1000) as i32) } > 0 {
+        if unsafe { libc::poll(&mut poll, 1, milliseconds) } > 0 {
             match pipe.read(&mut buffer)? {
                 0 => break,
                 size => output.extend(&buffer[..size.min(MAX_OUTPUT - output.len())]),
@@ -198,8 +226,13 @@ fn diagnose(status: ExitStatus, output: &str, limits: Limits) -> Failure {
         return Failure::OutOfMemory(limits.memory);
     }
     let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+    // A failure of the machine explains any other error. A line with a bar is quoted source code.
+    let cause = lines.clone().find(|line| machine::is_blamed_by(line) && !line.contains("| "));
     let first_error = lines.clone().find(|line| line.to_lowercase().contains("error"));
-    let message = first_error.or(lines.next()).unwrap_or("no message").chars().take(400).collect();
+    let message = match cause {
+        Some(line) => line.into(),
+        None => first_error.or(lines.next()).unwrap_or("no message").chars().take(400).collect(),
+    };
     match status.signal() {
         Some(libc::SIGXCPU) => Failure::TimedOut(limits.time),
         Some(signal) => Failure::Crashed { signal, message },

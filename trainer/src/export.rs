@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rlopt::Model;
+use rlopt_cli::convert::ensure_model_is_ours;
 use rlopt_export::fidelity::{Fidelity, Reference};
 use rlopt_export::tract::Tract;
 use rlopt_export::{Precision, Row, compile, onnx};
@@ -43,6 +44,7 @@ pub fn export(
         run.display()
     );
     ensure_onnx_is_ours(onnx_path)?;
+    ensure_model_is_ours(model_path)?;
     let policy = Policy::read(&RunFolder::new(run).best())?;
     let graph = policy.graph()?;
     let onnx = onnx::write(&graph)?;

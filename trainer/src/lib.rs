@@ -2,6 +2,7 @@
 //!
 //! This crate serves rlopt's own commands. Its interface is not stable.
 
+mod budget;
 pub mod config;
 pub mod encoder;
 pub mod export;

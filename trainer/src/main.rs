@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use commands::{code, encoder, export, train};
 use rlopt_cli::{convert, corpus, evaluate, library, tune};
-use rlopt_support::exit;
+use rlopt_support::{exit, interrupt};
 
 /// Learns a compiler's heuristics from your code
 #[derive(Parser)]
@@ -49,7 +49,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let out = &mut std::io::stdout();
-    exit::finish(match Command::parse() {
+    let command = Command::parse();
+    exit::finish(interrupt::guard(|| match command {
         Command::Train(args) => train::run(args, out),
         Command::Export(args) => export::run(args, out),
         Command::Encoder(args) => encoder::run(args, out),
@@ -62,5 +63,5 @@ fn main() -> ExitCode {
         Command::Completions { shell } => {
             rlopt_cli::print_completions(shell, Command::command(), out)
         }
-    })
+    }))
 }

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rlopt_support::files;
+use rlopt_support::interrupt::Temporary;
 use rlopt_support::process::{Failure, Limits};
+use rlopt_support::{files, machine};
 use rlopt_toolchain::compiler::Toolchain;
 use rlopt_toolchain::runner::Runner;
 use tempfile::TempDir;
@@ -28,14 +29,12 @@ struct Worker {
 /// `parent`, where at most `cache_bytes` of them stay between tasks.
 pub fn serve(toolchain: Toolchain, parent: &Path, cache_bytes: i64) -> Result<()> {
     let runner = Runner::new(toolchain, Limits::default(), parent)?;
+    // Threads that are still compiling at the end keep the runner alive, but not its folder.
+    let _folder = Temporary::new(runner.folder());
     runner.plugin()?;
     reply(&Reply::Ready { identity: wire::identity(&runner.toolchain().version) })?;
     let cache = Mutex::new(Cache::new(runner.folder().into(), cache_bytes));
-    let worker = Arc::new(Worker { runner, cache });
-    let result = worker.serve();
-    // Threads that are still compiling keep the runner, and so its folder, alive.
-    let _ = fs::remove_dir_all(worker.runner.folder());
-    result
+    Arc::new(Worker { runner, cache }).serve()
 }
 
 fn reply(message: &Reply) -> Result<()> {
@@ -122,7 +121,7 @@ impl Worker {
 fn is_fault_of_machine(error: &anyhow::Error) -> bool {
     match error.downcast_ref() {
         Some(Failure::Crashed { signal: libc::SIGKILL | libc::SIGTERM, .. }) => true,
-        Some(failure) => failure.to_string().contains("No space left on device"),
+        Some(_) => machine::is_at_fault(error),
         None => error.root_cause().is::<io::Error>(),
     }
 }

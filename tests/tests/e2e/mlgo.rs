@@ -107,6 +107,28 @@ fn a_tfrecord_file_is_cloned() {
 }
 
 #[test]
+fn a_vocabulary_may_have_long_files_and_one_for_no_feature_is_reported() {
+    let sandbox = Sandbox::default();
+    sandbox.write("vocab/callee_users.buckets", "1.0\n".repeat(5000) + &"3.0\n".repeat(4999));
+    sandbox.write("vocab/callee_user.buckets", "1\n");
+    let (_, said) = sandbox.outputs(
+        r#"trainer train "$CHECKOUT/tests/fixtures/traces.tfrecord" --vocab vocab --set cloning.steps=20
+        trainer export model.onnx --precision f32"#,
+    );
+    let warnings = Vec::from_iter(said.lines().filter(|line| line.contains("buckets")));
+    assert_eq!(
+        warnings,
+        ["warning: vocab/callee_user.buckets matches no feature, and is not used"]
+    );
+    let [one, two, three, nine] = [1, 2, 3, 9].map(|users| {
+        sandbox.ok(&format!(
+            r#"echo '{{"callee_users": {users}, "cost_estimate": 10}}' | rlopt run model.rlopt"#
+        ))
+    });
+    assert!(one == two && two != three && three == nine);
+}
+
+#[test]
 fn a_training_log_with_rewards_is_cloned_and_can_start_a_run() {
     let spec = |name, kind, size| {
         format!(r#"{{"name":"{name}","type":"{kind}","port":0,"shape":[{size}]}}"#)

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use commands::{evaluate, new, reward, train};
-use rlopt_support::exit;
+use rlopt_support::{exit, interrupt};
 
 /// Fine-tune a model that translates code, with a compiler's feedback
 #[derive(Parser)]
@@ -25,11 +25,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    exit::finish(match Command::parse() {
+    let command = Command::parse();
+    exit::finish(interrupt::guard(|| match command {
         Command::Reward(args) => reward::run(args),
         Command::New(args) => new::run(args),
         Command::Finetune(args) => train::finetune(args),
         Command::Ppo(args) => train::ppo(args),
         Command::Evaluate(args) => evaluate::run(args),
-    })
+    }))
 }

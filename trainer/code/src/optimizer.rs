@@ -9,9 +9,14 @@ use tch::Tensor;
 
 use crate::model::weights;
 
-/// The name of an optimizer's file in a checkpoint starts with this.
-pub(crate) const FILE_PREFIX: &str = "optimizer.";
+/// The name of each optimizer that a checkpoint may hold.
+pub(crate) const NAMES: [&str; 2] = ["model", "value_head"];
 const MAX_GRADIENT_NORM: f64 = 1.0;
+
+/// The file of the optimizer with this name.
+pub(crate) fn file(checkpoint: &Path, name: &str) -> PathBuf {
+    checkpoint.join(format!("optimizer.{name}.safetensors"))
+}
 
 pub(crate) struct Optimizer {
     name: &'static str,
@@ -20,6 +25,7 @@ pub(crate) struct Optimizer {
 
 impl Optimizer {
     pub fn new(name: &'static str, network: &impl Trainable) -> Self {
+        assert!(NAMES.contains(&name), "old checkpoints would keep the state of {name}");
         Self { name, adam: Adam::new(network) }
     }
 
@@ -43,7 +49,7 @@ impl Optimizer {
     }
 
     fn file(&self, checkpoint: &Path) -> PathBuf {
-        checkpoint.join(format!("{FILE_PREFIX}{}.safetensors", self.name))
+        file(checkpoint, self.name)
     }
 
     pub fn save(&self, checkpoint: &Path) -> Result<()> {

@@ -7,6 +7,10 @@ use crate::{Network, Random, tensors};
 
 const MINIBATCH: usize = 256;
 const LEARNING_RATE: f64 = 3e-3;
+/// Cloning that is out of time still takes this many steps in all, because fewer give a poor clone.
+const MIN_STEPS: usize = 600;
+/// It also takes this many more, in which the learning rate falls to zero.
+const LAST_STEPS: usize = 50;
 
 /// The settings of behaviour cloning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,8 +46,15 @@ impl Config {
     }
 }
 
-/// Trains on examples, of which there must be some.
-pub fn train(network: &Network, examples: &Examples, steps: usize, random: &mut Random) {
+/// Trains on examples, of which there must be some. It ends early once `is_late` is true, and
+/// returns the number of steps that it took.
+pub fn train(
+    network: &Network,
+    examples: &Examples,
+    mut steps: usize,
+    is_late: impl Fn() -> bool,
+    random: &mut Random,
+) -> usize {
     let (inputs, targets) = (
         network.inputs(&examples.inputs),
         tensors::rows(&examples.targets, network.shape().outputs),
@@ -52,10 +63,17 @@ pub fn train(network: &Network, examples: &Examples, steps: usize, random: &mut 
     let per_epoch = count.div_ceil(MINIBATCH);
     let epochs = std::iter::repeat_with(|| tensors::minibatches(count, per_epoch, random));
     for (step, rows) in epochs.flatten().take(steps).enumerate() {
+        if is_late() {
+            steps = steps.min(MIN_STEPS.max(step + LAST_STEPS));
+        }
+        if step == steps {
+            break;
+        }
         let outputs = network.forward(&inputs.index_select(0, &rows));
         let loss = network.shape().action.cloning_loss(outputs, &targets.index_select(0, &rows));
         adam.step(network, &loss, LEARNING_RATE * (1.0 - step as f64 / steps as f64));
     }
+    steps
 }
 
 /// The share of the examples in which the network's likeliest action is theirs.

@@ -122,7 +122,7 @@ fn clone_of(feature: usize, roots: bool) -> Network {
         inputs: sites.concat(),
         targets: sites.iter().flat_map(target).collect(),
     };
-    cloning::train(&network, &examples, 300, random);
+    cloning::train(&network, &examples, 300, || false, random);
     assert_eq!(cloning::accuracy(&network, &examples), 1.0);
     network
 }

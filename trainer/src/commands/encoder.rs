@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use rlopt_cli::args::{WorkerArgs, duration};
 use rlopt_export::encoder::Shape;
-use rlopt_trainer::encoder::{Request, Table, pretrain};
+use rlopt_trainer::encoder::{Report, Request, Table, pretrain};
 
 /// The most that the runtime's outputs may differ from libtorch's.
 const TOLERANCE: f32 = 1e-4;
@@ -82,7 +82,18 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     };
     let report = pretrain(&request)?;
 
-    for Table { examples, kind, rows } in report.tables {
+    // The check decides the status even if nobody reads the output.
+    let (printed, difference) = (print(&report, out), report.difference_from_libtorch);
+    ensure!(
+        difference <= TOLERANCE,
+        "{} is {difference:.1e} from libtorch, which is more than {TOLERANCE:e}",
+        report.model.display()
+    );
+    printed
+}
+
+fn print(report: &Report, out: &mut impl Write) -> Result<()> {
+    for Table { examples, kind, rows } in &report.tables {
         writeln!(
             out,
             "{:>8} {:>8}  on {examples} {kind} of unseen functions",
@@ -94,6 +105,5 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     }
     let difference = report.difference_from_libtorch;
     writeln!(out, "{}: at most {difference:.1e} from libtorch", report.model.display())?;
-    ensure!(difference <= TOLERANCE, "that is more than {TOLERANCE:e}");
     Ok(())
 }

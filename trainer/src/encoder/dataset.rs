@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use rlopt_export::encoder::TOKEN;
@@ -39,19 +40,26 @@ impl Dataset {
         modules: &[&Module],
         tokens: usize,
         workers: &Workers,
-        is_late: impl Fn() -> bool,
+        is_late: impl Fn() -> bool + Sync,
     ) -> Result<Self> {
         let problem = Allocation::EVICTION.recording_all_ranges(tokens);
         let progress = Progress::new("Compiling", modules.len());
         let mut dataset = Self::default();
         for chunk in modules.chunks(8 * workers.count()) {
+            let has_evictions = AtomicBool::new(dataset.has_evictions());
             let results = workers.map(chunk, |module| {
+                if is_late() && has_evictions.load(Ordering::Relaxed) {
+                    return Ok(None);
+                }
                 progress.step();
-                workers.rollout(&problem, module, Advisor::Heuristic)
+                let episode = workers.rollout(&problem, module, Advisor::Heuristic)?.episode;
+                has_evictions.fetch_or(episode.has_choices(), Ordering::Relaxed);
+                Ok(Some(episode))
             })?;
             for (module, result) in chunk.iter().zip(results) {
                 match result {
-                    Ok(rollout) => dataset.add(&rollout.episode),
+                    Ok(Some(episode)) => dataset.add(&episode),
+                    Ok(None) => {}
                     Err(error) => progress.skip(&module.name, &error),
                 }
             }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rlopt::Model;
+use rlopt_cli::convert::ensure_model_is_ours;
 use rlopt_export::encoder::{Shape, TOKEN};
 use rlopt_export::{Precision, Session, compile, onnx};
 use rlopt_learn::Random;
@@ -19,6 +20,7 @@ use rlopt_toolchain::corpus::{Corpus, Module};
 
 use super::dataset::Dataset;
 use super::file::{EXTENSION, Encoder};
+use crate::budget::Budget;
 use crate::export::ensure_onnx_is_ours;
 
 /// The tasks, in the order of their scores. Only the first needs no decision.
@@ -74,16 +76,17 @@ pub struct Table {
 
 /// Trains the encoder, and writes its three files.
 pub fn pretrain(request: &Request) -> Result<Report> {
-    let started = Instant::now();
+    let budget = Budget::start(request.budget);
     request.shape.check()?;
     let [onnx_path, model_path, weights_path] =
         ["onnx", "rlopt", EXTENSION].map(|ending| request.output.with_extension(ending));
     ensure_onnx_is_ours(&onnx_path)?;
+    ensure_model_is_ours(&model_path)?;
     let is_encoder = |bytes: &[u8]| archive::parse::<Encoder>(bytes).is_ok();
     files::ensure_replaceable(&weights_path, is_encoder, "is not an encoder")?;
 
     let random = &mut Random::seed_from_u64(request.seed);
-    let (training, unseen) = datasets(request, started, random)?;
+    let (training, unseen) = datasets(request, budget, random)?;
     let shape = Shape { opcodes: training.commonest_opcodes(), ..request.shape.clone() };
     let quantiles = training.quantiles();
     let [training, unseen] =
@@ -95,7 +98,10 @@ pub fn pretrain(request: &Request) -> Result<Report> {
     ));
 
     let trained = Pretraining::new(shape.clone(), quantiles.boundaries.len(), random);
-    let time = request.budget.saturating_sub(started.elapsed()).max(request.budget / 4);
+    let time = budget.left();
+    if time.is_zero() && request.steps.is_none() {
+        note("warning: set-up took the whole --budget, so the encoder is as good as untrained");
+    }
     let (progress, training_started) = (Progress::by_share("Training"), Instant::now());
     trained.train(&training, random, |step, loss| {
         let done = match request.steps {
@@ -126,11 +132,7 @@ pub fn pretrain(request: &Request) -> Result<Report> {
 }
 
 /// Compiles the modules. Returns the ranges to train on, and those of other functions to measure on.
-fn datasets(
-    request: &Request,
-    started: Instant,
-    random: &mut Random,
-) -> Result<(Dataset, Dataset)> {
+fn datasets(request: &Request, budget: Budget, random: &mut Random) -> Result<(Dataset, Dataset)> {
     let open = |folders: &[PathBuf]| -> Result<Vec<Corpus>> {
         folders.iter().map(|folder| Corpus::open(folder)).collect()
     };
@@ -146,8 +148,7 @@ fn datasets(
         unseen = training.drain(..training.len().div_ceil(10)).collect();
     }
 
-    let has_spent =
-        |share: f64| request.steps.is_none() && started.elapsed() > request.budget.mul_f64(share);
+    let has_spent = |share: f64| request.steps.is_none() && budget.has_spent(share);
     let tokens = request.shape.tokens;
     let mut unseen = Dataset::collect(&unseen, tokens, &workers, || has_spent(0.2))?;
     let training = Dataset::collect(&training, tokens, &workers, || has_spent(0.5))?;

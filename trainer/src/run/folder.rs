@@ -4,8 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rlopt_support::files;
+use rlopt_support::interrupt::Temporary;
+use rlopt_support::{archive, files};
 use rlopt_tuning::history::CHECKPOINT_FILE;
+
+use super::{Policy, Preparation, metrics};
+use crate::mlgo::tfrecord;
 
 pub struct RunFolder(PathBuf);
 
@@ -39,6 +43,21 @@ impl RunFolder {
         self.0.join("events.out.tfevents.rlopt")
     }
 
+    /// Fails if a run would replace a file that no run wrote. The folder may hold any other files.
+    pub fn ensure_files_are_ours(&self) -> Result<()> {
+        let check = |path: PathBuf, is_ours: fn(&[u8]) -> bool| {
+            files::ensure_replaceable(&path, is_ours, "no run wrote; pass another --run")
+        };
+        check(self.metrics(), metrics::is_csv)?;
+        // Beside a checkpoint, these are the run's own, even if they are damaged.
+        if !self.checkpoint().exists() {
+            check(self.events(), tfrecord::is_start)?;
+            check(self.best(), |bytes| archive::parse::<Policy>(bytes).is_ok())?;
+            check(self.survey(), |bytes| archive::parse::<Preparation>(bytes).is_ok())?;
+        }
+        Ok(())
+    }
+
     /// Creates the folder and keeps other trainers out of it for as long as the result lives.
     pub fn lock(&self) -> Result<RunLock> {
         let work = self.0.join(".rlopt-work");
@@ -51,26 +70,22 @@ impl RunFolder {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        fs::create_dir_all(&work).with_context(|| format!("cannot create {}", work.display()))?;
+        let work = Temporary::new(work);
+        fs::create_dir_all(work.path())
+            .with_context(|| format!("cannot create {}", work.path().display()))?;
         Ok(RunLock { work, _lock: lock })
     }
 }
 
 /// Keeps other trainers out of a run. When it is dropped, the temporary files are removed.
 pub struct RunLock {
-    work: PathBuf,
+    work: Temporary,
     _lock: File,
 }
 
 impl RunLock {
     /// A folder for temporary files.
     pub fn work(&self) -> &Path {
-        &self.work
-    }
-}
-
-impl Drop for RunLock {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.work);
+        self.work.path()
     }
 }

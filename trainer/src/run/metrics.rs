@@ -12,6 +12,9 @@ use super::folder::RunFolder;
 use super::state::State;
 use crate::mlgo::tfrecord;
 
+/// The columns of the CSV file that come before the algorithm's own.
+const FIRST_COLUMNS: &str = "iteration,seconds,rollouts,validation";
+
 /// As much of `tensorflow.Event` as holds scalars.
 #[derive(Message)]
 struct Event {
@@ -51,10 +54,15 @@ pub fn write(folder: &RunFolder, state: &State) -> Result<()> {
     }
 }
 
+/// Whether a file is the CSV file of some run.
+pub fn is_csv(file: &[u8]) -> bool {
+    file.starts_with(FIRST_COLUMNS.as_bytes())
+}
+
 fn csv(history: &[Iteration]) -> String {
     let names: BTreeSet<&str> =
         history.iter().flat_map(|it| it.metrics.keys().map(String::as_str)).collect();
-    let mut header = vec!["iteration", "seconds", "rollouts", "validation"];
+    let mut header = vec![FIRST_COLUMNS];
     header.extend(&names);
     let mut text = header.join(",") + "\n";
     for (number, iteration) in history.iter().enumerate() {

@@ -10,6 +10,7 @@ use rlopt_learn::Layers;
 use rlopt_learn::environment::{Actor, Job, Trajectory};
 use rlopt_rollout::episode::Rollout;
 use rlopt_rollout::problem::Advisor;
+use rlopt_support::machine;
 use rlopt_support::progress::Progress;
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::common;
@@ -53,20 +54,21 @@ impl Collector<'_> {
     /// Runs the jobs. One fails if any of its rollouts does.
     pub fn rollouts(self, networks: &[Layers], jobs: &[Job]) -> Result<Vec<Outcome<Rollout>>> {
         let Task { problem, corpora, workers, .. } = self.task;
-        let folder = tempfile::TempDir::new_in(workers.folder())?;
+        let folder = machine::retry(|| Ok(tempfile::TempDir::new_in(workers.folder())?))?;
         let mut models = Vec::new();
         for (index, layers) in networks.iter().enumerate() {
             models.push(folder.path().join(format!("{index}.rlopt")));
-            self.write_model(layers, &models[index])?;
+            machine::retry(|| self.write_model(layers, &models[index]))?;
         }
 
         let batches = self.batches(jobs);
-        let mut results = workers.map(&batches, |batch| {
+        let results = workers.map(&batches, |batch| {
             let module = self.preparation.survey.modules[batch.module].in_corpora(corpora);
             let advisors = batch.actors.iter().map(|actor| self.options(actor, &models)).collect();
-            (batch.position, workers.rollouts(&**problem, module, advisors))
+            workers.rollouts(&**problem, module, advisors)
         })?;
 
+        let mut results: Vec<_> = batches.iter().map(|batch| batch.position).zip(results).collect();
         results.sort_by_key(|(position, _)| *position);
         let mut outcomes: Vec<Outcome<Rollout>> =
             jobs.iter().map(|job| (job.module, Ok(Vec::new()))).collect();

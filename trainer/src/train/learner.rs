@@ -4,6 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use rlopt_learn::{Algorithm, Network};
 use rlopt_support::archive::{self, Arrays};
+use rlopt_support::machine;
 use rlopt_support::progress::Progress;
 use rlopt_tuning::history::{Iteration, TRAINING_METRIC};
 
@@ -38,12 +39,14 @@ impl<'a> Learner<'a> {
         network: Network,
         state: State,
     ) -> Result<Self> {
-        preparation.write(&task.folder.survey())?;
+        machine::retry(|| preparation.write(&task.folder.survey()))?;
         Ok(Self::new(task, preparation, network, state))
     }
 
     /// Continues from a checkpoint.
-    pub fn resume(task: &'a Task, state: State, arrays: &Arrays) -> Result<Self> {
+    pub fn resume(task: &'a Task, mut state: State, arrays: &Arrays) -> Result<Self> {
+        // Release 0.1 also blamed a module for a full disk.
+        state.failed.retain(|_, reason| !machine::is_blamed_by(reason));
         let preparation = Preparation::read(&task.folder.survey(), &task.corpora)?;
         let identity = &state.identity;
         let shape = preparation.inputs.network_shape(&identity.config, task.problem.action_kind());
@@ -120,7 +123,8 @@ impl<'a> Learner<'a> {
             self.state.starting_point.validation = result.starting_change;
             let policy = self.task.policy(&self.state, &self.preparation.inputs, layers);
             let policy = policy.with_samples(self.preparation.calibration.clone(), result.held_out);
-            Policy { validation: Some(result.change), ..policy }.write(&self.task.folder.best())?;
+            let policy = Policy { validation: Some(result.change), ..policy };
+            machine::retry(|| policy.write(&self.task.folder.best()))?;
         }
         let latest = self.state.history.last_mut().context("there is no history")?;
         latest.validation = Some(result.change);
@@ -139,8 +143,10 @@ impl<'a> Learner<'a> {
         if let Some(algorithm) = &self.algorithm {
             algorithm.save(&mut arrays);
         }
-        archive::write(&self.task.folder.checkpoint(), &self.state, &arrays)?;
-        metrics::write(&self.task.folder, &self.state)
+        machine::retry(|| {
+            archive::write(&self.task.folder.checkpoint(), &self.state, &arrays)?;
+            metrics::write(&self.task.folder, &self.state)
+        })
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {

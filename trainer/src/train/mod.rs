@@ -16,8 +16,6 @@ mod traces;
 mod validation;
 mod warm_start;
 
-use std::time::Instant;
-
 use anyhow::{Result, ensure};
 use learner::Learner;
 pub use request::Request;
@@ -31,13 +29,14 @@ use teacher::Teacher;
 use traces::Traces;
 use warm_start::WarmStart;
 
+use crate::budget::Budget;
 use crate::encoder::Encoder;
-use crate::mlgo::vocabulary;
+use crate::mlgo::vocabulary::Vocabulary;
 use crate::run::{Identity, Preparation, Purpose, RunFolder, State, Survey};
 
 /// Starts a run or resumes it, and trains until its iterations or its budget are spent.
 pub fn train(request: &Request) -> Result<Summary> {
-    let started = Instant::now();
+    let budget = Budget::start(request.budget);
     // Mistakes in the arguments are found before the run's folder is made.
     let corpora = request.open_corpora()?;
     let entry = registry::find(&request.problem)?;
@@ -46,6 +45,7 @@ pub fn train(request: &Request) -> Result<Summary> {
 
     let folder = RunFolder::new(&request.run);
     let lock = folder.lock()?;
+    folder.ensure_files_are_ours()?;
     let workers = Workers::start(&request.workers, lock.work())?;
     let checkpoint = folder.checkpoint();
     let stored = checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
@@ -61,9 +61,7 @@ pub fn train(request: &Request) -> Result<Summary> {
         note(format!("Resuming {} after iteration {}.", request.run.display(), state.iteration()));
         Learner::resume(&task, State { identity, ..state }, &arrays)?
     } else {
-        // The survey may take a third of the budget. The rest is for learning.
-        let survey_deadline = started + request.budget / 3;
-        let (survey, start) = prepare(request, &task, &identity, encoder, survey_deadline)?;
+        let (survey, start) = prepare(request, &task, &identity, encoder, budget)?;
         let state = State::new(identity, start.teacher.clone(), start.accuracy);
         let warm_start_summary = start.describe(!request.traces.is_empty());
         let Some(survey) = survey else {
@@ -82,7 +80,7 @@ pub fn train(request: &Request) -> Result<Summary> {
         Learner::start(&task, preparation, start.network, state)?
     };
 
-    schedule::run(&mut learner, started, request.budget)?;
+    schedule::run(&mut learner, budget)?;
     Ok(Summary::of(&learner))
 }
 
@@ -92,7 +90,7 @@ fn prepare(
     task: &Task,
     identity: &Identity,
     encoder: Option<Encoder>,
-    survey_deadline: Instant,
+    budget: Budget,
 ) -> Result<(Option<Survey>, WarmStart)> {
     let has_traces = !request.traces.is_empty();
     ensure!(
@@ -101,7 +99,7 @@ fn prepare(
     );
     let from = request.from.as_deref();
     let teacher = if has_traces { None } else { Teacher::find(from, identity.algorithm, task)? };
-    let vocabulary = request.vocabulary.as_deref().map(vocabulary::read).transpose()?;
+    let vocabulary = request.vocabulary.as_deref().map(Vocabulary::read).transpose()?;
     let random = &mut identity.random(Purpose::WarmStart, 0);
 
     let mut traces = Traces::default();
@@ -110,12 +108,12 @@ fn prepare(
     }
     let mut survey = None;
     if !task.corpora.is_empty() {
-        let (found, recorded) = survey::take(task, identity, teacher.as_ref(), survey_deadline)?;
+        let (found, recorded) = survey::take(task, identity, teacher.as_ref(), budget)?;
         survey = Some(found);
         if !has_traces {
             traces = recorded;
         }
     }
     let sources = warm_start::Sources { traces, teacher, vocabulary, encoder };
-    Ok((survey, warm_start::clone_behaviour(task, identity, sources, random)?))
+    Ok((survey, warm_start::clone_behaviour(task, identity, sources, budget, random)?))
 }

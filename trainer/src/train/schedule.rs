@@ -1,22 +1,27 @@
 //! The training loop: when to iterate, when to validate, and when to stop.
 
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
 use rlopt_support::progress::Progress;
 
 use super::learner::Learner;
+use crate::budget::Budget;
 use crate::config::Config;
 
 /// Iterates for as long as another iteration and a last validation fit the budget. A checkpoint is
 /// written after each step.
-pub fn run(learner: &mut Learner, started: Instant, budget: Duration) -> Result<()> {
-    let (used_before, budget) = (learner.state.seconds, budget.as_secs_f64());
+pub fn run(learner: &mut Learner, Budget { started, total }: Budget) -> Result<()> {
+    let (used_before, budget) = (learner.state.seconds, total.as_secs_f64());
     let clock = || used_before + started.elapsed().as_secs_f64();
     let Config { iterations, validation_interval, .. } = learner.state.identity.config;
     let progress = Progress::by_share("Training");
     // How long each kind of step is expected to take.
     let (mut iteration_seconds, mut validation_seconds) = (0.0f64, 0.0f64);
+    if learner.can_iterate() && learner.state.iteration() == 0 && clock() >= budget {
+        progress.note(format!(
+            "note: set-up took {:.1}s, which leaves nothing of --budget for learning",
+            clock()
+        ));
+    }
     loop {
         let (iteration, step_started) = (learner.state.iteration(), clock());
         let ends_after = |more: u64| {

@@ -1,7 +1,6 @@
 //! The first pass over the corpora: what the heuristic, and the teacher, do with each module.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use rand::seq::SliceRandom;
@@ -13,11 +12,13 @@ use rlopt_support::progress::Progress;
 use super::task::Task;
 use super::teacher::Teacher;
 use super::traces::Traces;
+use crate::budget::Budget;
 use crate::config::Reward;
 use crate::run::{Identity, Purpose, Survey, SurveyedModule};
 
-/// The survey goes on past its deadline until it has this many modules to learn from.
-const MIN_MODULES: usize = 16;
+/// The survey ends once it has spent one of these shares of the budget, and has that many modules
+/// to learn from.
+const LIMITS: [(f64, usize); 2] = [(1.0 / 3.0, 16), (0.5, 4)];
 
 /// A module that has decisions to make. Its cost depends on the functions that it shares with other
 /// modules, so that is worked out only when all of them have been compiled.
@@ -29,13 +30,13 @@ struct Compiled {
     start: Rollout,
 }
 
-/// Compiles the modules in a random order, and leaves out those that have not been started by
-/// `deadline`. Also returns the decisions of the teacher, or without one those of the heuristic.
+/// Compiles the modules in a random order, and leaves out those for which the budget has no time.
+/// Also returns the decisions of the teacher, or without one those of the heuristic.
 pub fn take(
     task: &Task,
     identity: &Identity,
     teacher: Option<&Teacher>,
-    deadline: Instant,
+    budget: Budget,
 ) -> Result<(Survey, Traces)> {
     let Task { problem, corpora, workers, .. } = task;
     let random = &mut identity.random(Purpose::Survey, 0);
@@ -51,8 +52,9 @@ pub fn take(
     let progress = Progress::new("Tracing", order.len());
     let with_choices = AtomicUsize::new(0);
     let compile = |&(corpus, module): &(usize, usize)| {
-        if Instant::now() > deadline && with_choices.load(Ordering::Relaxed) >= MIN_MODULES {
-            return None;
+        let found = with_choices.load(Ordering::Relaxed);
+        if LIMITS.iter().any(|&(share, enough)| budget.has_spent(share) && found >= enough) {
+            return Ok(None);
         }
         let result =
             workers.rollouts(&**problem, &corpora[corpus].modules[module], advisors.clone());
@@ -60,7 +62,7 @@ pub fn take(
             with_choices.fetch_add(1, Ordering::Relaxed);
         }
         progress.step();
-        Some(result)
+        result.map(Some)
     };
 
     let mut sharing = vec![Sharing::default(); corpora.len()];
@@ -69,14 +71,14 @@ pub fn take(
     for chunk in order.chunks(task.modules_at_once()) {
         for (&(corpus, module), result) in chunk.iter().zip(workers.map(chunk, compile)?) {
             let rollouts = match result {
-                Some(Ok(rollouts)) => rollouts,
-                Some(Err(error)) => {
+                Ok(Some(rollouts)) => rollouts,
+                Err(error) => {
                     let name = &corpora[corpus].modules[module].name;
                     progress.skip(name, &error);
                     failures.push(format!("{name}: {error:#}"));
                     continue;
                 }
-                None => {
+                Ok(None) => {
                     left_out += 1;
                     continue;
                 }

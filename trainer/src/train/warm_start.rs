@@ -10,11 +10,13 @@ use rlopt_learn::{Network, Quantiles, Random};
 use rlopt_rollout::episode::{Columns, column};
 use rlopt_rollout::inference::PolicySession;
 use rlopt_rollout::problem::{ActionKind, Feature, FeatureKind};
+use rlopt_support::progress::note;
 use rlopt_toolchain::model_file;
 
 use super::task::Task;
 use super::teacher::Teacher;
 use super::traces::{Example, Traces};
+use crate::budget::Budget;
 use crate::encoder::Encoder;
 use crate::mlgo::vocabulary::Vocabulary;
 use crate::policy_inputs::PolicyInputs;
@@ -24,6 +26,8 @@ use crate::run::Identity;
 const MIN_DECISIONS_TO_HOLD_OUT: usize = 1000;
 /// A model's finer distinctions take this many times as long to learn as the heuristic's decisions.
 const STEPS_FACTOR_FOR_A_MODEL: usize = 6;
+/// Cloning is cut short once this share of the budget is spent.
+const SET_UP_SHARE: f64 = 2.0 / 3.0;
 
 /// What a warm start is made from.
 pub struct Sources {
@@ -66,6 +70,7 @@ pub fn clone_behaviour(
     task: &Task,
     identity: &Identity,
     mut sources: Sources,
+    budget: Budget,
     random: &mut Random,
 ) -> Result<WarmStart> {
     let config = &identity.config;
@@ -90,7 +95,13 @@ pub fn clone_behaviour(
         network.set_encoder(&encoder.layers)?;
     }
     let factor = if sources.teacher.is_some() { STEPS_FACTOR_FOR_A_MODEL } else { 1 };
-    cloning::train(&network, &to_clone(training)?, factor * config.cloning.steps, random);
+    let (steps, is_late) = (factor * config.cloning.steps, || budget.has_spent(SET_UP_SHARE));
+    let taken = cloning::train(&network, &to_clone(training)?, steps, is_late, random);
+    if taken < steps {
+        note(format!(
+            "note: the warm start took {taken} of its {steps} steps; a larger --budget allows more"
+        ));
+    }
 
     let sample = |examples: &[Example]| -> Vec<Row> {
         examples.iter().take(inputs.kept_decisions()).map(|it| columns.select(&it.row)).collect()
@@ -110,6 +121,11 @@ fn choose_inputs(task: &Task, identity: &Identity, sources: &Sources) -> Result<
     let Sources { traces, vocabulary, encoder, .. } = sources;
     let available = task.workers.empty_episode(&*task.problem)?;
     let mut features = task.problem.features(&available.features);
+    if let Some(vocabulary) = vocabulary {
+        let names = features.iter().map(|feature| &feature.name);
+        vocabulary
+            .warn_of_unmatched(&Vec::from_iter(names.filter(|it| traces.features.contains(it))));
+    }
     if !identity.algorithm.sees_heuristic() {
         features.retain(|feature| feature.kind != FeatureKind::HeuristicDecision);
     }
@@ -132,7 +148,7 @@ fn choose_inputs(task: &Task, identity: &Identity, sources: &Sources) -> Result<
     let (mut names, mut boundaries) = (Vec::new(), Vec::new());
     for (Feature { name, kind }, values) in sampled {
         let lists = match (vocabulary.as_ref().and_then(|all| all.get(&name)), kind) {
-            (Some(given), _) => vec![given.clone()],
+            (Some(given), _) => vec![given.to_vec()],
             // With a step at each category, the first layer learns an embedding for each.
             (_, FeatureKind::Category(steps)) => steps.iter().map(|&step| vec![step]).collect(),
             _ => Quantiles::fit([values], identity.config.quantiles).boundaries,

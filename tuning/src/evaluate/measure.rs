@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use rlopt_rollout::objective::Scorer;
 use rlopt_rollout::workers::Workers;
+use rlopt_support::machine;
 use rlopt_support::progress::Progress;
 use rlopt_toolchain::compiler::joined;
 use rlopt_toolchain::corpus::{Corpus, Module};
@@ -168,7 +169,7 @@ impl<'a> Comparison<'a> {
             inputs.push(Input { module, object: side(sides).object.clone() });
         }
         let program = runner.folder().join("program");
-        self.link.run(self.corpus, &inputs, &lld_args, &program, runner)?;
+        machine::retry(|| self.link.run(self.corpus, &inputs, &lld_args, &program, runner))?;
         let size = ObjectSize::read(&program)?.total;
         Ok(Linked { size, functions: size::code_by_symbol(&program)? })
     }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use measure::Comparison;
 use page::Page;
+pub use page::is_page;
 pub use report::Report;
 use rlopt_rollout::objective::{self, Objective};
 use rlopt_rollout::problem::{self, Advisor, Problem};

@@ -8,6 +8,12 @@ use crate::history::{Iteration, TRAINING_METRIC};
 /// The most rows of one kind in a table.
 const LISTED: usize = 12;
 
+/// Whether a file is a page that `rlopt evaluate` wrote, in this release or an earlier one.
+pub fn is_page(file: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(&file[..file.len().min(256)]);
+    head.starts_with(DOCTYPE.0) && head.contains(r#"initial-scale=1"><title>rlopt: "#)
+}
+
 pub(super) struct Page<'a> {
     pub corpus: &'a str,
     pub model: &'a str,

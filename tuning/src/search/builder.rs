@@ -8,7 +8,7 @@ use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_rollout::problem::{Advisor, Problem};
 use rlopt_rollout::registry;
 use rlopt_rollout::workers::Workers;
-use rlopt_support::progress::Progress;
+use rlopt_support::machine;
 use rlopt_toolchain::corpus::{Corpus, Module};
 use rlopt_toolchain::link::{Input, Link};
 use rlopt_toolchain::plugin::Options;
@@ -17,6 +17,7 @@ use rlopt_toolchain::size::ObjectSize;
 use rlopt_toolchain::symbol::SymbolId;
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
+use super::set_up::SetUp;
 use super::snapshot::Snapshot;
 use crate::module_key::ModuleKey;
 use crate::rules::Rules;
@@ -92,16 +93,16 @@ impl Builder<'_> {
         let inputs: Vec<Input> =
             objects.map(|(module, object)| Input { module, object: object.into() }).collect();
         let program = self.workers.folder().join("program");
-        self.link.run(self.corpus, &inputs, &[], &program, self.workers.runner())?;
+        let runner = self.workers.runner();
+        machine::retry(|| self.link.run(self.corpus, &inputs, &[], &program, runner))?;
         let size = ObjectSize::read(&program)?;
         Ok(Linked { size: size.total, functions: size.names().collect() })
     }
 
     /// The linked size of these modules without the plugin.
-    pub fn baseline_size(&self, modules: &[&Module], progress: &Progress) -> Result<u64> {
-        let objects = self.workers.map(modules, |module| {
+    pub fn baseline_size(&self, modules: &[&Module], set_up: &SetUp) -> Result<u64> {
+        let objects = set_up.compile(self.workers, modules, |module| {
             let object = self.temporary_file()?;
-            progress.step();
             self.workers.compile(module, None, &object).context(module.name.clone())?;
             Ok(object)
         })?;

@@ -11,6 +11,7 @@ mod moves;
 mod planner;
 mod program;
 mod rounds;
+mod set_up;
 mod snapshot;
 
 use std::collections::BTreeMap;
@@ -20,13 +21,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use builder::Builder;
 use program::Program;
-use rlopt_library::{JobId, Library, NewJob};
+use rlopt_library::{JobId, Library, NewJob, Writer};
 use rlopt_rollout::problem::Advisor;
 use rlopt_rollout::workers::Workers;
+use rlopt_support::machine;
 use rlopt_support::progress::Progress;
 use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
 use rounds::{End, Search};
+use set_up::SetUp;
 
 use crate::rules::Rules;
 use crate::tuned_modules::{self, TunedProgram};
@@ -96,12 +99,14 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     builder.check(policy)?;
     let mut library = Library::create(request.library)?;
 
-    let (program, baseline) = starting_program(&builder, policy, &library)?;
+    let set_up = SetUp::new(corpus.modules.len(), started, budget);
+    let (program, baseline) = starting_program(&builder, policy, &library, &set_up)?;
+    set_up.finish();
     let (level, start) = (corpus.level(), program.size());
     let mut summary = Summary { level, baseline, start, tuned: start, has_ended_early: false };
     let mut job = NewJob::new(format!("tune {}", corpus.name()));
     job.keep_trials = request.keep_trials;
-    let job = library.write(|writer| writer.start_job(&job))?;
+    let job = machine::retry(|| Ok(library.write(|writer| writer.start_job(&job))?))?;
     let mut search = Search::new(program);
     save(&mut search, request.link_command, &mut library, &job)?;
 
@@ -120,7 +125,7 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     };
     // This also stores the count of the trials since the last improvement.
     save(&mut search, request.link_command, &mut library, &job)?;
-    library.write(|writer| writer.end_job(&job))?;
+    machine::retry(|| Ok(library.write(|writer| writer.end_job(&job))?))?;
     Ok(Summary { has_ended_early: end == End::NothingLeft, ..summary })
 }
 
@@ -131,13 +136,12 @@ fn starting_program<'a>(
     builder: &'a Builder,
     policy: Advisor,
     library: &Library,
+    set_up: &SetUp,
 ) -> Result<(Program<'a>, u64)> {
     let Builder { corpus, workers, .. } = builder;
-    let progress = Progress::new("Compiling", 2 * corpus.modules.len());
-    let results = workers.map(&corpus.modules, |module| {
-        progress.step();
-        builder.compile_with_policy(module, policy)
-    })?;
+    let progress = &set_up.progress;
+    let results = set_up
+        .compile(workers, &corpus.modules, |module| builder.compile_with_policy(module, policy))?;
     let mut compiled = Vec::new();
     for (module, result) in corpus.modules.iter().zip(results) {
         match result {
@@ -146,7 +150,7 @@ fn starting_program<'a>(
         }
     }
     let mut program = Program::new(builder, compiled)?;
-    let baseline = builder.baseline_size(&program.modules, &progress)?;
+    let baseline = builder.baseline_size(&program.modules, set_up)?;
 
     let stored = tuned_modules::latest(library, Some(tuned_modules::program_id(&program.keys)))?;
     let mut rules = BTreeMap::new();
@@ -178,12 +182,15 @@ fn save(
         link_command,
         size: program.size(),
     };
-    library.write(|writer| {
+    let add_modules = |writer: &mut Writer| -> Result<()> {
         for (index, module) in program.modules.iter().enumerate() {
             let rules = program.snapshots[index].fewest_rules();
             let trial = tuned.trial(&module.name, &program.keys[index], &rules);
-            writer.add_best_of(job, TUNER, &trial, std::mem::take(&mut compilations[index]))?;
+            writer.add_best_of(job, TUNER, &trial, compilations[index])?;
         }
         Ok(())
-    })
+    };
+    machine::retry(|| library.write(add_modules))?;
+    compilations.fill(0);
+    Ok(())
 }

@@ -126,9 +126,10 @@ impl<'a> Program<'a> {
     fn compile(&self, rules: &BTreeMap<usize, Rules>) -> Result<Vec<(usize, Result<Compiled>)>> {
         let mut jobs = Vec::from_iter(rules);
         jobs.sort_by(|a, b| self.compile_seconds[*b.0].total_cmp(&self.compile_seconds[*a.0]));
-        self.builder.workers.map(&jobs, |&(&module, rules)| {
-            (module, self.builder.compile_with_rules(self.modules[module], rules))
-        })
+        let results = self.builder.workers.map(&jobs, |&(&module, rules)| {
+            self.builder.compile_with_rules(self.modules[module], rules)
+        })?;
+        Ok(jobs.iter().map(|&(&module, _)| module).zip(results).collect())
     }
 
     /// Links the program with some of its objects replaced.

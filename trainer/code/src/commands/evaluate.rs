@@ -1,5 +1,6 @@
 //! `trainer code evaluate`
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use rlopt_code::data::Example;
 use rlopt_code::evaluation::{Evaluation, Scores, translate};
 use rlopt_code::run::Checkpoints;
 use rlopt_support::files;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{DataOptions, RewardOptions, read_model};
@@ -33,6 +35,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let [outputs_path, scores_path] =
+        ["outputs.jsonl", "scores.json"].map(|name| args.output.join(name));
+    for path in [&outputs_path, &scores_path] {
+        files::ensure_not_input(path, &args.data.files)?;
+        files::ensure_replaceable(path, is_result, "is not the result of an evaluation")?;
+    }
     let pairs = args.data.pairs(Some(args.reward.language))?;
     let policy = read_model(&args.model)?;
     let first_checkpoint = Checkpoints::new(&args.model).path(0);
@@ -53,13 +61,23 @@ pub fn run(args: Args) -> Result<()> {
     let targets = examples.iter().map(|example| example.pair.target.clone());
     evaluations.push(("gold", evaluate(targets.collect())?));
 
-    write_outputs(&args.output.join("outputs.jsonl"), &examples, &evaluations)?;
+    write_outputs(&outputs_path, &examples, &evaluations)?;
     let mut summary = json!({"pairs": examples.len(), "given": pairs.len(), "checker": reward_function.checker()});
     for (name, evaluation) in &evaluations {
         summary[name] = json!(evaluation.scores);
     }
-    files::write(&args.output.join("scores.json"), &serde_json::to_vec_pretty(&summary)?)?;
+    files::write(&scores_path, &serde_json::to_vec_pretty(&summary)?)?;
     Ok(writeln!(std::io::stdout(), "{}on {} pairs", table(&evaluations), examples.len())?)
+}
+
+/// Whether a file is either of the two that an evaluation writes. Both begin with an object that has
+/// the policy's results and the gold ones.
+fn is_result(file: &[u8]) -> bool {
+    let mut objects =
+        serde_json::Deserializer::from_slice(file).into_iter::<HashMap<String, IgnoredAny>>();
+    let Some(Ok(first)) = objects.next() else { return false };
+    let has = |key: &str| first.contains_key(key);
+    has("policy") && has("gold") && (has("source") || has("checker"))
 }
 
 /// Writes a line for each example, with its source and each of its translations.

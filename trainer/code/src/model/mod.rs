@@ -16,6 +16,7 @@ use config::{Config, WeightSpec};
 pub use generate::Decoding;
 use rlopt_learn::Trainable;
 use rlopt_support::files;
+use rlopt_support::interrupt::Temporary;
 pub use t5::Context;
 use tch::{Device, Kind, Tensor};
 pub use tokenizer::Tokenizer;
@@ -128,7 +129,8 @@ impl Model {
     pub fn write_new_folder(&self, folder: &Path) -> Result<()> {
         let parent = files::folder_of(folder);
         fs::create_dir_all(parent)?;
-        let temporary = tempfile::TempDir::with_prefix_in(files::PARTIAL, parent)?;
+        let temporary =
+            Temporary::new(tempfile::TempDir::with_prefix_in(files::PARTIAL, parent)?.keep());
         let partial = temporary.path().join("model");
         self.write(&partial)?;
         Ok(fs::rename(partial, folder)?)

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rlopt_support::interrupt::Temporary;
 use rlopt_support::process::{self, Limits};
 use tempfile::TempDir;
 
@@ -65,7 +66,7 @@ pub struct Compiler {
     path: PathBuf,
     check: Check,
     /// A folder in which g++ finds the standard library precompiled, made when it is first needed.
-    precompiled: OnceLock<Option<TempDir>>,
+    precompiled: OnceLock<Option<Temporary>>,
 }
 
 impl Compiler {
@@ -107,8 +108,8 @@ impl Compiler {
         }
     }
 
-    fn precompile(&self) -> Result<TempDir> {
-        let folder = TempDir::with_prefix("rlopt")?;
+    fn precompile(&self) -> Result<Temporary> {
+        let folder = Temporary::new(TempDir::with_prefix("rlopt")?.keep());
         fs::create_dir(folder.path().join("bits"))?;
         // g++ reads this header wherever it cannot use the precompiled one beside it.
         let forwarding = format!("#include_next <{STANDARD_LIBRARY}>\n");

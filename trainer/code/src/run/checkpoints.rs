@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
+use rlopt_support::interrupt::Temporary;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -74,6 +75,7 @@ impl Checkpoints {
             self.folder.display(),
             metrics::FILE
         );
+        metrics::ensure_file_is_ours(&self.folder)?;
         let _ = fs::remove_dir_all(self.folder.join(files::PARTIAL));
         Ok(lock)
     }
@@ -85,6 +87,7 @@ impl Checkpoints {
         write_tensors: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
         let (partial, checkpoint) = (self.folder.join(files::PARTIAL), self.path(state.epoch));
+        let _partial = Temporary::new(&partial);
         write_tensors(&partial)?;
         files::write(&partial.join(STATE_FILE), &serde_json::to_vec_pretty(state)?)?;
         fs::rename(&partial, &checkpoint)
@@ -103,10 +106,7 @@ fn epoch_of(checkpoint_name: &OsStr) -> Option<u32> {
 /// Only the last checkpoint needs the optimizer's state, which is twice the size of the model. A
 /// file that cannot be removed does no harm.
 fn remove_optimizer_state(checkpoint: &Path) {
-    let Ok(entries) = checkpoint.read_dir() else { return };
-    for entry in entries.flatten() {
-        if entry.file_name().to_string_lossy().starts_with(optimizer::FILE_PREFIX) {
-            let _ = fs::remove_file(entry.path());
-        }
+    for name in optimizer::NAMES {
+        let _ = fs::remove_file(optimizer::file(checkpoint, name));
     }
 }

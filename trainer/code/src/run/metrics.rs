@@ -8,9 +8,17 @@ use anyhow::{Context, Result};
 use rlopt_support::files;
 
 pub(super) const FILE: &str = "metrics.csv";
+/// The columns that come before the algorithm's own.
+const FIRST_COLUMNS: &str = "step,epoch";
 
 /// What a step reports, as the name and the value of each column.
 pub type Metrics = Vec<(&'static str, f64)>;
+
+/// Fails if the folder has a file of the table's name that no run wrote.
+pub(super) fn ensure_file_is_ours(run: &Path) -> Result<()> {
+    let is_table = |bytes: &[u8]| bytes.starts_with(FIRST_COLUMNS.as_bytes());
+    files::ensure_replaceable(&run.join(FILE), is_table, "no run wrote")
+}
 
 pub(super) struct MetricsFile {
     path: PathBuf,
@@ -38,7 +46,7 @@ impl MetricsFile {
     }
 
     pub fn append(&mut self, step: u64, epoch: u32, metrics: &Metrics) -> Result<()> {
-        let (mut header, mut row) = ("step,epoch".to_owned(), format!("{step},{epoch}"));
+        let (mut header, mut row) = (FIRST_COLUMNS.to_owned(), format!("{step},{epoch}"));
         for (name, value) in metrics {
             header += &format!(",{name}");
             row += &format!(",{}", *value as f32);
