@@ -1,10 +1,6 @@
 //! `trainer code`
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpListener};
-use std::sync::mpsc::{self, Receiver};
-
-use rlopt_tests::{Sandbox, checkout};
+use rlopt_tests::Sandbox;
 
 const TINY: &str = r#""$CHECKOUT/trainer/code/tests/fixtures/codet5""#;
 
@@ -134,64 +130,4 @@ fn bad_input_is_refused_before_a_run_begins() {
         "trainer code finetune two two --model model --run other",
         &["not a code model's run"],
     );
-}
-
-/// Serves the tiny model as `us/tiny`, as the Hub would, and reports the head of each request.
-fn serve_hub() -> (SocketAddr, Receiver<String>) {
-    let hub = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = hub.local_addr().unwrap();
-    let (sender, requests) = mpsc::channel();
-    std::thread::spawn(move || {
-        for mut stream in hub.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let name = request[0].split(' ').nth(1).unwrap().strip_prefix("/us/tiny/resolve/main/");
-            let folder = checkout("trainer/code/tests/fixtures/codet5");
-            let body = name.and_then(|name| std::fs::read(folder.join(name)).ok());
-            let (status, body) = body.map_or((404, Vec::new()), |body| (200, body));
-            let head = format!(
-                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\
-                ETag: \"{}\"\r\nX-Repo-Commit: {}\r\n\r\n",
-                body.len(),
-                name.unwrap_or("none"),
-                "0".repeat(40)
-            );
-            let _ = sender.send(request.join("\n"));
-            stream.write_all(head.as_bytes()).unwrap();
-            if request[0].starts_with("GET") {
-                stream.write_all(&body).unwrap();
-            }
-        }
-    });
-    (address, requests)
-}
-
-#[test]
-fn a_model_is_fetched_by_name_once() {
-    let (address, requests) = serve_hub();
-    let sandbox = Sandbox::default();
-    sandbox.write("lines", "a\n");
-    let finetune = |offline: u8, model: &str, run: &str| {
-        format!(
-            "NO_PROXY=127.0.0.1 HF_ENDPOINT=http://{address} HF_TOKEN=secret HF_HUB_OFFLINE={offline} \\
-            HF_HOME=$PWD/hf RLOPT_CACHE=cache env -u HF_HUB_CACHE -u HF_HUB_DISABLE_IMPLICIT_TOKEN \\
-            trainer code finetune lines lines --model {model} --run {run}"
-        )
-    };
-    let downloads = || requests.try_iter().filter(|request| request.starts_with("GET"));
-
-    sandbox.fails(&finetune(1, "us/tiny", "run"), &["config.json is not cached"]);
-    sandbox.ok(&finetune(0, "us/tiny", "first"));
-    let has_token: Vec<_> = downloads().map(|request| request.contains("Bearer secret")).collect();
-    assert_eq!(has_token, [true; 4]);
-    assert!(sandbox.path("hf/hub/models--us--tiny").exists());
-
-    // A model in the Hub's cache, or one that release 0.1 downloaded, needs no further request.
-    sandbox.ok(&finetune(0, "us/tiny", "second"));
-    sandbox.ok(&finetune(1, "us/tiny", "third"));
-    sandbox.ok(&format!("mkdir -p cache/models/us; cp -r {TINY} cache/models/us/old"));
-    sandbox.ok(&finetune(0, "us/old", "fourth"));
-    assert_eq!(requests.try_iter().count(), 0);
-
-    sandbox.fails(&finetune(0, "us/other", "run"), &["us/other", "config.json is not there"]);
 }

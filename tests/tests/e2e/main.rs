@@ -12,6 +12,7 @@ mod extraction;
 mod fragile;
 mod full_disk;
 mod header;
+mod hub;
 mod install;
 mod interrupts;
 mod launcher;
