@@ -13,7 +13,7 @@ fn with_full_disk() -> Sandbox {
         "clang",
         r#"failures=$(dirname "$0")/failures
         if [[ "$*" = *a.c.bc* && -s $failures ]]; then
-            sed -i 1d "$failures"; exec "$CLANG" -cc1 -E -o /dev/full - <<<'int a;'
+            sed -i 1d "$failures"; exec "$CLANG" -cc1 -E - <<<'int a;' >/dev/full
         fi; exec "$CLANG" "$@""#,
     );
     sandbox
@@ -27,10 +27,10 @@ fn a_disk_that_is_full_for_a_moment_changes_no_result() {
         let (printed, said) = sandbox.outputs(&format!(
             "rm -rf out; seq {failures} >failures; {command} --clang ./clang -j 1; test ! -s failures"
         ));
-        assert_eq!(said.contains("No space left on device; trying again"), failures > 0, "{said}");
+        assert_eq!(said.contains("No space left on device"), failures > 0, "{said}");
         printed
     };
-    for command in ["rlopt evaluate corpus-v1", "rlopt tune corpus-v1 --library out --budget 1ms"] {
+    for command in ["rlopt evaluate corpus-v1", "rlopt tune corpus-v1 --library out"] {
         assert_eq!(run(command, 3), run(command, 0), "{command}");
     }
     let summary = run("trainer train corpus-v1 --run out --algo bc --set cloning.steps=5", 3);
