@@ -43,7 +43,10 @@ static OPERATIONS: AtomicUsize = AtomicUsize::new(0);
 static TEMPORARY_PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Does some work, and cleans up after it if a signal comes meanwhile. In that case it does not
-/// return. Afterwards the signals are handled as they were before. Calls may be nested.
+/// return. Afterwards the signals are handled as they were before.
+///
+/// Calls may be nested. The outermost one must span all threads that run children, because its end
+/// kills any that are left.
 pub fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     if IS_GUARDED.load(SeqCst) {
         return work();
