@@ -37,6 +37,8 @@ SmallVector<const Function *> findCarriers(ArrayRef<const GlobalValue *> Symbols
 FragileCode::FragileCode(const Hazards &Found) {
   SmallVector<const Function *> Roots = findCarriers(Found.Symbols, Reach::FirstEmittedCallers);
   Roots.append(findCarriers(Found.ForbiddenCallees, Reach::AllCallers));
+  for (const GlobalValue *Template : Found.ExternTemplates)
+    Roots.push_back(cast<Function>(Template));
 
   ConstantWorklist Worklist;
   for (const Function *F : Roots) {

@@ -52,6 +52,15 @@ bool definesName(StringRef Text) {
   return false;
 }
 
+bool isMangled(const GlobalValue &Symbol) { return Symbol.getName().starts_with("_Z"); }
+
+// Much of C++ is reached only through branches on constants, but is defined all the same. A check
+// there calls a function without arguments, and so without an object.
+bool couldBeCheck(const GlobalValue &Symbol) {
+  const auto *F = dyn_cast<Function>(&Symbol);
+  return !isMangled(Symbol) || (F && F->arg_empty());
+}
+
 bool looksAtItsFrame(Intrinsic::ID Id) {
   return Id == Intrinsic::returnaddress || Id == Intrinsic::addressofreturnaddress ||
          Id == Intrinsic::frameaddress;
@@ -92,7 +101,8 @@ public:
       if (F.hasFnAttribute("dontcall-error") || F.hasFnAttribute("dontcall-warn"))
         add(Found.ForbiddenCallees, F, "must not be called");
       else if (hasOnlyThisBody(F))
-        add(Found.Symbols, F, "may have no other definition");
+        add(isMangled(F) ? Found.ExternTemplates : Found.Symbols, F,
+            "may have no other definition");
       else if (any_of(instructions(F), [&](const Instruction &I) { return isHazard(I); }))
         add(Found.Symbols, F, "has an operation that depends on being inlined");
     }
@@ -124,7 +134,7 @@ private:
   bool surelyExists(const GlobalValue &Symbol) const {
     const StringRef Name = Symbol.getName();
     const bool IsRust = Name.starts_with("_R") || Name.take_back(20).starts_with("17h");
-    if (IsRust || Name.starts_with("__cxa_") || Name.starts_with("_ZT") || isInStd(Name))
+    if (IsRust || Name.starts_with("__cxa_") || isInStd(Name))
       return true;
     const auto *F = dyn_cast<Function>(&Symbol);
     if (!F)
@@ -139,8 +149,8 @@ private:
     if (!F.hasAvailableExternallyLinkage() || surelyExists(F))
       return false;
     // ThinLTO's copies have the same linkage. A C99 inline function is told from them by its name.
-    return !HasImports || (F.hasFnAttribute(Attribute::InlineHint) &&
-                           !F.getName().starts_with("_Z") && !F.getName().contains(".llvm."));
+    return !HasImports || (F.hasFnAttribute(Attribute::InlineHint) && !isMangled(F) &&
+                           !F.getName().contains(".llvm."));
   }
 
   bool isHazard(const Instruction &I) const {
@@ -188,7 +198,7 @@ private:
       if (!G.isDeclaration() || G.use_empty())
         continue;
       // Some checks give the symbol a message for its name, to have the linker print that.
-      if (G.getName().contains(' ') || (!Live.contains(G) && !surelyExists(G)))
+      if (G.getName().contains(' ') || (!Live.contains(G) && couldBeCheck(G) && !surelyExists(G)))
         add(Found.Symbols, G, "may be undefined, and is used only where constants decide");
     }
   }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
+use rlopt_support::interrupt::Temporary;
 use tempfile::TempDir;
 
 use crate::corpus::{DESCRIPTION, Description, Module, PRELINK};
@@ -14,7 +15,7 @@ use crate::corpus::{DESCRIPTION, Description, Module, PRELINK};
 pub(super) struct Destination {
     folder: PathBuf,
     /// A folder beside it, which has the new corpus until that is complete, and then the old one.
-    work: TempDir,
+    work: Temporary,
 }
 
 impl Destination {
@@ -25,7 +26,7 @@ impl Destination {
         let work = fs::create_dir_all(parent)
             .and_then(|()| TempDir::with_prefix_in(".rlopt", parent))
             .with_context(|| format!("cannot write into {}", parent.display()))?;
-        Ok(Self { folder, work })
+        Ok(Self { folder, work: Temporary::new(work.keep()) })
     }
 
     /// Where to write the corpus.

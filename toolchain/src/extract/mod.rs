@@ -26,8 +26,8 @@ use database::{Origin, Source};
 use destination::Destination;
 use front_end::FrontEnd;
 use rayon::prelude::*;
-use rlopt_support::files;
 use rlopt_support::progress::Progress;
+use rlopt_support::{files, machine};
 
 use crate::clang_job;
 use crate::command_line::{self, Lto};
@@ -87,7 +87,9 @@ fn extract_modules(
     let interfaces = Interfaces::build(database, &front_end, runner.folder())?;
     let sources = database.sources.par_iter().with_max_len(1);
     let results: Vec<Result<()>> = sources
-        .map(|source| extract_module(source, folder, level, &front_end, &interfaces))
+        .map(|source| {
+            machine::retry(|| extract_module(source, folder, level, &front_end, &interfaces))
+        })
         .inspect(|_| progress.step())
         .collect();
 
@@ -100,6 +102,9 @@ fn extract_modules(
     let (mut modules, mut skipped) = (Vec::new(), Vec::new());
     for (Source { name, origin }, result) in database.sources.iter().zip(results) {
         if let Err(error) = result {
+            if machine::is_at_fault(&error) {
+                return Err(error.context(name.clone()));
+            }
             skipped.push((name.clone(), error));
             continue;
         }

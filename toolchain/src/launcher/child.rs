@@ -12,8 +12,14 @@ const FORWARDED: [libc::c_int; 6] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
+/// The last signal that was sent on to the child, or zero.
+static LAST_FORWARDED: AtomicI32 = AtomicI32::new(0);
+
+/// A running child, and the handlers that the forwarded signals had before it.
+pub struct Running(Child, [libc::sighandler_t; FORWARDED.len()]);
 
 extern "C" fn forward(signal: libc::c_int) {
+    LAST_FORWARDED.store(signal, Ordering::SeqCst);
     send(signal);
 }
 
@@ -28,7 +34,7 @@ pub fn send(signal: libc::c_int) {
 
 /// Starts the child, which gets each of `descriptors` under the number that is paired with it. The
 /// child dies with this process, however that ends, and this process's signals are sent on to it.
-pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> Result<Child> {
+pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> Result<Running> {
     let parent = std::process::id() as libc::pid_t;
     let prepare = move || {
         // SAFETY: these calls take no pointers, and may be made between `fork` and `exec`.
@@ -43,20 +49,24 @@ pub fn spawn(mut command: Command, descriptors: Vec<(OwnedFd, RawFd)>) -> Result
     let child = unsafe { command.pre_exec(prepare) }.spawn();
     let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     CHILD.store(child.id() as libc::pid_t, Ordering::SeqCst);
-    for signal in FORWARDED {
-        // SAFETY: the handler only reads an atomic and sends a signal.
-        unsafe { libc::signal(signal, forward as *const () as libc::sighandler_t) };
-    }
-    Ok(child)
+    // SAFETY: the handler only uses atomics and sends a signal.
+    let handlers = FORWARDED
+        .map(|signal| unsafe { libc::signal(signal, forward as *const () as libc::sighandler_t) });
+    Ok(Running(child, handlers))
 }
 
 /// Waits for the child. Signals then act on this process again.
-pub fn wait(mut child: Child) -> io::Result<ExitStatus> {
+pub fn wait(Running(mut child, handlers): Running) -> io::Result<ExitStatus> {
     let status = child.wait();
     CHILD.store(0, Ordering::SeqCst);
-    for signal in FORWARDED {
-        // SAFETY: it takes no pointers.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    for (signal, handler) in FORWARDED.into_iter().zip(handlers) {
+        // SAFETY: this was the signal's handler before.
+        unsafe { libc::signal(signal, handler) };
+        // A command that cleans up on this signal must learn of it too.
+        if handler != libc::SIG_DFL && LAST_FORWARDED.load(Ordering::SeqCst) == signal {
+            // SAFETY: it takes no pointers.
+            unsafe { libc::raise(signal) };
+        }
     }
     status
 }
@@ -68,7 +78,8 @@ pub fn run(command: Command) -> Result<ExitStatus> {
 
 /// Whether somebody has asked the child to stop, in which case it has not failed.
 pub fn was_stopped(status: ExitStatus) -> bool {
-    status.signal().is_some_and(|signal| signal == libc::SIGKILL || FORWARDED.contains(&signal))
+    let is_request = |signal| signal == libc::SIGKILL || FORWARDED.contains(&signal);
+    LAST_FORWARDED.load(Ordering::SeqCst) != 0 || status.signal().is_some_and(is_request)
 }
 
 /// Ends this process as the child ended.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rlopt_support::machine;
 use rlopt_support::process::{self, Limits};
 
 use super::memo::{Answer, Memo};
@@ -38,7 +39,10 @@ impl Linker {
         let memo = Memo::of(&format!("linker {:?}", self.choice), &[&self.clang, &self.program]);
         let still_holds =
             |found: &Result<PathBuf, String>| found.as_ref().map_or(true, |it| it.exists());
-        let find_out = || Ok(self.find_plugin().map_err(|cause| format!("{cause:#}")));
+        let find_out = || match self.find_plugin() {
+            Err(error) if machine::is_at_fault(&error) => Err(error),
+            found => Ok(found.map_err(|cause| format!("{cause:#}"))),
+        };
         memo.get(wanted, still_holds, find_out)?.map_err(|cause| anyhow!(cause))
     }
 

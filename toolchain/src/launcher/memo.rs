@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rlopt_support::{files, fingerprint, process};
+use rlopt_support::{files, fingerprint, interrupt, process};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -49,7 +49,8 @@ impl Memo {
         {
             return Ok(answer);
         }
-        let answer = find_out()?;
+        // The launcher otherwise leaves signals alone, but these compilers and files are its own.
+        let answer = interrupt::guard(find_out)?;
         // An answer that cannot be kept only costs time.
         if let (Some(file), Ok(json)) = (&self.0, serde_json::to_vec(&answer)) {
             let _ = files::write(file, &json);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Error, Result, ensure};
+use rlopt_support::machine;
 use rlopt_support::process::{self, Limits};
 use rlopt_support::progress::note;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,8 @@ impl Route {
             let toolchain = Toolchain::identify(clang)?;
             let cause = match plugin::find(&toolchain) {
                 Ok(plugin) => return Ok(Self::Plugin(plugin)),
+                // A full disk must not be remembered as a fault of the compiler.
+                Err(error) if machine::is_at_fault(&error) => return Err(error),
                 Err(cause) => cause,
             };
             let samples = Samples::new()?;
@@ -67,6 +70,7 @@ impl Route {
             });
             match found {
                 Ok(plugin) => Ok(Self::Plugin(plugin)),
+                Err(error) if machine::is_at_fault(&error) => Err(error),
                 Err(cause) => {
                     Channel::open(&rustc.name, &sample, &cause, wanted).map(Self::Channel)
                 }
