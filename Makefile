@@ -15,7 +15,7 @@ help:
 	@echo 'make bench-compiler  time the plugin, and rollouts'
 	@echo 'make bench-library   time imports and look-ups in a tuning library'
 	@echo 'make bench-cluster   time a Dask cluster against local workers, and a large corpus'
-	@echo 'make real-builds   build real projects with CMake, Make and cargo, and test them'
+	@echo 'make real-builds   build real projects and Linux, and try the compilers of conda-forge'
 	@echo 'make policy        train the shipped policies again'
 	@echo 'make sizes         measure the shipped policy on projects that it has not seen'
 	@echo 'make tuned         tune LevelDB, Lua and zlib'
@@ -61,9 +61,10 @@ bench-library: build
 	@cargo bench --locked --workspace --bench library
 
 real-builds:
-	@scripts/setup.sh test
+	@scripts/setup.sh test real-builds
 	@scripts/build.sh
 	@scripts/real-builds.sh
+	@scripts/compilers.sh
 
 dist:
 	@scripts/setup.sh dist

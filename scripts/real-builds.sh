@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: real-builds.sh [leveldb] [lua] [cargo]
+# Usage: real-builds.sh [leveldb] [pch] [lua] [meson] [cargo] [linux]
 # Follows the recipes of docs/builds.md on real projects, checks that each program works and is the
 # same whatever -j is, and prints its size.
 set -euo pipefail
@@ -8,7 +8,7 @@ set -euo pipefail
 
 PATH=$RLOPT_BIN:$PATH
 clang=clang-$LLVM_MAJOR
-"$RLOPT_ROOT/benches/run.sh" fetch leveldb lua pulldown-cmark
+"$RLOPT_ROOT/benches/run.sh" fetch leveldb lua opus pulldown-cmark
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -16,10 +16,10 @@ cd "$work"
 ln -s "$RLOPT_ROOT/examples" examples
 ln -s "$RLOPT_PROJECTS/build" projects
 
-# row TITLE PLAIN POLICY: the first column of `size` is every allocated read-only byte.
+# row TITLE PLAIN POLICY: a program's image is the first two columns of `size`, text and data.
 row() {
-  size "$2" "$3" | awk -v title="$1" 'NR == 2 { plain = $1 }
-    NR == 3 { printf "| %s | %d | %d | %+.2f%% |\n", title, plain, $1, 100 * ($1 / plain - 1) }'
+  size "$2" "$3" | awk -v title="$1" 'NR == 2 { plain = $1 + $2 }
+    NR == 3 { printf "| %s | %d | %d | %+.2f%% |\n", title, plain, $1 + $2, 100 * (($1 + $2) / plain - 1) }'
 }
 
 # configure FOLDER FLAGS [OPTION...]
@@ -41,6 +41,64 @@ leveldb() {
     (IFS='|' && TEST_TMPDIR=$work ctest --test-dir "policy$lto" --no-tests=error -R "^(${tests[*]})\$" --output-on-failure >&2)
     row "LevelDB's \`db_bench\`, CMake${lto:+, ThinLTO}" {plain,policy}"$lto/db_bench"
   done
+}
+
+# LevelDB again, with precompiled headers and with `rlopt flags`. Its corpus must be whole too.
+pch() {
+  echo 'cmake_language(DEFER CALL target_precompile_headers leveldb PRIVATE <string> <vector> <map>)' >pch.cmake
+  local options=(-DCMAKE_PROJECT_INCLUDE="$work/pch.cmake" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    -DLEVELDB_BUILD_TESTS=OFF -DLEVELDB_BUILD_BENCHMARKS=OFF)
+  configure pch-plain "" "${options[@]}"
+  configure pch-policy "$(rlopt flags --model "$RLOPT_ROOT/models/inline-size.rlopt")" "${options[@]}"
+  local build
+  for build in pch-plain pch-policy; do
+    ninja -C $build leveldb >/dev/null
+    [ -f $build/CMakeFiles/leveldb.dir/cmake_pch.hxx.pch ] || die "CMake precompiled no header"
+    "clang++-$LLVM_MAJOR" -Oz -Iprojects/leveldb/source/include examples/leveldb_workload.cpp \
+      $build/libleveldb.a -fuse-ld=lld -pthread -o $build/workload
+    $build/workload $build/database >$build/output
+  done
+  cmp pch-{plain,policy}/output
+  rlopt corpus extract pch-policy -o pch-corpus | grep -E ' ([0-9]+) of \1 modules' >&2
+  row "LevelDB's workload, CMake, precompiled headers" pch-{plain,policy}/workload
+}
+
+meson_project() {
+  local build compiler=$clang options=(-Doptimization=s -Ddebug=false -Dc_args=-Oz -Ddocs=disabled
+    -Ddefault_library=static)
+  for build in opus-plain opus-policy; do
+    CC=$compiler meson setup $build projects/opus/source "${options[@]}" >/dev/null
+    ninja -C $build src/opus_demo >/dev/null
+    # Any bytes will do as sound.
+    $build/src/opus_demo audio 48000 1 32000 "$RLOPT_ROOT/Cargo.lock" $build/output 2>/dev/null
+    compiler="rlopt wrap $clang"
+  done
+  cmp opus-{plain,policy}/output
+  meson test -C opus-policy test_opus_api test_opus_padding test_unit_entropy test_unit_mathops >&2
+  rlopt corpus extract opus-policy -o opus-corpus | grep -E ' ([0-9]+) of \1 modules' >&2
+  row "Opus's \`opus_demo\`, Meson" opus-{plain,policy}/src/opus_demo
+}
+
+# The kernel's own checks are the test: those at compile time, the limit on frames, a link without
+# libgcc, and modpost's search for references into sections that are freed after booting.
+linux() {
+  local sources=$RLOPT_CACHE/linux/linux-source-6.1 build compiler=$clang
+  if [ ! -d "$sources" ]; then
+    say "Unpacking Debian's linux-source-6.1 into $sources"
+    apt-get -qq download linux-source-6.1
+    dpkg-deb --fsys-tarfile linux-source-6.1_*.deb | tar -xO ./usr/src/linux-source-6.1.tar.xz | tar -xJ
+    mkdir -p "${sources%/*}"
+    mv linux-source-6.1 "$sources.partial" && mv "$sources.partial" "$sources"
+  fi
+  for build in linux-plain linux-policy; do
+    local make=(make --silent -C "$sources" O="$work/$build" LLVM="-$LLVM_MAJOR" CC="$compiler" -j"$(nproc)")
+    "${make[@]}" tinyconfig >/dev/null
+    "${make[@]}" vmlinux 2>$build.messages || die "$(cat $build.messages)"
+    { grep -iE 'warning|error' $build.messages || true; } | sort >$build.warnings
+    compiler="rlopt wrap $clang"
+  done
+  diff linux-{plain,policy}.warnings >&2
+  row "Linux 6.1, \`tinyconfig\`" linux-{plain,policy}/vmlinux
 }
 
 # build_lua FOLDER COMPILER FLAGS JOBS
@@ -85,9 +143,13 @@ cargo_project() {
     --manifest-path projects/pulldown-cmark/source/Cargo.toml >&2
 }
 
-[ $# -gt 0 ] || set -- leveldb lua cargo
+[ $# -gt 0 ] || set -- leveldb pch lua meson cargo linux
 echo '| build | heuristic, bytes | policy, bytes | change |'
 echo '|---|--:|--:|--:|'
 for project; do
-  "${project/cargo/cargo_project}"
+  case $project in
+  cargo | meson) "${project}_project" ;;
+  leveldb | pch | lua | linux) "$project" ;;
+  *) die "unknown project '$project'" ;;
+  esac
 done

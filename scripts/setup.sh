@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: setup.sh [test] [lint] [dist] [policy] [cross]
+# Usage: setup.sh [test] [lint] [dist] [policy] [cross] [real-builds]
 # Brings whatever is missing to build rlopt, and to do the jobs named. Says what it installs.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
@@ -47,6 +47,12 @@ for job; do
     need qemu-user have qemu-aarch64
     need libc6-dev-arm64-cross has_file /usr/aarch64-linux-gnu/lib/libc.a
     need libgcc-12-dev-arm64-cross has_file /usr/lib/gcc-cross/aarch64-linux-gnu
+    ;;
+  real-builds)
+    need meson have meson
+    need bc have bc
+    need bison have bison
+    need flex have flex
     ;;
   *) die "unknown job '$job'" ;;
   esac

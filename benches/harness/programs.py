@@ -40,9 +40,10 @@ class Executable:
     arguments: list[str]
 
     def size(self) -> int:
-        """Returns the first column of `size`, which is every allocated read-only byte."""
+        """Returns the size of its image, which is text and data in the output of `size`."""
         _header, figures = commands.output("size", self.path).splitlines()
-        return int(figures.split()[0])
+        text, data_bytes = figures.split()[:2]
+        return int(text) + int(data_bytes)
 
     def run(self, *launcher: str) -> str:
         """Returns what the program prints."""

@@ -84,7 +84,7 @@ struct Host<'a> {
     /// How a build gives it a policy.
     usage: &'static str,
     /// The command that builds a sample with the very flags that a build gets.
-    command: &'a dyn Fn(&Flags) -> Command,
+    command: &'a dyn Fn(&Flags) -> Result<Command>,
 }
 
 impl Doctor<'_> {
@@ -109,7 +109,7 @@ impl Doctor<'_> {
             title: title.clone(),
             name: format!("clang {}", clang.version),
             usage: "use `rlopt flags`",
-            command: &|flags| sample.command(flags.compile()),
+            command: &|flags| Ok(sample.command(flags.compile())),
         };
         match route {
             Route::Plugin(plugin) => self.check_plugin(&host, &plugin)?,
@@ -137,7 +137,7 @@ impl Doctor<'_> {
                 title: format!("{title} with {mode}"),
                 name: format!("lld {version}"),
                 usage: "use `rlopt flags --link`",
-                command: &|flags| sample.command([vec![USE_LLD.into()], flags.link()].concat()),
+                command: &|flags| Ok(sample.command([vec![USE_LLD.into()], flags.link()].concat())),
             };
             self.check_plugin(&host, &plugin)?;
         }
@@ -158,7 +158,7 @@ impl Doctor<'_> {
             title: "rustc".into(),
             name: rustc.name.clone(),
             usage: "set RUSTC_WRAPPER=rlopt",
-            command: &|flags| rustc.with_plugin(&sample, flags, None),
+            command: &|flags| rustc.with_plugin(&sample, flags),
         };
         match route {
             Route::Plugin(plugin) => self.check_plugin(&host, &plugin),
@@ -219,7 +219,7 @@ fn count_decisions(
         .and(problem.recording_options())
         .with(common::RECORD, &record);
     let flags = Flags::new(plugin, options, model.is_none())?;
-    process::run((host.command)(&flags), Limits::default())?;
+    process::run((host.command)(&flags)?, Limits::default())?;
     Ok(problem.read_episode(&record)?.choices().count() as u64)
 }
 

@@ -13,7 +13,7 @@ use rlopt_export::{Graph, Precision, compile};
 use rlopt_toolchain::compiler::Toolchain;
 use tempfile::TempDir;
 
-/// The releases of LLVM that set-up installs. `make compilers` tries the others.
+/// The releases of LLVM that set-up installs. `make real-builds` tries the others.
 pub const TESTED_MAJORS: [u32; 2] = [22, 19];
 
 /// A path in the checkout.

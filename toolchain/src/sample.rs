@@ -67,7 +67,7 @@ impl Samples {
     /// Arguments that make clang compile and link it. `lto` is an option such as `-flto=thin`.
     pub fn for_link(&self, lto: &str) -> Vec<PathBuf> {
         let mut args = self.for_clang();
-        args.splice(1..2, [lto, "-fPIC", "-shared", "-nostdlib"].map(PathBuf::from));
+        args.splice(1..2, [lto, "-fvisibility=hidden", "-shared", "-nostdlib"].map(PathBuf::from));
         args
     }
 

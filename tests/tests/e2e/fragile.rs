@@ -15,7 +15,7 @@ int bystander(int x) { return loud(x) + loud(x + 1); }
 
 /// A helper that LLVM keeps out of line. Inlined into another, it makes that too large for LLVM.
 const BULKY: &str = "
-volatile int cells[8];
+volatile int cells[16];
 static void bulky(int x) { for (int i = 0; i < x; i++) cells[i & 7] = cells[x & 7] * i + cells[3] / x + cells[2] * cells[1]; }
 void (*const keeps_bulky)(int) = bulky;
 ";
@@ -38,10 +38,7 @@ fn assert_builds(file: &str, source: &str, flags: &str) {
     sandbox.write(file, format!("{source}\n{BYSTANDER}"));
     let arguments = format!("{flags} -Werror -nostdlib -static -fuse-ld=lld -Wl,-e,0 {file}");
     sandbox.ok(&format!(r#""$CLANG" {arguments}"#));
-    let harmful = [
-        "-Xclang -disable-llvm-passes -mllvm -inline-threshold=0",
-        "-mllvm -inline-threshold=100000",
-    ];
+    let harmful = ["-fno-inline", "-mllvm -inline-threshold=100000"];
     let fails = |options| {
         !sandbox
             .command(&format!(r#""$CLANG" {options} {arguments}"#))
@@ -71,7 +68,7 @@ fn behind_helpers(put: &str) -> String {
         static inline void middle(int reg) {{ put(next(reg)); }}
         static inline void outer(int reg, int x) {{ middle(reg); bulky(x); }}
         void first(int x) {{ outer(1, x); }}
-        void second(int x) {{ outer(2, x); }}
+        void second(int x) {{ outer(7, x); }}
         int third(int x) {{ return next(x); }}"
     )
 }
@@ -83,11 +80,11 @@ fn checks_and_operands_are_constant_however_deep_the_helpers() {
         static inline void put(int reg) { if (!__builtin_constant_p(reg)) bad(); cells[reg] = 1; }"#,
         r#"static inline void put(int reg) { __asm__ volatile("int %0" : : "i"(reg)); }"#,
         "void undefined(void);
-        static inline void put(int reg) { if (reg > 7) undefined(); cells[reg] = 1; }",
+        static inline void put(int reg) { if (reg == 5) undefined(); cells[reg] = 1; }",
         "extern int undefined;
-        static inline void put(int reg) { switch (reg) { case 2: case 3: cells[reg] = 1; break; default: undefined = 1; } }",
+        static inline void put(int reg) { switch (reg) { case 2: case 8: cells[reg] = 1; break; default: undefined = 1; } }",
         "volatile unsigned __int128 wide;
-        static inline void put(int reg) { wide = wide / (reg * (reg - 1) * 0 + (reg & 2)); }",
+        static inline void put(int reg) { wide = wide / reg; }",
     ] {
         assert_builds("a.c", &behind_helpers(put), "-O2");
     }
@@ -97,11 +94,11 @@ fn checks_and_operands_are_constant_however_deep_the_helpers() {
 fn a_check_is_followed_through_a_function_pointer() {
     let source = r#"volatile int cells[8];
         void bad(void) __attribute__((error("too large")));
-        static void put(int reg) { if (reg > 7) bad(); cells[reg] = 1; }
+        static void put(int reg) { if (reg == 5) bad(); cells[reg] = 1; }
         static void clear(int reg) { cells[reg] = 0; }
         static const struct table { void (*run)(int); } puts = {put}, clears = {clear};
         static inline void apply(const struct table *table, int reg) { table->run(reg); }
-        void first(void) { apply(&puts, 1); apply(&puts, 2); apply(&clears, 3); }"#;
+        void first(void) { apply(&puts, 1); apply(&puts, 7); apply(&clears, 3); }"#;
     assert_builds("a.c", source, "-O2 -ffreestanding -ffunction-sections -Wl,--gc-sections");
 }
 

@@ -112,7 +112,7 @@ fn every_linker_gets_the_plugin_or_one_warning() {
             "--target=x86_64-windows-msvc -fuse-ld=lld -Wl,-entry:start,-subsystem:console -flto",
             Some("loads no plugins"),
         ),
-        (r#"--ld-path="$PWD/ld.other" -shared -flto"#, Some("is not lld: add -fuse-ld=lld")),
+        (r#"--ld-path="$PWD/ld.other" -fPIC -shared -flto"#, Some("is not lld: add -fuse-ld=lld")),
     ] {
         let messages =
             sandbox.outputs(&format!(r#"rlopt wrap "$CLANG" -Oz -nostdlib {link} a.c"#)).1;

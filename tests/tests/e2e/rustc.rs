@@ -99,9 +99,9 @@ fn the_plugin_gives_rustc_all_features_and_packs_and_opens_nothing_unstable() {
         sandbox.ok(&format!("{options} rustc --emit=obj {LIBRARY}"));
         sandbox.read("lib.o")
     };
-    let for_clang =
-        object(r#"rlopt wrap --record episodes --model "$CHECKOUT/models/inline-size.rlopt""#);
-    assert!(for_clang != object("") && !sandbox.ok("ls episodes").is_empty());
+    // This model needs the features that only the plugin has.
+    object(r#"rlopt wrap --record episodes --model "$CHECKOUT/models/inline-size.rlopt""#);
+    sandbox.ok("grep -q callee_sites_in_caller episodes/*");
 
     // A module that is tuned, and has no rules, gets LLVM's decisions whatever the policy is.
     let key = "-Cllvm-args=-ml-inliner-model-selector=rlopt-key=key";

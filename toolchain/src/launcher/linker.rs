@@ -12,8 +12,13 @@ use rlopt_support::process::{self, Limits};
 
 use super::memo::{Answer, Memo};
 use crate::compiler::{self, Toolchain};
+use crate::plugin::protocol::common;
 use crate::plugin::{self, Flags, Options};
 use crate::sample::Samples;
+
+const NO_LIBRARY: &str = "/dev/null";
+/// A plugin that runs proves it by writing the sample's key into this file.
+const KEY_FILE: &str = "key";
 
 /// The linker that a clang runs when it is given some arguments.
 pub struct Linker {
@@ -59,23 +64,30 @@ impl Linker {
         let (_, major) = self.version()?;
         let clang = Toolchain::identify(&self.clang)?;
         let samples = Samples::new()?;
-        // A linker that loads plugins fails on one that is no library. Others ignore the option or
-        // refuse it, and then no plugin need be built for them.
-        let refusal =
-            self.link(&samples, Path::new("/dev/null")).err().map(|error| error.to_string());
+        // A linker that loads plugins complains of one that is no library. Others do not know the
+        // option, and then no plugin need be built for them.
+        let answer = self.link(&samples, NO_LIBRARY.as_ref()).unwrap_or_else(|it| it.to_string());
         ensure!(
-            refusal.is_some_and(|text| !text.contains("unknown argument")),
+            answer.contains(NO_LIBRARY) && !answer.contains("unknown"),
             "{name} loads no plugins for this target"
         );
 
-        plugin::find_for_host(major, Some(&clang), |plugin| self.link(&samples, plugin))
+        let try_loading = |plugin: &Path| {
+            // Some releases only warn if a plugin does not load.
+            let messages = self.link(&samples, plugin)?;
+            ensure!(samples.path(KEY_FILE).exists(), "the plugin did not run: {}", messages.trim());
+            Ok(())
+        };
+        plugin::find_for_host(major, Some(&clang), try_loading)
             .with_context(|| format!("{name} is lld {major}"))
     }
 
-    fn link(&self, samples: &Samples, plugin: &Path) -> Result<()> {
-        let flags = Flags::new(plugin, Options::default(), false)?;
+    /// Links the sample with a plugin, and returns the linker's messages.
+    fn link(&self, samples: &Samples, plugin: &Path) -> Result<String> {
+        let options = Options::default().with(common::KEY, samples.path(KEY_FILE));
         let mut command = Command::new(&self.clang);
-        command.args(&self.choice).args(samples.for_link("-flto")).args(flags.link());
-        process::run(command, Limits::default()).map(drop)
+        command.args(&self.choice).args(samples.for_link("-flto"));
+        command.args(Flags::new(plugin, options, false)?.link());
+        process::run(command, Limits::default())
     }
 }

@@ -66,7 +66,7 @@ impl Route {
             let sample = rustc.invocation(samples.for_rustc());
             let found = plugin::find_for_host(rustc.llvm_major, None, |plugin| {
                 let flags = Flags::new(plugin, Options::default(), false)?;
-                process::run(rustc.with_plugin(&sample, &flags, None), Limits::default()).map(drop)
+                process::run(rustc.with_plugin(&sample, &flags)?, Limits::default()).map(drop)
             });
             match found {
                 Ok(plugin) => Ok(Self::Plugin(plugin)),

@@ -42,8 +42,7 @@ pub fn run<P: Policies>(invocation: Invocation, select: impl FnOnce() -> Result<
     let (status, inputs) = match Route::of_rustc(&rustc, Answer::Remembered)? {
         Route::Plugin(plugin) => {
             let flags = policies.flags(&plugin)?;
-            let command = rustc.with_plugin(&invocation, &flags, args.value("--crate-name="));
-            (child::run(command)?, flags.dependencies())
+            (child::run(rustc.with_plugin(&invocation, &flags)?)?, flags.dependencies())
         }
         Route::Channel(route) => {
             let mut launchers = invocation.text[..invocation.compiler_index].iter();

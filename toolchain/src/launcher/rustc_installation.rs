@@ -4,10 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use rlopt_support::files;
 use rlopt_support::process::{self, Limits};
 
 use super::invocation::{CompilerKind, Invocation};
+use super::memo::{Answer, Memo};
+use super::rustc_arguments::Arguments;
 use crate::plugin::Flags;
+use crate::sample::Samples;
 
 /// The variable that opens a stable rustc's unstable options, for all crates or for a list of them.
 pub(super) const BOOTSTRAP: &str = "RUSTC_BOOTSTRAP";
@@ -56,20 +60,38 @@ impl Rustc {
     /// The option for that is unstable. Opening it would also open unstable features to the crate,
     /// and build scripts that probe for those would then choose other code. An empty list of
     /// allowed features keeps them closed.
-    pub fn with_plugin(
-        &self,
-        invocation: &Invocation,
-        flags: &Flags,
-        crate_name: Option<&str>,
-    ) -> Command {
+    pub fn with_plugin(&self, invocation: &Invocation, flags: &Flags) -> Result<Command> {
+        let args = Arguments::read(invocation.arguments());
         let mut options = flags.rustc();
-        if self.is_unstable_for(crate_name) {
-            return invocation.command(options);
+        if self.is_unstable_for(args.value("--crate-name=")) {
+            return Ok(invocation.command(options));
         }
         options.push("-Zallow-features=".into());
+        // Some releases also switch to the newer mangling of symbols, as coverage always does.
+        if args.value("-Cinstrument-coverage").is_none() && self.has_legacy_symbols()? {
+            options
+                .extend(["-Zunstable-options", "-Csymbol-mangling-version=legacy"].map(Into::into));
+        }
         let mut command = invocation.command(options);
         command.env(BOOTSTRAP, "1");
-        command
+        Ok(command)
+    }
+
+    /// Whether it gives symbols their older names by default.
+    fn has_legacy_symbols(&self) -> Result<bool> {
+        let memo = Memo::of(&format!("symbols {}", self.banner), &[&self.program]);
+        memo.get(
+            Answer::Remembered,
+            |_| true,
+            || {
+                let samples = Samples::new()?;
+                let mut command = self.invocation(samples.for_rustc()).command(Vec::new());
+                command.env(BOOTSTRAP, "-1");
+                process::run(command, Limits::default())?;
+                let object = files::read(&samples.path("output"))?;
+                Ok(String::from_utf8_lossy(&object).contains("_ZN6sample"))
+            },
+        )
     }
 
     /// Whether this crate may use unstable options and features without rlopt.

@@ -40,6 +40,10 @@ const FLAGS: &[&str] = &[
     "-Wl,--version-script=exports.map",
 ];
 
+/// conda-forge gives an old clang the headers of the newest C++ library, which it cannot always
+/// compile. Those of the system are then tried.
+const SYSTEM_CXX_LIBRARY: &[&str] = &["--gcc-toolchain=/usr", "--sysroot=/"];
+
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
 /// The plugin for this compiler in the cache folder, under `name`. It is built if it is not there.
@@ -140,18 +144,25 @@ impl<'a> Builder<'a> {
         let work = tempfile::TempDir::new_in(folder)?;
         let source = unpack_bundle(work.path())?;
 
-        let mut command = Command::new(clang);
-        command.current_dir(work.path()).args(FLAGS).arg(joined("-isystem", &self.headers));
-        command.args([source, RUNTIME_OBJECT, "-o", "plugin.so", "-ldl"]);
+        let command = |more_flags: &[&str]| {
+            let mut command = Command::new(clang);
+            command.current_dir(work.path()).args(FLAGS).arg(joined("-isystem", &self.headers));
+            command.args([source, RUNTIME_OBJECT, "-o", "plugin.so", "-ldl"]).args(more_flags);
+            command
+        };
         let failure = || format!("{} cannot build the plugin", clang.display());
         match warnings {
             Warnings::Ignore => {
-                command.arg("-w");
-                process::run(command, Limits::of_time(TIME_LIMIT)).with_context(failure)?;
+                let run = |more_flags: &[&str]| {
+                    let flags = [&["-w", "-Wfatal-errors"], more_flags].concat();
+                    process::run(command(&flags), Limits::of_time(TIME_LIMIT))
+                };
+                let built = run(&[]).or_else(|error| run(SYSTEM_CXX_LIBRARY).map_err(|_| error));
+                built.with_context(failure)?;
             }
             Warnings::Deny => {
-                command.args(["-Wall", "-Wextra", "-Werror"]);
-                ensure!(command.status().with_context(failure)?.success(), failure());
+                let status = command(&["-Wall", "-Wextra", "-Werror"]).status();
+                ensure!(status.with_context(failure)?.success(), failure());
             }
         }
         let built = work.path().join("plugin.so");
