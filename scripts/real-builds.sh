@@ -93,6 +93,8 @@ linux() {
   for build in linux-plain linux-policy; do
     local make=(make --silent -C "$sources" O="$work/$build" LLVM="-$LLVM_MAJOR" CC="$compiler" -j"$(nproc)")
     "${make[@]}" tinyconfig >/dev/null
+    # This kernel has one such reference under plain clang, so the warnings are compared instead.
+    "$sources/scripts/config" --file $build/.config --enable SECTION_MISMATCH_WARN_ONLY
     "${make[@]}" vmlinux 2>$build.messages || die "$(cat $build.messages)"
     { grep -iE 'warning|error' $build.messages || true; } | sort >$build.warnings
     compiler="rlopt wrap $clang"

@@ -1,4 +1,5 @@
-//! `make bench-compiler`: what the plugin adds to a build of LevelDB, and how fast rollouts are.
+//! `make bench-compiler`: what the plugin adds to a build of LevelDB, and to one huge function,
+//! and how fast rollouts are.
 //!
 //! The sides of a comparison take turns on each file, so a busy moment slows them alike.
 
@@ -18,13 +19,15 @@ use rlopt_support::process::{self, Limits};
 use rlopt_toolchain::compiler::joined;
 use rlopt_toolchain::corpus::{Corpus, Frontend};
 use rlopt_toolchain::plugin::Options;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const ROUNDS: usize = 3;
 const MAX_OVERHEAD: f64 = 0.02;
 /// The trainer's default number of rollouts of a module.
 const GROUP: u64 = 6;
 const MIN_SPEEDUP: f64 = 1.5;
+const HUGE_CALLS: usize = 8000;
+const MAX_HUGE_OVERHEAD: f64 = 0.5;
 
 fn main() -> Result<()> {
     let projects = PathBuf::from(
@@ -33,8 +36,9 @@ fn main() -> Result<()> {
     let config = WorkerConfig { clang: None, limits: Limits::default(), jobs: 1, cluster: None };
     let workers = Workers::start(&config, &env::temp_dir())?;
     let wanted = |part: &str| {
-        env::args()
-            .all(|arg| !["plugin", "eviction", "rollouts"].contains(&&arg[..]) || arg == part)
+        env::args().all(|arg| {
+            !["plugin", "eviction", "rollouts", "huge"].contains(&&arg[..]) || arg == part
+        })
     };
     let mut met = true;
     if wanted("rollouts") {
@@ -64,8 +68,55 @@ fn main() -> Result<()> {
         println!("plugin, shipped policy: {:+.1}%", 100.0 * (shipped / plain - 1.0));
         met &= heuristic / plain - 1.0 <= MAX_OVERHEAD;
     }
+    if wanted("huge") {
+        for (shape, source) in huge_functions() {
+            let folder = workers.folder();
+            let entry =
+                json!({"directory": folder, "arguments": ["c++", "-flto=thin", "-c", "huge.cpp"]});
+            files::write(&folder.join("huge.cpp"), source.as_bytes())?;
+            files::write(
+                &folder.join("compile_commands.json"),
+                json!([entry]).to_string().as_bytes(),
+            )?;
+            let sides = [None, Some(options_for_only(&Inlining::DEFAULT, Advisor::Shipped))];
+            let [plain, shipped] = compile_times(folder, "-Oz", sides, &workers)?;
+            let overhead = shipped / plain - 1.0;
+            println!(
+                "{HUGE_CALLS} calls {shape}: {plain:.2} s of CPU, with the shipped policy {:+.0}%",
+                100.0 * overhead
+            );
+            met &= overhead <= MAX_HUGE_OVERHEAD;
+        }
+    }
     ensure!(met, "a target was missed");
     Ok(())
+}
+
+/// One function with many calls, in each of the shapes that generated code has. They are compiled
+/// to bitcode, so that code generation does not hide the inliner's time.
+fn huge_functions() -> [(&'static str, String); 3] {
+    let function = |start: &str, step: &dyn Fn(usize) -> String, end: &str| {
+        let steps: String = (0..HUGE_CALLS / 2).map(step).collect();
+        format!(
+            "int read(int); void write(int) noexcept; struct Guard {{ ~Guard(); }};
+            static int load(int x) {{ return read(x) + 1; }}
+            static void store(int x) {{ write(x); }}
+            int run(int op, int v) {{ {start} {steps} {end} return v; }}"
+        )
+    };
+    let calls = |index| format!("v = load(v + {index}); store(v);\n");
+    [
+        (
+            "in a switch",
+            function(
+                "switch (op) {",
+                &|index| format!("case {index}: {} break;", calls(index)),
+                "}",
+            ),
+        ),
+        ("in one block", function("", &calls, "")),
+        ("that share a cleanup", function("Guard guard;", &calls, "")),
+    ]
 }
 
 /// Sums each file's least CPU time on each side. A side without options has no plugin.

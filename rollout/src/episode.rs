@@ -18,7 +18,7 @@ pub struct Decision {
     pub chosen: f32,
     /// The action that the compiler took. It differs from the chosen one if a guard refused that.
     pub applied: f32,
-    /// Whether the case was so obvious that no policy was asked.
+    /// Whether no policy was asked, because the case was obvious or the build needs LLVM's decision.
     pub forced: bool,
     /// What the action did, if it was measured on its own.
     pub probe: Option<Probe>,

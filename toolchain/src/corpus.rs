@@ -42,12 +42,12 @@ impl Description {
     }
 }
 
-/// What compiled a corpus's sources. It decides what a policy can see and do in the build.
+/// What compiled a corpus's sources. Each has a shipped policy and defaults of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Frontend {
-    /// clang, which loads the plugin.
+    /// clang.
     Clang,
-    /// rustc, which asks its questions through LLVM's interactive channel.
+    /// rustc.
     Rustc,
 }
 

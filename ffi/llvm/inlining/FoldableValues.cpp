@@ -24,6 +24,17 @@ bool returnsOnlyAConstant(const Function &F) {
   return Return && isa_and_present<ConstantData>(Return->getReturnValue());
 }
 
+// Whether an inline function returns a constant on one of its paths, which its arguments may
+// choose.
+bool maySelectAConstant(const Function &F) {
+  if (F.isDeclaration() || F.arg_empty() || !F.hasFnAttribute(Attribute::InlineHint))
+    return false;
+  const auto *Return = dyn_cast<ReturnInst>(F.back().getTerminator());
+  const auto *Choice = Return ? dyn_cast_or_null<PHINode>(Return->getReturnValue()) : nullptr;
+  return Choice &&
+         any_of(Choice->incoming_values(), [](const Use &U) { return isa<ConstantInt>(U); });
+}
+
 } // namespace
 
 FoldableValues::FoldableValues(const Module &M) {
@@ -51,8 +62,10 @@ void FoldableValues::countUnknownArguments(const Function &F) {
   for (const Argument &Parameter : F.args()) {
     const unsigned Unknown = count_if(F.users(), [&](const User *U) {
       const auto *Call = dyn_cast<CallBase>(U);
-      const Value *Passed = Call ? Call->getArgOperand(Parameter.getArgNo()) : nullptr;
-      return Passed && !(isa<Constant>(Passed) && contains(Passed));
+      if (!Call || Call->getCalledFunction() != &F)
+        return false;
+      const Value *Passed = Call->getArgOperand(Parameter.getArgNo());
+      return !isa<Constant>(Passed) || !contains(Passed);
     });
     if (Unknown == 0)
       add(Parameter);
@@ -102,7 +115,7 @@ bool FoldableValues::callFolds(const CallBase &Call) {
   if (!Callee->isDeclaration() && returnsOnlyAConstant(*Callee))
     return true;
   return all_of(Call.args(), [&](const Use &Passed) { return contains(Passed); }) &&
-         isPure(*Callee);
+         (maySelectAConstant(*Callee) || isPure(*Callee));
 }
 
 bool FoldableValues::isPure(const Function &F, unsigned Depth) {

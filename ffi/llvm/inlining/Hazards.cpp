@@ -10,6 +10,7 @@
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/PostDominators.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -54,11 +55,18 @@ bool definesName(StringRef Text) {
 
 bool isMangled(const GlobalValue &Symbol) { return Symbol.getName().starts_with("_Z"); }
 
+bool isTemplate(const Function &F) {
+  return isMangled(F) && StringRef(demangle(F.getName().str())).contains('<');
+}
+
 // Much of C++ is reached only through branches on constants, but is defined all the same. A check
-// there calls a function without arguments, and so without an object.
+// there calls a function with no object, and with no arguments but constants such as a message.
 bool couldBeCheck(const GlobalValue &Symbol) {
-  const auto *F = dyn_cast<Function>(&Symbol);
-  return !isMangled(Symbol) || (F && F->arg_empty());
+  return !isMangled(Symbol) || all_of(Symbol.users(), [&](const User *U) {
+    const auto *Call = dyn_cast<CallBase>(U);
+    return Call && Call->getCalledOperand() == &Symbol &&
+           all_of(Call->args(), [](const Use &Passed) { return isa<Constant>(Passed); });
+  });
 }
 
 bool looksAtItsFrame(Intrinsic::ID Id) {
@@ -101,7 +109,7 @@ public:
       if (F.hasFnAttribute("dontcall-error") || F.hasFnAttribute("dontcall-warn"))
         add(Found.ForbiddenCallees, F, "must not be called");
       else if (hasOnlyThisBody(F))
-        add(isMangled(F) ? Found.ExternTemplates : Found.Symbols, F,
+        add(isTemplate(F) ? Found.ExternTemplates : Found.Symbols, F,
             "may have no other definition");
       else if (any_of(instructions(F), [&](const Instruction &I) { return isHazard(I); }))
         add(Found.Symbols, F, "has an operation that depends on being inlined");

@@ -15,7 +15,7 @@ struct Hazards {
   // The declarations with the attribute `error` or `warning`. A call of one that is harmless in its
   // own function may come to life in any caller, if it is guarded by __builtin_constant_p.
   llvm::SmallVector<const llvm::GlobalValue *> ForbiddenCallees;
-  // The functions of C++ that are not compiled here. A valid program has them elsewhere, and many
+  // The templates that are not compiled here. A valid program has them elsewhere, and many
   // modules use one. So their own calls are left to LLVM, but not all that their callers do.
   llvm::SmallVector<const llvm::GlobalValue *> ExternTemplates;
 };

@@ -39,7 +39,7 @@ pub struct Inlining {
 #[serde(rename_all = "lowercase")]
 enum FeatureSet {
     All,
-    /// Only those of LLVM's interactive channel, which is all that a compiler without the plugin gives.
+    /// Only those of LLVM's interactive channel, which serves compilers that load no plugin.
     Llvm,
 }
 

@@ -83,11 +83,18 @@ fn checks_and_operands_are_constant_however_deep_the_helpers() {
         static inline void put(int reg) { if (reg == 5) undefined(); cells[reg] = 1; }",
         "extern int undefined;
         static inline void put(int reg) { switch (reg) { case 2: case 8: cells[reg] = 1; break; default: undefined = 1; } }",
+        "void undefined(void);
+        static inline int is_on(int reg) { switch (reg) { case 2: case 8: return 0; case 4: return cells[0]; } return 1; }
+        int query(int reg) { return is_on(reg); }
+        static inline void put(int reg) { if (is_on(reg)) undefined(); cells[reg] = 1; }",
         "volatile unsigned __int128 wide;
         static inline void put(int reg) { wide = wide / reg; }",
     ] {
         assert_builds("a.c", &behind_helpers(put), "-O2");
     }
+    let put = r#"void undefined(const char *);
+        inline void put(int reg) { if (reg == 5) undefined("reserved"); cells[reg] = 1; }"#;
+    assert_builds("a.cpp", &behind_helpers(put), "-O2");
 }
 
 #[test]

@@ -15,6 +15,12 @@ use rlopt_support::interrupt::Temporary;
 
 use super::http::{self, COMMIT, Client, LINKED_ETAG, Transient, header};
 
+/// A file of the latest commit that a model's folder in the cache has, if it has that file.
+pub fn cached_file(folder: &Path, name: &str) -> Option<PathBuf> {
+    let commit = fs::read_to_string(folder.join("refs/main")).ok()?;
+    Some(folder.join("snapshots").join(commit.trim()).join(name)).filter(|file| file.exists())
+}
+
 pub struct Downloader {
     client: Client,
     /// The model's name, as `owner/name`.
@@ -47,8 +53,7 @@ impl Metadata {
 }
 
 impl Downloader {
-    pub fn new(endpoint: &str, cache: &Path, model: String) -> Result<Self> {
-        let folder = cache.join(format!("models--{}", model.replace('/', "--")));
+    pub fn new(endpoint: &str, folder: PathBuf, model: String) -> Result<Self> {
         Ok(Self { client: Client::new(endpoint)?, model, folder })
     }
 

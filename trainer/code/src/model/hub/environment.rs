@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
+
 const DEFAULT_TIMEOUT_SECONDS: u64 = 10;
 
 /// The value of the first of these variables that is set and not empty.
@@ -16,6 +18,27 @@ fn is_true(names: &[&str]) -> bool {
         .is_some_and(|value| ["1", "ON", "YES", "TRUE"].contains(&&*value.to_uppercase()))
 }
 
+/// The Hub's address, or that of a mirror.
+pub fn endpoint() -> String {
+    first_of(&["HF_ENDPOINT"]).unwrap_or("https://huggingface.co".into())
+}
+
+fn home() -> Option<PathBuf> {
+    let user_cache = || {
+        let chosen = first_of(&["XDG_CACHE_HOME"]).map(PathBuf::from);
+        chosen.or_else(|| Some(env::home_dir()?.join(".cache")))
+    };
+    first_of(&["HF_HOME"]).map(PathBuf::from).or_else(|| Some(user_cache()?.join("huggingface")))
+}
+
+/// The folder that has a folder for each model.
+pub fn cache() -> Result<PathBuf> {
+    let chosen = first_of(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]).map(PathBuf::from);
+    chosen
+        .or_else(|| Some(home()?.join("hub")))
+        .context("set HOME or HF_HOME, to keep models there")
+}
+
 pub fn is_offline() -> bool {
     is_true(&["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"])
 }
@@ -25,9 +48,10 @@ pub fn token() -> Option<String> {
     if is_true(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"]) {
         return None;
     }
-    let file = first_of(&["HF_TOKEN_PATH"]).map_or(hf_hub::hf_home().join("token"), PathBuf::from);
+    let file =
+        first_of(&["HF_TOKEN_PATH"]).map(PathBuf::from).or_else(|| Some(home()?.join("token")));
     let token = first_of(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"])
-        .or_else(|| std::fs::read_to_string(file).ok())?;
+        .or_else(|| std::fs::read_to_string(file?).ok())?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 

@@ -1,7 +1,7 @@
 //! Requests to the Hub, with the redirects and the retries of its Python client.
 //!
-//! The crate `hf-hub` has downloads of its own. They follow only relative redirects, ignore
-//! `Retry-After`, never time out, and store a page of errors as if it were the file.
+//! The crate `hf-hub` does not do: it follows only relative redirects, ignores `Retry-After`,
+//! never times out, and stores a page of errors as if it were the file.
 
 use std::fmt;
 use std::time::Duration;

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use download::Downloader;
-use hf_hub::{HFClient, HFClientSync, HFError};
 use rlopt_support::files;
 use rlopt_support::progress::note;
 
@@ -26,20 +25,15 @@ pub fn fetch(name: &Path) -> Result<PathBuf> {
         return Ok(folder);
     }
     // A model that is whole in the cache needs no network.
-    let hub = HFClient::new()?;
-    let repository = HFClientSync::from_inner(hub.clone())?.model(owner, model);
+    let folder = environment::cache()?.join(format!("models--{owner}--{model}"));
     let cached = gather("is not cached, and offline mode is on", |file| {
-        match repository.download_file().filename(file).local_files_only(true).send() {
-            Ok(path) => Ok(Some(path)),
-            Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
-            Err(error) => Err(error.into()),
-        }
+        Ok(download::cached_file(&folder, file))
     });
     let result = if cached.is_ok() || environment::is_offline() {
         cached
     } else {
         note(format!("Fetching {id} from the Hugging Face Hub."));
-        let downloader = Downloader::new(hub.endpoint(), hub.cache_dir(), id.to_string())?;
+        let downloader = Downloader::new(&environment::endpoint(), folder, id.to_string())?;
         gather("is not there", |file| downloader.file(file).context(file.to_owned()))
     };
     result.with_context(|| format!("there is no folder {id}, and that model cannot be fetched"))
