@@ -2,7 +2,7 @@
 //
 // The guard does two things. It inlines the obvious sites without asking the policy, and it refuses
 // to let the policy grow the module by more than an allowance. The simple guard has no allowance,
-// and needs none of the plugin's features, so rustc can apply it too.
+// and needs none of the plugin's features, so the interactive channel can apply it too.
 
 #ifndef RLOPT_LLVM_INLINING_GUARD_H
 #define RLOPT_LLVM_INLINING_GUARD_H
