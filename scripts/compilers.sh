@@ -57,9 +57,10 @@ for major; do
     check "$major" channel "" ""
     continue
   fi
-  # GCC built these compilers, so the allocation policy must be refused, and must not crash.
-  if [ "$(grep -c '^ok .*inline-size' report)" != 3 ] ||
-    [ "$(grep -c '^problem .*regalloc-evict.*cannot run in this build' report)" != 3 ]; then
+  # In each of the three modes the inlining policy must run. GCC built these compilers, so the
+  # allocation policy must be refused, and must not crash.
+  if [ "$(grep -c '^ok .*clang.*the policy made' report)" != 3 ] ||
+    [ "$(grep -c '^problem .*cannot run in this build' report)" != 3 ]; then
     die "$(cat report)"
   fi
   for mode in "" -flto=thin -flto=full; do
