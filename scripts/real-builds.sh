@@ -66,8 +66,11 @@ pch() {
 meson_project() {
   local build compiler=$clang options=(-Doptimization=s -Ddebug=false -Dc_args=-Oz -Ddocs=disabled
     -Ddefault_library=static)
+  # The crate leaves out the file from which Meson takes the version.
+  cp -r projects/opus/source/ opus
+  echo 'PACKAGE_VERSION="1.3.1"' >opus/package_version
   for build in opus-plain opus-policy; do
-    CC=$compiler meson setup $build projects/opus/source "${options[@]}" >/dev/null
+    CC=$compiler meson setup $build opus "${options[@]}" >/dev/null
     ninja -C $build src/opus_demo >/dev/null
     # Any bytes will do as sound.
     $build/src/opus_demo audio 48000 1 32000 "$RLOPT_ROOT/Cargo.lock" $build/output 2>/dev/null

@@ -35,11 +35,9 @@ fn main() -> Result<()> {
     );
     let config = WorkerConfig { clang: None, limits: Limits::default(), jobs: 1, cluster: None };
     let workers = Workers::start(&config, &env::temp_dir())?;
-    let wanted = |part: &str| {
-        env::args().all(|arg| {
-            !["plugin", "eviction", "rollouts", "huge"].contains(&&arg[..]) || arg == part
-        })
-    };
+    let parts = ["plugin", "eviction", "rollouts", "huge"];
+    let named: Vec<String> = env::args().filter(|arg| parts.contains(&&arg[..])).collect();
+    let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     let mut met = true;
     if wanted("rollouts") {
         let speedup = rollout_speedup(&Corpus::open(&projects.join("corpus/leveldb"))?, &workers)?;

@@ -197,6 +197,11 @@ private:
     for (const GlobalValue &G : M.global_values())
       if (!G.isDeclaration() && !G.isDiscardableIfUnused())
         Live.add(G);
+    // The module that a function was imported from compiles all of it, whatever its callers here.
+    for (const Function &F : M)
+      if (HasImports && F.hasAvailableExternallyLinkage() && !hasOnlyThisBody(F))
+        for (const Instruction &I : instructions(F))
+          Live.addOperands(I);
     while (const Constant *C = Live.next()) {
       Live.addOperands(*C);
       if (const auto *F = dyn_cast<Function>(C); F && !F->isDeclaration())

@@ -179,6 +179,24 @@ fn tuned_decisions_do_not_overrule_what_the_build_needs() {
 }
 
 #[test]
+fn a_function_that_thinlto_imports_is_no_check() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "table.c",
+        "volatile int cell;
+        __attribute__((noinline)) void grow(int size) { cell = size; }
+        void create(int size) { if (size > 0) grow(size); cell = 1; }",
+    );
+    sandbox.write("main.c", "void create(int); int main(void) { create(0); create(2); }");
+    let remarks = sandbox
+        .outputs(
+            r#"rlopt wrap --model eager.rlopt "$CLANG" -Oz -flto=thin -fuse-ld=lld -Rpass=inline table.c main.c"#,
+        )
+        .1;
+    assert!(remarks.contains("'create' inlined into 'main' by rlopt's policy"), "{remarks}");
+}
+
+#[test]
 fn code_for_gpus_and_bpf_is_left_to_llvm() {
     let sandbox = sandbox();
     sandbox.write("a.c", BYSTANDER);

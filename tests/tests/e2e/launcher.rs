@@ -184,6 +184,10 @@ fn a_clang_without_a_plugin_gets_the_policy_through_the_channel() {
         let clang = format!("./vendor-clang-{major}");
         sandbox.script(&clang, &format!(r#"[ "$1" != --version ] || exec echo clang version 99.0.0; exec clang-{major} "$@""#));
         let run = |line: &str| sandbox.outputs(&format!("export RLOPT_CACHE=$PWD/cache; {line}"));
+        let parallel = format!("for n in 1 2 3; do rlopt wrap {clang} -Oz -c a.c -o $n.o & done");
+        let messages = run(&format!("{parallel}; wait")).1;
+        assert_eq!(messages.matches("through LLVM's channel").count(), 1, "{messages}");
+
         let calls = |model: &str| {
             let code = run(&format!(
                 "rlopt wrap --model {model}.rlopt {clang} -Oz -S -emit-llvm a.c; cat a.ll"

@@ -1,6 +1,8 @@
 //! Remembers what was found out about a compiler or a linker. A launcher cannot afford to try the
 //! compiler several times for each file of a build.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -41,12 +43,18 @@ impl Memo {
     pub fn get<T: Serialize + DeserializeOwned>(
         &self,
         wanted: Answer,
-        still_holds: impl FnOnce(&T) -> bool,
+        still_holds: impl Fn(&T) -> bool,
         find_out: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let file = self.0.as_ref().filter(|_| wanted == Answer::Remembered);
-        if let Some(answer) = file.and_then(|file| files::read_json(file).ok()).filter(still_holds)
-        {
+        let remembered = || file.and_then(|file| files::read_json(file).ok()).filter(&still_holds);
+        if let Some(answer) = remembered() {
+            return Ok(answer);
+        }
+        // The launchers of a parallel build all arrive here at once. Only the first should try the
+        // compiler, and tell the user what it found.
+        let _lock = file.map(PathBuf::as_path).map(wait_for_turn);
+        if let Some(answer) = remembered() {
             return Ok(answer);
         }
         // The launcher otherwise leaves signals alone, but these compilers and files are its own.
@@ -57,4 +65,12 @@ impl Memo {
         }
         Ok(answer)
     }
+}
+
+/// Locks a file beside an answer's, until the result is dropped.
+fn wait_for_turn(answer: &Path) -> io::Result<File> {
+    fs::create_dir_all(files::folder_of(answer))?;
+    let lock = File::create(answer.with_extension("lock"))?;
+    lock.lock()?;
+    Ok(lock)
 }
