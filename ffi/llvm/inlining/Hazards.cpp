@@ -59,16 +59,6 @@ bool isTemplate(const Function &F) {
   return isMangled(F) && StringRef(demangle(F.getName().str())).contains('<');
 }
 
-// Much of C++ is reached only through branches on constants, but is defined all the same. A check
-// there calls a function with no object, and with no arguments but constants such as a message.
-bool couldBeCheck(const GlobalValue &Symbol) {
-  return !isMangled(Symbol) || all_of(Symbol.users(), [&](const User *U) {
-    const auto *Call = dyn_cast<CallBase>(U);
-    return Call && Call->getCalledOperand() == &Symbol &&
-           all_of(Call->args(), [](const Use &Passed) { return isa<Constant>(Passed); });
-  });
-}
-
 bool looksAtItsFrame(Intrinsic::ID Id) {
   return Id == Intrinsic::returnaddress || Id == Intrinsic::addressofreturnaddress ||
          Id == Intrinsic::frameaddress;
@@ -214,6 +204,23 @@ private:
       if (G.getName().contains(' ') || (!Live.contains(G) && couldBeCheck(G) && !surelyExists(G)))
         add(Found.Symbols, G, "may be undefined, and is used only where constants decide");
     }
+  }
+
+  // Much ordinary code is reached only through branches on constants, and is defined all the same.
+  bool couldBeCheck(const GlobalValue &Symbol) const {
+    // A check has no use for the attributes `const` and `pure`, which `errno` and `tolower` have.
+    if (const auto *F = dyn_cast<Function>(&Symbol); F && F->onlyReadsMemory())
+      return false;
+    // In C++, a check passes no object and no data, but at most a message or the wrong constant.
+    return all_of(Symbol.users(), [&](const User *U) {
+      const auto *Call = dyn_cast<CallBase>(U);
+      if (!Call || Call->getCalledOperand() != &Symbol)
+        return !isMangled(Symbol);
+      if (isMangled(Symbol))
+        return all_of(Call->args(), [](const Use &Passed) { return isa<Constant>(Passed); });
+      return !isMangled(*Call->getCaller()) ||
+             all_of(Call->args(), [&](const Use &Passed) { return Foldable.contains(Passed); });
+    });
   }
 
   // Adds what the blocks refer to that remain however the function's foldable branches go.

@@ -95,6 +95,27 @@ fn checks_and_operands_are_constant_however_deep_the_helpers() {
     let put = r#"void undefined(const char *);
         inline void put(int reg) { if (reg == 5) undefined("reserved"); cells[reg] = 1; }"#;
     assert_builds("a.cpp", &behind_helpers(put), "-O2");
+    let put = r#"extern "C" void undefined(int);
+        inline void put(int reg) { if (reg == 5) undefined(reg); cells[reg] = 1; }"#;
+    assert_builds("a.cpp", &behind_helpers(put), "-O2");
+}
+
+#[test]
+fn a_call_of_the_c_library_behind_a_constant_is_no_check() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "a.cpp",
+        "#include <errno.h>\n#include <stdlib.h>
+        inline long parse(const char *text, int base, locale_t locale) {
+            if (base <= 0) return 0;
+            errno = 0;
+            return strtoll_l(text, nullptr, base, locale);
+        }
+        long both(const char *text, locale_t locale) { return parse(text, 10, locale) + parse(text, 16, locale); }",
+    );
+    let line = r#"rlopt wrap --model eager.rlopt "$CLANG" -Oz -Rpass=inline -c a.cpp"#;
+    let remarks = sandbox.outputs(line).1;
+    assert_eq!(remarks.matches("by rlopt's policy").count(), 2, "{remarks}");
 }
 
 #[test]
