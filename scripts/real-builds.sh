@@ -49,7 +49,7 @@ pch() {
   local options=(-DCMAKE_PROJECT_INCLUDE="$work/pch.cmake" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
     -DLEVELDB_BUILD_TESTS=OFF -DLEVELDB_BUILD_BENCHMARKS=OFF)
   configure pch-plain "" "${options[@]}"
-  configure pch-policy "$(rlopt flags --model "$RLOPT_ROOT/models/inline-size.rlopt")" "${options[@]}"
+  configure pch-policy "$(rlopt flags)" "${options[@]}"
   local build
   for build in pch-plain pch-policy; do
     ninja -C $build leveldb >/dev/null

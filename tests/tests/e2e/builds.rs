@@ -46,10 +46,12 @@ fn ninja_and_ccache_notice_a_model_that_is_replaced() {
     ] {
         let sandbox = project();
         let run = |line: &str| sandbox.ok(&format!("export CCACHE_DIR=$PWD/ccache; {line}"));
-        // ccache distrusts files of the current second, and tells others apart by it.
+        // ccache tells files apart by their second. It distrusts those that changed in the current
+        // one, as the header that rlopt writes for the first build may have.
         run(&format!(
             "cp -p always.rlopt model.rlopt; find src model.rlopt -exec touch -d '1 hour ago' {{}} +; {CMAKE} -B build {setup}; ninja -C build"
         ));
+        run("sleep 1.1; ninja -C build clean; ninja -C build");
         let first = size(&sandbox, "build/program");
         assert!(run("ninja -C build").contains("no work to do"));
         assert!(

@@ -209,11 +209,9 @@ fn a_function_that_thinlto_imports_is_no_check() {
         void create(int size) { if (size > 0) grow(size); cell = 1; }",
     );
     sandbox.write("main.c", "void create(int); int main(void) { create(0); create(2); }");
-    let remarks = sandbox
-        .outputs(
-            r#"rlopt wrap --model eager.rlopt "$CLANG" -Oz -flto=thin -fuse-ld=lld -Rpass=inline table.c main.c"#,
-        )
-        .1;
+    let remarks = sandbox.ok(
+        r#"rlopt wrap --model eager.rlopt "$CLANG" -Oz -flto=thin -fuse-ld=lld -Rpass=inline table.c main.c 2>&1"#,
+    );
     assert!(remarks.contains("'create' inlined into 'main' by rlopt's policy"), "{remarks}");
 }
 
