@@ -42,7 +42,8 @@ check() {
   build_lua "policy-$name" "rlopt wrap $clang" "$3" "$4"
   cmp {plain,policy}"-$name/output"
   ! cmp -s {plain,policy}"-$name/lua" || die "the policy changed nothing in clang $1 $3"
-  ! grep 'rlopt: warning' "policy-$name/messages" || die "rlopt warned in clang $1 $3"
+  ! grep rlopt "policy-$name/messages" | grep -v "gets the policy through LLVM's channel" ||
+    die "rlopt warned in clang $1 $3"
   echo "| $("llvm-$1/clang" -dumpversion) | $2 | ${3:-separate} | passes |"
 }
 
