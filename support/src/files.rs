@@ -148,6 +148,15 @@ pub fn lock_run(folder: &Path) -> Result<File> {
     Ok(lock)
 }
 
+/// Creates a folder, waits until no other process holds it, and holds it while the result lives.
+/// On a file system without locks, nobody waits.
+pub fn wait_for_turn(folder: &Path) -> Result<File> {
+    let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder));
+    let lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
+    let _ = lock.lock();
+    Ok(lock)
+}
+
 /// The folder in which rlopt keeps what it can make again: `$RLOPT_CACHE`, or else `rlopt` in the
 /// user's cache folder.
 pub fn cache_folder() -> Option<PathBuf> {

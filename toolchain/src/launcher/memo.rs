@@ -1,8 +1,6 @@
 //! Remembers what was found out about a compiler or a linker. A launcher cannot afford to try the
 //! compiler several times for each file of a build.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -53,7 +51,7 @@ impl Memo {
         }
         // The launchers of a parallel build all arrive here at once. Only the first should try the
         // compiler, and tell the user what it found.
-        let _lock = file.map(PathBuf::as_path).map(wait_for_turn);
+        let _turn = file.map(|file| files::wait_for_turn(&file.with_extension("lock")));
         if let Some(answer) = remembered() {
             return Ok(answer);
         }
@@ -65,12 +63,4 @@ impl Memo {
         }
         Ok(answer)
     }
-}
-
-/// Locks a file beside an answer's, until the result is dropped.
-fn wait_for_turn(answer: &Path) -> io::Result<File> {
-    fs::create_dir_all(files::folder_of(answer))?;
-    let lock = File::create(answer.with_extension("lock"))?;
-    lock.lock()?;
-    Ok(lock)
 }

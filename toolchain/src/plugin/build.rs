@@ -3,7 +3,7 @@
 //! The plugins that come with rlopt and those that it builds on a user's machine are compiled by
 //! the same command, which is in `Builder::compile`.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -60,9 +60,7 @@ pub fn build(toolchain: &Toolchain, name: &str) -> Result<PathBuf> {
 
     // The launchers of a parallel build all arrive here at once, and only the first should build.
     // Where the file system has no locks, each builds the same plugin, which only costs time.
-    let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
-    let lock = lock.with_context(|| format!("cannot create {}", folder.display()))?;
-    let _ = lock.lock();
+    let _turn = files::wait_for_turn(&folder)?;
     if !plugin.exists() {
         builder.compile(&plugin, Warnings::Ignore)?;
     }
