@@ -76,7 +76,7 @@ pub(crate) struct LinkArgs {
 
 impl LinkArgs {
     pub fn link(&self, corpus: &Corpus) -> Result<Link> {
-        let Some(line) = &self.link else { return Ok(Link::Generic) };
+        let Some(line) = &self.link else { return Link::of(corpus) };
         let directory = self.link_dir.as_deref().or(corpus.build.directory.as_deref());
         Link::project(line, std::path::absolute(directory.unwrap_or(".".as_ref()))?)
     }

@@ -72,6 +72,18 @@ pub struct Build {
     pub level: Option<String>,
     /// The object of each module.
     pub(crate) objects: BTreeMap<String, Word>,
+    /// The command that links those objects, if it is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<LinkCommand>,
+}
+
+/// A build's own link.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkCommand {
+    /// Where it runs.
+    pub directory: PathBuf,
+    /// Its command line, quoted as for a shell.
+    pub command: String,
 }
 
 /// The modules of one program or library.

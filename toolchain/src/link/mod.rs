@@ -42,6 +42,14 @@ pub struct ProjectLink {
 }
 
 impl Link {
+    /// The link that a corpus's size is measured with, unless the user names another.
+    pub fn of(corpus: &Corpus) -> Result<Self> {
+        match &corpus.build.link {
+            Some(link) => Self::project(&link.command, link.directory.clone()),
+            None => Ok(Self::Generic),
+        }
+    }
+
     /// Reads a project's command line. No shell runs it, but `: && COMMAND && :` and
     /// `cd FOLDER && COMMAND`, which are how CMake writes it, are understood.
     pub fn project(line: &str, directory: PathBuf) -> Result<Self> {
