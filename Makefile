@@ -17,9 +17,9 @@ help:
 	@echo 'make bench-cluster   time a Dask cluster against local workers, and a large corpus'
 	@echo 'make real-builds   build real projects and Linux, and try the compilers of conda-forge'
 	@echo 'make policy        train the shipped policies again'
-	@echo 'make sizes         measure the shipped policy on projects that it has not seen'
-	@echo 'make tuned         tune LevelDB, Lua and zlib'
-	@echo 'make levels        measure its size and run time at -Oz, -Os and -O2'
+	@echo 'make sizes         build the test programs for release, with and without the shipped policy'
+	@echo 'make tuned         tune the C++ test programs, and check the sizes in real builds'
+	@echo 'make levels        measure the policy on size and run time at -Oz, -Os and -O2'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make allocation    measure the shipped eviction policy, also under cachegrind'
 	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'
@@ -72,15 +72,20 @@ dist:
 	@scripts/dist.sh dist
 
 policy: build
-	@scripts/setup.sh policy
+	@scripts/setup.sh policy firmware
 	@benches/run.sh train
 
-demo sizes tuned levels compare encoder code-recipe: build
-	@benches/run.sh measure $@
+# OPTIONS go to `benches/run.sh measure`, as in `make sizes OPTIONS="--part validation"`.
+demo levels compare encoder code-recipe: build
+	@benches/run.sh measure $@ $(OPTIONS)
+
+sizes tuned: build
+	@scripts/setup.sh policy firmware
+	@benches/run.sh measure $@ $(OPTIONS)
 
 allocation: build
 	@scripts/setup.sh test
-	@benches/run.sh measure $@
+	@benches/run.sh measure $@ $(OPTIONS)
 
 fuzz: setup
 	@scripts/fuzz.sh

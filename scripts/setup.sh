@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: setup.sh [test] [lint] [dist] [policy] [cross] [real-builds]
+# Usage: setup.sh [test] [lint] [dist] [policy] [firmware] [cross] [real-builds]
 # Brings whatever is missing to build rlopt, and to do the jobs named. Says what it installs.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
@@ -42,6 +42,14 @@ for job; do
   policy)
     need "libc++-$LLVM_MAJOR-dev" has_libcxx
     need libstdc++-12-dev-arm64-cross has_file /usr/aarch64-linux-gnu/include/c++
+    ;;
+  firmware)
+    need libnewlib-arm-none-eabi has_file /usr/lib/arm-none-eabi/newlib
+    need libnewlib-dev has_file /usr/include/newlib/stdio.h
+    need libstdc++-arm-none-eabi-dev has_file /usr/include/newlib/c++
+    # Only its libgcc is used.
+    need gcc-arm-none-eabi has_file /usr/lib/gcc/arm-none-eabi
+    need qemu-user have qemu-arm
     ;;
   cross)
     need qemu-user have qemu-aarch64

@@ -1,11 +1,13 @@
 """Runs other programs. Arguments are passed as they are, and never through a shell."""
 
 import os
+import resource
 import shlex
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 
 class HarnessError(Exception):
@@ -31,9 +33,15 @@ def prepare(
     _run(command, folder, variables, stdout=sys.stderr.fileno())
 
 
-def output(*command: str | Path, folder: Path | None = None) -> str:
+def output(*command: str | Path, folder: Path | None = None, stdin: BinaryIO | None = None) -> str:
     """Runs a command, and returns its standard output."""
-    return _run(command, folder, None, stdout=subprocess.PIPE)
+    return _run(command, folder, None, stdout=subprocess.PIPE, stdin=stdin)
+
+
+def cpu_seconds() -> float:
+    """Returns the CPU time of all commands that have ended so far."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _run(
@@ -41,11 +49,12 @@ def _run(
     folder: Path | None,
     variables: Mapping[str, str] | None,
     stdout: int | None,
+    stdin: BinaryIO | None = None,
 ) -> str:
     sys.stdout.flush()
     environment = {**os.environ, **(variables or {})}
     process = subprocess.run(
-        command, cwd=folder, env=environment, stdout=stdout, text=True, check=False
+        command, cwd=folder, env=environment, stdin=stdin, stdout=stdout, text=True, check=False
     )
     if process.returncode != 0:
         line = shlex.join(map(str, command))

@@ -1,4 +1,4 @@
-"""Trains policies, evaluates them on corpora, and gives builds the flags to use them."""
+"""Trains policies, and evaluates them on corpora."""
 
 import json
 import shlex
@@ -9,13 +9,9 @@ from typing import Any, Self
 
 from . import commands, corpora, data
 from .corpora import CorpusSet
-from .programs import Flags
 
 # Runs are kept here, so that an interrupted one resumes.
 RUNS = data.CACHE / "runs"
-# A module of this many bytes or fewer is left out of the worst case.
-SMALL_MODULE = 2048
-WORST_MODULE_TITLE = f"worst module over {SMALL_MODULE // 1024} KB"
 
 
 @dataclass
@@ -49,24 +45,15 @@ def retrain_shipped(name: str) -> None:
 
 @dataclass
 class Evaluation:
-    """What `trainer evaluate --json` reports about one corpus."""
+    """What `rlopt evaluate --json` reports about one corpus."""
 
     report: dict[str, Any]
 
     @classmethod
     def of(cls, corpus: str, *options: str | Path) -> Self:
-        command = ["trainer", "evaluate", "--json", corpus, *options]
+        command = ["rlopt", "evaluate", "--json", corpus, *options]
         return cls(json.loads(commands.output(*command, folder=corpora.FOLDER)))
 
     def ratio(self, figure: str) -> float:
-        """Returns the policy's figure over the baseline's, for `linked` or `score`."""
+        """Returns the policy's figure over the baseline's, such as its `score`."""
         return float(self.report[figure]["policy"] / self.report[figure]["baseline"])
-
-    def worst_module_ratio(self) -> float:
-        large = [module for module in self.report["modules"] if module["baseline"] > SMALL_MODULE]
-        return float(max((module["policy"] / module["baseline"] for module in large), default=1))
-
-
-def build_flags(*options: str | Path) -> Flags:
-    """Returns the flags that `rlopt flags` prints when it gets these options."""
-    return Flags(compile=shlex.split(commands.output("rlopt", "flags", *options)))

@@ -1,109 +1,113 @@
-"""Builds whole programs, and measures their size and what it costs to run them."""
+"""Builds the whole programs of programs.toml."""
 
 import os
-import resource
+import shlex
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from . import commands, data
 from .commands import HarnessError
-from .projects import Project
+from .executables import Executable
+from .modes import Flags, Mode
+from .projects import Project, object_files
 
-
-@dataclass
-class Flags:
-    """What one build adds to a project's own flags, when it compiles and when it links."""
-
-    compile: list[str] = field(default_factory=list)
-    link: list[str] = field(default_factory=list)
-
-    def __add__(self, other: "Flags") -> "Flags":
-        return Flags(self.compile + other.compile, self.link + other.link)
-
-
-class Counts(NamedTuple):
-    """What cachegrind counts in one run."""
-
-    instructions: int
-    reads: int
-    writes: int
-
-
-@dataclass
-class Executable:
-    """A program that has been built. Each of its runs starts in an empty folder."""
-
-    path: Path
-    arguments: list[str]
-
-    def size(self) -> int:
-        """Returns the size of its image, which is text and data in the output of `size`."""
-        _header, figures = commands.output("size", self.path).splitlines()
-        text, data_bytes = figures.split()[:2]
-        return int(text) + int(data_bytes)
-
-    def run(self, *launcher: str) -> str:
-        """Returns what the program prints."""
-        with tempfile.TemporaryDirectory() as folder:
-            return commands.output(*launcher, self.path, *self.arguments, folder=Path(folder))
-
-    def cpu_seconds(self) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        self.run()
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-    def run_in_cachegrind(self) -> tuple[str, Counts]:
-        """Returns what the program prints, and its counts."""
-        report, log = self.path.with_suffix(".counts"), self.path.with_suffix(".log")
-        files = [f"--cachegrind-out-file={report}", f"--log-file={log}"]
-        printed = self.run("valgrind", "--tool=cachegrind", "--cache-sim=yes", *files)
-        lines = [line for line in report.read_text().splitlines() if ": " in line]
-        fields = dict(line.split(": ", 1) for line in lines)
-        totals = dict(zip(fields["events"].split(), fields["summary"].split(), strict=True))
-        return printed, Counts(int(totals["Ir"]), int(totals["Dr"]), int(totals["Dw"]))
+# An entry point lies outside its project, so it needs a path to the project's headers.
+PROJECT_HEADERS = "-I."
 
 
 @dataclass
 class Program:
     """An entry of programs.toml, which explains the fields."""
 
+    name: str
     title: str
-    project: str
-    compiler: str
-    main: str
-    inputs: list[str] = field(default_factory=list)
+    part: str
+    language: str
+    project: str = ""
+    main: str = ""
+    link: str = ""
+    shared: bool = False
     arguments: list[str] = field(default_factory=list)
+    input: str = ""
+    copies: int = 1
 
     @classmethod
     def named(cls, name: str) -> Self:
-        return data.construct(cls, data.entry(data.PROGRAMS, name), data.PROGRAMS)
+        table = {"name": name, "project": name} | data.entry(data.PROGRAMS, name)
+        return data.construct(cls, table, data.PROGRAMS)
 
-    def build(self, output: Path, flags: Flags) -> Executable:
-        """Compiles the project's files and the entry point on all cores, and links them."""
+    @classmethod
+    def of_part(cls, part: str) -> list[Self]:
+        found = [it for it in map(cls.named, data.read(data.PROGRAMS)) if it.part == part]
+        if not found:
+            raise HarnessError(f"{data.PROGRAMS} has no part '{part}'")
+        return found
+
+    @property
+    def is_rust(self) -> bool:
+        return self.language == "Rust"
+
+    def fetch(self) -> Project:
         project = Project.named(self.project)
         project.fetch()
-        compiler = f"{self.compiler}-{data.LLVM_MAJOR}"
-        sources = [*project.source_files(), data.CHECKOUT / self.main]
-        # The entry point lies outside the project, so it needs a path to the project's headers.
-        command = [compiler, *project.compile_flags(), "-c", "-I.", *flags.compile]
+        return project
+
+    def sources(self) -> list[Path]:
+        """Returns the files to compile, for a compiler that runs in the project's source folder."""
+        project = Project.named(self.project)
+        main = [data.CHECKOUT / self.main] if self.main and not self.shared else []
+        return [*project.source_files(), *main, *project.machine.start_files()]
+
+    def build(self, output: Path, flags: Flags) -> Executable:
+        """Compiles a program in C or C++ on all cores, and links it."""
+        project, output = self.fetch(), output.resolve()
+        if self.is_rust:
+            raise HarnessError(f"{self.title} is built by cargo, and takes no flags of clang")
 
         def compile_file(source: Path, object_file: Path) -> None:
-            commands.prepare(*command, source, "-o", object_file, folder=project.source_folder)
+            more_flags = [PROJECT_HEADERS, *flags.compile]
+            command = project.compile_command(source, object_file, more_flags)
+            commands.prepare(*command, folder=project.source_folder)
 
+        sources, started = self.sources(), commands.cpu_seconds()
         with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(os.cpu_count()) as pool:
-            objects = [Path(work, f"{index}.o") for index in range(len(sources))]
-            list(pool.map(compile_file, sources, objects))
-            link = [compiler, "-fuse-ld=lld", "-pthread", *flags.link]
-            commands.prepare(*link, *objects, "-lm", "-o", output)
-        inputs = [str(data.CHECKOUT / name) for name in self.inputs]
-        return Executable(output.resolve(), inputs + self.arguments)
+            list(pool.map(compile_file, sources, object_files(Path(work), sources)))
+            commands.prepare(*self.link_command(Path(work), flags.link), "-o", output)
+        return self.executable(output, commands.cpu_seconds() - started)
 
+    def link_command(self, folder: Path, flags: list[str]) -> list[str]:
+        """Returns the command that links the objects in a folder, without its output."""
+        driver = data.CLANG_CXX if self.language == "C++" else data.CLANG
+        objects = map(str, object_files(folder, self.sources()))
+        own = [*(["-shared"] if self.shared else []), *shlex.split(self.link)]
+        system = Project.named(self.project).machine.link_flags()
+        return [driver, "-fuse-ld=lld", *flags, *objects, *own, *system]
 
-def check_same_output(name: str, baseline: str, policy: str) -> None:
-    """A figure means nothing unless the program still does the same work."""
-    if not policy or policy != baseline:
-        raise HarnessError(f"{name} prints {policy!r} with the policy, and {baseline!r} without")
+    def write_compile_commands(self, mode: Mode) -> Path:
+        """Writes the build folder of a release for `corpus extract`, and returns it."""
+        project = self.fetch()
+        folder = project.build_folder / mode.key
+        flags = [PROJECT_HEADERS, *mode.release_flags().compile]
+        project.write_compile_commands(folder, self.sources(), flags)
+        return folder
+
+    def executable(self, file: Path, build_seconds: float) -> Executable:
+        """Gives a file that was linked its workload."""
+        project = Project.named(self.project)
+        folders = {"checkout": data.CHECKOUT, "source": project.source_folder}
+        program = self._build_caller(project, file) if self.shared else file
+        arguments = [argument.format_map(folders) for argument in self.arguments]
+        text = Path(self.input.format_map(folders)).read_bytes() if self.input else b""
+        command = [*project.machine.emulator(), str(program), *arguments]
+        return Executable(file, command, text * self.copies, build_seconds)
+
+    def _build_caller(self, project: Project, library: Path) -> Path:
+        """Builds the entry point against a shared library."""
+        caller = library.with_name(f"{library.name}-caller")
+        compiler = [data.CLANG_CXX, *project.compile_flags(), "-fuse-ld=lld"]
+        main = data.CHECKOUT / self.main
+        commands.prepare(*compiler, main, library, "-o", caller, folder=project.source_folder)
+        return caller

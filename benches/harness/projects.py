@@ -1,7 +1,7 @@
 """Fetches the projects of projects.toml, and gives each a build folder.
 
-Sources come through cargo, and are checked against their pinned hash. In a build folder, `source`
-leads to the project, and a C or C++ project has a compile_commands.json.
+Sources come through cargo or from Debian's archive, and are checked against their pinned hash. In
+a build folder, `source` leads to the project, and a C or C++ project has a compile_commands.json.
 """
 
 import contextlib
@@ -13,12 +13,17 @@ import shlex
 import sys
 import tarfile
 import tempfile
+import urllib.request
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from . import commands, data
 from .commands import HarnessError
+from .machines import MACHINES, Machine
+
+DEBIAN_POOL = "https://deb.debian.org/debian/pool/main"
+COG = "cogapp==3.6.0"
 
 
 @dataclass
@@ -26,14 +31,17 @@ class Project:
     """An entry of projects.toml, which explains the fields."""
 
     name: str
-    crate: str
     sha256: str
+    crate: str = ""
+    debian: str = ""
     root: str = ""
-    sources: list[str] = field(default_factory=list)
+    sources: list[str] | None = None
     flags: str = ""
+    target: str = "host"
     exclude: list[str] = field(default_factory=list)
     at_most: int = sys.maxsize
     configure: dict[str, str] = field(default_factory=dict)
+    cog: str = ""
     values: dict[str, str] = field(default_factory=dict)
     codegen_units: int = 16
     exclude_modules: list[str] = field(default_factory=list)
@@ -53,79 +61,117 @@ class Project:
 
     @property
     def source_folder(self) -> Path:
-        return data.PROJECTS_FOLDER / "sources" / self._crate_folder_name / self.root
+        return data.PROJECTS_FOLDER / "sources" / self._archive_name / self.root
+
+    @property
+    def machine(self) -> Machine:
+        if self.target not in MACHINES:
+            raise HarnessError(f"{self.name}'s target is not one of {', '.join(MACHINES)}")
+        return MACHINES[self.target]
 
     @property
     def uses_cargo(self) -> bool:
-        return not self.sources
+        return self.sources is None
 
     def fetch(self) -> None:
         """Downloads the sources unless they are there, and writes the build folder."""
-        self._unpack_crate()
+        self._unpack()
         self.build_folder.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             (self.build_folder / "source").symlink_to(self.source_folder)
         if not self.uses_cargo:
             self._write_headers()
-            self._write_compile_commands()
+            self.write_compile_commands(self.build_folder, self.sampled_files(), [])
 
     def source_files(self) -> list[Path]:
-        """Returns the files to compile, relative to the source folder."""
+        """Returns all files to compile, relative to the source folder."""
         root = self.source_folder
-        found = sorted({path for pattern in self.sources for path in root.glob(pattern)})
+        found = sorted({path for pattern in self.sources or [] for path in root.glob(pattern)})
         kept = [path for path in found if not any(path.match(glob) for glob in self.exclude)]
-        count = min(self.at_most, len(kept))
-        return [kept[index * len(kept) // count].relative_to(root) for index in range(count)]
+        return [path.relative_to(root) for path in kept]
+
+    def sampled_files(self) -> list[Path]:
+        """Returns the files of the project's own corpus, which need not link."""
+        files = self.source_files()
+        count = min(self.at_most, len(files))
+        return [files[index * len(files) // count] for index in range(count)]
 
     def compile_flags(self) -> list[str]:
         """Returns the flags of every file, for a compiler that runs in the source folder."""
-        flags = ["-Oz", "-w", f"-I{self.build_folder}", *shlex.split(self.flags)]
-        # Without root, set-up unpacks the other target's headers into the cache folder.
-        unpacked = data.CACHE / "debian"
-        if "--target=aarch64-linux-gnu" in flags and (unpacked / "usr/aarch64-linux-gnu").is_dir():
-            flags.append(f"--sysroot={unpacked}")
-        return flags
+        own = [flag.replace("{checkout}", str(data.CHECKOUT)) for flag in shlex.split(self.flags)]
+        return ["-Oz", "-w", f"-I{self.build_folder}", *own, *self.machine.compile_flags()]
+
+    def compile_command(self, source: Path, object_file: Path, flags: list[str]) -> list[str]:
+        """Returns the command that compiles a file, with `flags` after the project's own."""
+        compiler = data.CLANG if source.suffix == ".c" else data.CLANG_CXX
+        return [compiler, *self.compile_flags(), *flags, "-c", str(source), "-o", str(object_file)]
+
+    def write_compile_commands(self, folder: Path, sources: list[Path], flags: list[str]) -> None:
+        """Writes a compile_commands.json that adds `flags`, and whose objects are in `folder`."""
+        entries = [
+            {
+                "directory": str(self.source_folder),
+                "file": str(source),
+                "arguments": self.compile_command(source, object_file, flags),
+            }
+            for source, object_file in zip(sources, object_files(folder, sources), strict=True)
+        ]
+        replace_file(folder / "compile_commands.json", json.dumps(entries, indent=1))
 
     @property
-    def _crate_folder_name(self) -> str:
-        return self.crate.replace("@", "-")
+    def _archive_name(self) -> str:
+        return self.crate.replace("@", "-") or Path(self.debian).name.split(".orig.")[0]
 
-    def _unpack_crate(self) -> None:
-        sources, name = data.PROJECTS_FOLDER / "sources", self._crate_folder_name
+    def _unpack(self) -> None:
+        sources, name = data.PROJECTS_FOLDER / "sources", self._archive_name
         if (sources / name).is_dir():
             return
-        commands.note(f"Fetching {self.crate} into {sources}")
+        commands.note(f"Fetching {self.crate or self.debian} into {sources}")
         sources.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=sources) as work:
-            # Unlike `cargo fetch`, this downloads the one crate without its dependencies.
-            commands.output("cargo", "info", "--quiet", self.crate.split("+")[0], folder=Path(work))
-            with tarfile.open(self._downloaded_archive()) as archive:
-                archive.extractall(work)
-            Path(work, name).rename(sources / name)
+            downloads = self._download(Path(work))
+            pinned = [file for file in downloads if sha256_of(file) == self.sha256]
+            if not pinned:
+                raise HarnessError(f"no download of {name} has the hash that projects.toml pins")
+            with tarfile.open(pinned[0]) as archive:
+                archive.extractall(Path(work, "unpacked"))
+            (top_folder,) = Path(work, "unpacked").iterdir()
+            top_folder.rename(sources / name)
 
-    def _downloaded_archive(self) -> Path:
+    def _download(self, work: Path) -> list[Path]:
+        """Returns the files that may be the archive. Cargo keeps one for each registry."""
+        if self.debian:
+            urllib.request.urlretrieve(f"{DEBIAN_POOL}/{self.debian}", work / "archive")
+            return [work / "archive"]
+        # Unlike `cargo fetch`, this downloads the one crate without its dependencies.
+        commands.output("cargo", "info", "--quiet", self.crate.split("+")[0], folder=work)
         cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-        for archive in cargo_home.glob(f"registry/cache/*/{self._crate_folder_name}.crate"):
-            if hashlib.sha256(archive.read_bytes()).hexdigest() == self.sha256:
-                return archive
-        raise HarnessError(f"no download of {self.crate} has the hash that projects.toml pins")
+        return list(cargo_home.glob(f"registry/cache/*/{self._archive_name}.crate"))
 
     def _write_headers(self) -> None:
         for header, template in self.configure.items():
             text = (self.source_folder / template).read_text() if template else ""
             replace_file(self.build_folder / header, configure_file(text, self.values))
+        if self.cog:
+            self._run_cog(self.source_folder / self.cog)
 
-    def _write_compile_commands(self) -> None:
-        flags = self.compile_flags()
-        entries = [
-            {
-                "directory": str(self.source_folder),
-                "file": str(source),
-                "arguments": ["cc" if source.suffix == ".c" else "c++", *flags, "-c", str(source)],
-            }
-            for source in self.source_files()
-        ]
-        replace_file(self.build_folder / "compile_commands.json", json.dumps(entries, indent=1))
+    def _run_cog(self, folder: Path) -> None:
+        """Makes the generated headers that Debian leaves out of a project's sources."""
+        options = ["-d", "-e", *(f"-D{name}={value}" for name, value in self.values.items())]
+        for generator in folder.glob("*_generator.h"):
+            header = folder.parent / generator.name.replace("_generator", "")
+            if not header.exists():
+                cog = [sys.executable, "-m", "cogapp", *options, "-o", str(header), str(generator)]
+                commands.prepare(*cog, variables={"PYTHONPATH": data.pypi_folder(COG)})
+
+
+def object_files(folder: Path, sources: list[Path]) -> list[Path]:
+    """Numbers the objects, because sources in different folders may have the same name."""
+    return [folder / f"{index}.o" for index in range(len(sources))]
+
+
+def sha256_of(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def configure_file(template: str, values: dict[str, str]) -> str:

@@ -1,14 +1,17 @@
 """The kinds of step in experiments.toml. A new kind is a dataclass, and a line in KINDS."""
 
+import inspect
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from .. import data
 from ..commands import HarnessError
 from .allocation import AllocationScores, Encoder, InstructionCounts
 from .code_model import CodeModel
+from .comparison import Comparison
 from .demo import Demo
-from .sizes import Comparison, CorpusSizes, ProgramSizes, Tuning
+from .sizes import Levels, Sizes
+from .tuning import Tuning
 
 
 class Step(Protocol):
@@ -20,21 +23,26 @@ KINDS: dict[str, Callable[..., Step]] = {
     "allocation-scores": AllocationScores,
     "code-model": CodeModel,
     "comparison": Comparison,
-    "corpus-sizes": CorpusSizes,
     "demo": Demo,
     "encoder": Encoder,
     "instruction-counts": InstructionCounts,
-    "program-sizes": ProgramSizes,
+    "levels": Levels,
+    "sizes": Sizes,
     "tuning": Tuning,
 }
 
 
-def steps(experiment: str) -> list[Step]:
-    """Reads every step of an experiment, so that a wrong key is found before the first runs."""
+def steps(experiment: str, changes: dict[str, Any]) -> list[Step]:
+    """Reads every step of an experiment, so that a wrong key is found before the first runs.
+
+    `changes` replace the keys of each step.
+    """
     found = []
     for table in data.entry(data.EXPERIMENTS, experiment):
         kind = table.pop("kind", None)
         if kind not in KINDS:
             raise HarnessError(f"{data.EXPERIMENTS}: {kind!r} is not one of {', '.join(KINDS)}")
-        found.append(data.construct(KINDS[kind], table, data.EXPERIMENTS))
+        for key in changes.keys() - inspect.signature(KINDS[kind]).parameters.keys():
+            raise HarnessError(f"'{experiment}' takes no --{key.replace('_', '-')}")
+        found.append(data.construct(KINDS[kind], table | changes, data.EXPERIMENTS))
     return found

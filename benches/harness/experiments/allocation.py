@@ -6,10 +6,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import commands, corpora, policies, tables
+from .. import commands, corpora, policies, releases, tables
 from ..corpora import CorpusSet
+from ..executables import Executable, check_same_output
+from ..modes import Flags, Mode
 from ..policies import Evaluation, Recipe
-from ..programs import Flags, Program, check_same_output
+from ..programs import Program
 
 
 @dataclass
@@ -29,20 +31,21 @@ class InstructionCounts:
 
     problem: str
     programs: list[str]
+    level: str
     flags: str
 
     def run(self) -> None:
-        flags = Flags(compile=shlex.split(self.flags))
-        policy_flags = policies.build_flags("--problem", self.problem)
+        flags = Mode.SEPARATE.release_flags(self.level) + Flags(shlex.split(self.flags))
+        policy_flags = releases.rlopt_flags(Mode.SEPARATE, "--problem", self.problem)
         figures = ["instructions", "change", "data reads", "change", "data writes", "change"]
-        tables.header(["program"], figures)
+        tables.header(["program"], [*figures, "image, bytes", "change"])
         for name in self.programs:
             program = Program.named(name)
             with tempfile.TemporaryDirectory() as work:
                 # Both get the same path, since a program's own name can change what it executes.
                 path = Path(work, "program")
-                expected, baseline = program.build(path, flags).run_in_cachegrind()
-                printed, policy = program.build(path, flags + policy_flags).run_in_cachegrind()
+                expected, baseline = count_and_measure(program.build(path, flags))
+                printed, policy = count_and_measure(program.build(path, flags + policy_flags))
             check_same_output(name, expected, printed)
             cells = []
             for before, after in zip(baseline, policy, strict=True):
@@ -75,10 +78,16 @@ class Encoder:
         print_scores(unseen, "--model", model)
 
 
+def count_and_measure(executable: Executable) -> tuple[str, list[int]]:
+    """Returns what a program prints, and its counts followed by its size."""
+    printed, counts = executable.run_in_cachegrind()
+    return printed, [*counts, executable.size()]
+
+
 def print_scores(corpus_set: CorpusSet, *policy_options: str | Path) -> None:
     names = corpus_set.extract()
-    tables.header(["project"], ["score", "functions changed", "their geometric mean", "linked"])
-    totals, means_of_changed, sizes = [], [], []
+    tables.header(["project"], ["score", "functions changed", "their geometric mean"])
+    totals, means_of_changed = [], []
     for project, name in zip(corpus_set.projects, names, strict=True):
         evaluation = Evaluation.of(name, *policy_options)
         score = evaluation.report["score"]
@@ -86,18 +95,15 @@ def print_scores(corpus_set: CorpusSet, *policy_options: str | Path) -> None:
         totals.append(evaluation.ratio("score"))
         # The report's mean is over all functions, and those that did not change have a ratio of 1.
         means_of_changed.append(score["geometric_mean"] ** (functions / max(changed, 1)))
-        sizes.append(evaluation.ratio("linked"))
         tables.row(
             project,
             tables.change(totals[-1]),
             f"{changed} of {functions}",
             tables.change(means_of_changed[-1]),
-            tables.change(sizes[-1]),
         )
     tables.row(
         "geometric mean",
         tables.change(statistics.geometric_mean(totals)),
         "",
         tables.change(statistics.geometric_mean(means_of_changed)),
-        tables.change(statistics.geometric_mean(sizes)),
     )

@@ -5,10 +5,12 @@ import shlex
 import shutil
 from dataclasses import dataclass
 
-from .. import commands, data, policies, tables
+from .. import commands, data, releases, tables
 from ..corpora import CorpusSet
+from ..executables import check_same_output
+from ..modes import RELEASE_LINK, Mode
 from ..policies import Recipe
-from ..programs import Flags, Program, check_same_output
+from ..programs import Program
 
 
 @dataclass
@@ -40,10 +42,11 @@ class Demo:
 
         program = Program.named(self.program)
         announce(f"Building a {program.title} program with -Oz, then with the policy too")
-        policy_flags = policies.build_flags("--model", model)
+        flags = Mode.SEPARATE.release_flags()
+        policy_flags = releases.rlopt_flags(Mode.SEPARATE, "--model", model)
         commands.note(shlex.join(policy_flags.compile))
-        baseline = program.build(work / "plain", Flags())
-        policy = program.build(work / "with-policy", policy_flags)
+        baseline = program.build(work / "plain", flags)
+        policy = program.build(work / "with-policy", flags + policy_flags)
 
         announce("Running both")
         printed = policy.run()
@@ -51,6 +54,7 @@ class Demo:
         change = tables.change(policy.size() / baseline.size())
         remark = f"{change}; not trained on {program.title}"
         print(f"Both programs print: {printed.strip()}")
+        print(f"Both are linked with:     {RELEASE_LINK}")
         print(f"Linked size, -Oz:         {baseline.size()} bytes")
         print(f"Linked size, with policy: {policy.size()} bytes ({remark})")
         latency = commands.output("rlopt", "bench", model).strip()

@@ -1,120 +1,141 @@
-"""Experiments on the size of code."""
+"""What an inlining policy does to the releases of whole programs."""
 
-import shlex
-import statistics
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import commands, corpora, policies, tables
-from ..corpora import CorpusSet
-from ..policies import WORST_MODULE_TITLE, Evaluation, Recipe
-from ..programs import Executable, Flags, Program, check_same_output
-from ..projects import Project
+from .. import tables
+from ..executables import run_time_ratio
+from ..modes import MODE_KEYS, RELEASE_LINK, Mode
+from ..programs import Program
+from ..releases import Release
 
 
 @dataclass
-class CorpusSizes:
-    """Evaluates the shipped policy on each corpus of a set."""
+class Result:
+    """One release with a policy. The ratios are to its plain build."""
 
-    corpora: str
+    release: Release
+    plain_bytes: int
+    size: float
+    build_time: float
+    run_time: float | None
+
+
+def measure(release: Release, model: str, runs: int, rebuild: bool) -> Result:
+    plain = release.plain(rebuild)
+    with tempfile.TemporaryDirectory() as work:
+        policy = release.with_policy(Path(work, "program"), Path(model) if model else None)
+        return Result(
+            release,
+            plain_bytes=plain.size(),
+            size=release.size_ratio(plain, policy),
+            build_time=policy.build_seconds / plain.build_seconds,
+            run_time=run_time_ratio(plain, policy, runs),
+        )
+
+
+@dataclass
+class Sizes:
+    """Builds the `programs`, or else those of a `part`, in each mode with and without a policy.
+
+    The policies are the shipped ones, unless `model` or `rust_model` names a file. Each workload
+    is timed `runs` times. Plain builds are kept with their CPU time, until `rebuild` is set.
+    """
+
+    part: str
+    runs: int
+    programs: list[str] = field(default_factory=list)
+    modes: Sequence[str] = MODE_KEYS
+    model: str = ""
+    rust_model: str = ""
+    rebuild: bool = False
 
     def run(self) -> None:
-        names = CorpusSet.named(self.corpora).extract()
-        tables.header(["project"], ["`-Oz`, bytes", "policy, bytes", "linked", WORST_MODULE_TITLE])
-        ratios = []
-        for name in names:
-            evaluation = Evaluation.of(name)
-            linked = evaluation.report["linked"]
-            ratios.append(evaluation.ratio("linked"))
-            tables.row(
-                name,
-                f"{linked['baseline']:,}",
-                f"{linked['policy']:,}",
-                tables.change(ratios[-1]),
-                tables.change(evaluation.worst_module_ratio()),
-            )
-        tables.row("geometric mean", "", "", tables.change(statistics.geometric_mean(ratios)), "")
+        programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
+        modes = [Mode.named(key) for key in self.modes]
+        tables.caption(
+            f"The image in bytes, which is text and data after a link with `{RELEASE_LINK}`, and "
+            "how the policy changes it:"
+        )
+        figures = [title for mode in modes for title in (mode.value, "change")]
+        tables.header(["program", "language"], figures)
+        rows = []
+        for program in programs:
+            model = self.rust_model if program.is_rust else self.model
+            row = [measure(Release(program, it), model, self.runs, self.rebuild) for it in modes]
+            cells = [(f"{it.plain_bytes:,}", tables.change(it.size)) for it in row]
+            tables.row(program.title, program.language, *(cell for pair in cells for cell in pair))
+            rows.append(row)
+
+        tables.caption("The change in the image, as a geometric mean and at its worst:")
+        print_summary(modes, rows)
+        tables.caption("The change in the CPU time of compiling and linking, from one build each:")
+        print_times(modes, rows, lambda result: result.build_time)
+        if self.runs < 1:
+            return
+        tables.caption(
+            f"The change in the workload's CPU time, as the best of {self.runs} runs. Firmware runs "
+            "in qemu, and a dash marks a workload that is too short to time:"
+        )
+        print_times(modes, rows, lambda result: result.run_time)
+
+
+def print_summary(modes: list[Mode], rows: list[list[Result]]) -> None:
+    """Each row has one program's results, in the order of the modes."""
+    tables.header(["programs"], [mode.value for mode in modes])
+    by_language: dict[str, list[list[Result]]] = {}
+    for row in rows:
+        by_language.setdefault(row[0].release.program.language, []).append(row)
+    for language, own_rows in by_language.items():
+        columns = zip(*own_rows, strict=True)
+        means = [tables.mean_change([it.size for it in column]) for column in columns]
+        tables.row(f"{len(own_rows)} in {language}", *means)
+    worst = [max(column, key=lambda it: it.size) for column in zip(*rows, strict=True)]
+    cells = [f"{tables.change(it.size)}, {it.release.program.title}" for it in worst]
+    tables.row("the worst", *cells)
+
+
+def print_times(
+    modes: list[Mode], rows: list[list[Result]], ratio_of: Callable[[Result], float | None]
+) -> None:
+    def mean(results: Sequence[Result]) -> str:
+        ratios = [ratio for ratio in map(ratio_of, results) if ratio is not None]
+        return tables.mean_change(ratios, decimals=1)
+
+    tables.header(["program"], [mode.value for mode in modes])
+    for row in rows:
+        tables.row(row[0].release.program.title, *(mean([result]) for result in row))
+    tables.row("geometric mean", *map(mean, zip(*rows, strict=True)))
 
 
 @dataclass
-class ProgramSizes:
-    """Builds whole programs with and without the shipped policy, and compares size and CPU time.
-
-    Each program is built in each of the ways in `builds`. A way has a name, and may have flags to
-    `compile` with and flags to `link` with. Both sides of a comparison run `rounds` times.
-    """
+class Levels:
+    """Builds programs in C or C++ at several optimization levels, with and without a policy."""
 
     programs: list[str]
-    builds: dict[str, dict[str, str]]
-    rounds: int
+    levels: list[str]
+    modes: list[str]
+    runs: int
+    model: str = ""
+    rebuild: bool = False
 
     def run(self) -> None:
-        policy_flags = policies.build_flags()
-        figures = ["heuristic, bytes", "policy, bytes", "linked", "CPU time"]
+        releases = [
+            Release(Program.named(name), Mode.named(mode), level)
+            for name in self.programs
+            for mode in self.modes
+            for level in self.levels
+        ]
+        figures = ["image, bytes", "change", f"CPU time, best of {self.runs} runs"]
         tables.header(["program", "level"], figures)
-        for name in self.programs:
-            for build, texts in self.builds.items():
-                flags = Flags(**{stage: shlex.split(text) for stage, text in texts.items()})
-                tables.row(name, f"`{build}`", *self.compare(name, flags, policy_flags))
-
-    def compare(self, name: str, flags: Flags, policy_flags: Flags) -> list[str]:
-        program = Program.named(name)
-        with tempfile.TemporaryDirectory() as work:
-            baseline = program.build(Path(work, "plain"), flags)
-            policy = program.build(Path(work, "policy"), flags + policy_flags)
-            check_same_output(name, baseline.run(), policy.run())
-            return [
-                f"{baseline.size():,}",
-                f"{policy.size():,}",
-                tables.change(policy.size() / baseline.size()),
-                tables.change(self.time_ratio(baseline, policy), decimals=0),
-            ]
-
-    def time_ratio(self, baseline: Executable, policy: Executable) -> float:
-        """The two programs take turns, so that a busy moment slows them alike."""
-        ratios = []
-        for _ in range(self.rounds):
-            baseline_seconds = baseline.cpu_seconds()
-            ratios.append(policy.cpu_seconds() / baseline_seconds)
-        return statistics.median(ratios)
-
-
-@dataclass
-class Tuning:
-    """Tunes each project in `budgets` for that time, starting from an empty library."""
-
-    budgets: dict[str, str]
-
-    def run(self) -> None:
-        names = [corpora.extract(Project.named(project)) for project in self.budgets]
-        with tempfile.TemporaryDirectory() as library:
-            for name, budget in zip(names, self.budgets.values(), strict=True):
-                print(f"{name}:{budget}")
-                corpus = corpora.FOLDER / name
-                commands.run("trainer", "tune", corpus, "--library", library, "--budget", budget)
-
-
-@dataclass
-class Comparison:
-    """Trains a policy for each variant, and evaluates it on a set of unseen corpora.
-
-    A variant is the options of `trainer train` that are added to the common `options`.
-    """
-
-    training: str
-    unseen: str
-    options: str
-    variants: list[str]
-
-    def run(self) -> None:
-        recipe = Recipe(self.training, self.options)
-        unseen = CorpusSet.named(self.unseen).extract()
-        tables.header(["options"], [*unseen, WORST_MODULE_TITLE])
-        for variant in self.variants:
-            with tempfile.TemporaryDirectory() as run:
-                model = recipe.train(Path(run), Path(run, "model.onnx"), *shlex.split(variant))
-                evaluations = [Evaluation.of(name, "--model", model) for name in unseen]
-            changes = [tables.change(evaluation.ratio("linked")) for evaluation in evaluations]
-            worst = max(evaluation.worst_module_ratio() for evaluation in evaluations)
-            tables.row(f"`{variant}`", *changes, tables.change(worst))
+        for release in releases:
+            result = measure(release, self.model, self.runs, self.rebuild)
+            tables.row(
+                str(release),
+                f"`-{release.level}`",
+                f"{result.plain_bytes:,}",
+                tables.change(result.size),
+                tables.change(result.run_time, decimals=0) if result.run_time else "-",
+            )

@@ -1,0 +1,75 @@
+"""What tuning does to the releases of whole programs."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .. import commands, tables
+from ..commands import HarnessError
+from ..modes import MODE_KEYS, Mode
+from ..programs import Program
+from ..releases import Release
+
+
+@dataclass
+class Tuning:
+    """Tunes the `programs`, or else those of a `part` that are in a `language`, in each mode.
+
+    Each search starts from an empty library, and from the shipped policy unless there is a `model`.
+    The experiment fails unless every real build with a pack has the size that `tune` promised.
+    """
+
+    part: str
+    language: str
+    budget: str
+    jobs: int
+    programs: list[str] = field(default_factory=list)
+    modes: Sequence[str] = MODE_KEYS
+    model: str = ""
+
+    def run(self) -> None:
+        programs = [Program.named(name) for name in self.programs]
+        programs = programs or [
+            p for p in Program.of_part(self.part) if p.language == self.language
+        ]
+        ratios: dict[Mode, list[float]] = {Mode.named(key): [] for key in self.modes}
+        wrong_promises = []
+        figures = ["`-Oz`, bytes", "promised, bytes", "built, bytes", "change"]
+        tables.header(["program", "mode"], figures)
+        for release in (Release(program, mode) for program in programs for mode in ratios):
+            with tempfile.TemporaryDirectory() as work:
+                pack = Path(work, "tuned.pack")
+                promised = self.tune(release, Path(work), pack)
+                plain, tuned = release.plain(), release.with_pack(Path(work, "program"), pack)
+                ratio, built = release.size_ratio(plain, tuned), tuned.size()
+            sizes = [f"{size:,}" for size in (plain.size(), promised, built)]
+            tables.row(release.program.title, release.mode.value, *sizes, tables.change(ratio))
+            ratios[release.mode].append(ratio)
+            if built != promised:
+                wrong_promises.append(str(release))
+        for mode, own_ratios in ratios.items():
+            tables.row("geometric mean", mode.value, "", "", "", tables.mean_change(own_ratios))
+        if wrong_promises:
+            raise HarnessError(f"tune promised another size for {', '.join(wrong_promises)}")
+
+    def tune(self, release: Release, work: Path, pack: Path) -> int:
+        """Goes from the compile commands to a pack, and returns the size that `tune` promises."""
+        program, corpus, library = release.program, work / "corpus", work / "library"
+        if program.is_rust:
+            raise HarnessError(f"{program.title} is built by cargo, and has no compile commands")
+        build = program.write_compile_commands(release.mode)
+        commands.prepare("rlopt", "corpus", "extract", build, "-o", corpus)
+
+        link = shlex.join(program.link_command(build, release.mode.release_flags().link))
+        options = ["--budget", self.budget, "--jobs", str(self.jobs)]
+        options += ["--link", link, "--link-dir", str(build)]
+        options += ["--model", self.model] if self.model else []
+        summary = commands.output("rlopt", "tune", corpus, "--library", library, *options)
+        commands.prepare("rlopt", "library", "pack", "--library", library, "-o", pack)
+        promise = re.search(r"^ *(\d+) .* tuned$", summary, re.MULTILINE)
+        if not promise:
+            raise HarnessError(f"`rlopt tune` printed no tuned size: {summary!r}")
+        return int(promise[1])
