@@ -160,6 +160,7 @@ impl Corpus {
                 object: build.objects.remove(&name).map(|object| object.0.into()),
                 shared_arguments: shared_arguments.clone(),
                 has_thinlto,
+                splits_sections: false,
                 name,
             };
             module.check_files()?;
@@ -180,6 +181,8 @@ pub struct Module {
     /// The corpus's arguments for all modules. If there are any, they replace the module's own.
     shared_arguments: Arc<[OsString]>,
     has_thinlto: bool,
+    /// Whether each function and variable gets a section of its own, whatever the build asked for.
+    pub(crate) splits_sections: bool,
 }
 
 impl Module {
@@ -237,6 +240,9 @@ impl Module {
         // machine code until the link, so an object is measured without them.
         if self.has_thinlto || clang_job::has_cfi(&args) {
             args.extend(clang_job::DROP_TYPE_TESTS.map(Into::into));
+        }
+        if self.splits_sections {
+            args.extend(["-ffunction-sections", "-fdata-sections"].map(Into::into));
         }
         args.extend(["-x".into(), "ir".into(), self.bitcode().into()]);
         Ok(args)

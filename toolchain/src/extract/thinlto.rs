@@ -25,7 +25,7 @@ pub(super) fn extract(prelink: &Corpus, folder: &Path, runner: &Runner) -> Resul
         compile_to_bitcode(input, runner).with_context(|| input.module.name.clone())
     })?;
     let keep_files = ["--save-temps=import", "--thinlto-emit-index-files"].map(Into::into);
-    Link::Generic.run(prelink, &inputs, &keep_files, &work.path().join("program"), runner)?;
+    Link::Assumed.run(prelink, &inputs, &keep_files, &work.path().join("program"), runner)?;
 
     let mut modules = Vec::new();
     for Input { module: source, object } in inputs {

@@ -11,7 +11,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use substitution::Substitution;
 
-use crate::command_line::{self, Launch};
+use crate::command_line::{self, Launch, Lto};
 use crate::corpus::{Corpus, Module};
 use crate::runner::Runner;
 
@@ -29,7 +29,7 @@ pub struct Input<'a> {
 /// How to link.
 pub enum Link {
     /// Every object goes into one program, which has one copy of each inline function.
-    Generic,
+    Assumed,
     /// A command of the project runs, in which each of the corpus's objects is replaced.
     Project(ProjectLink),
 }
@@ -39,6 +39,8 @@ pub struct ProjectLink {
     launch: Launch,
     /// Whether it runs a linker itself, and not a compiler that runs one.
     is_linker: bool,
+    /// The name of the file that it makes.
+    name: String,
 }
 
 impl Link {
@@ -46,7 +48,7 @@ impl Link {
     pub fn of(corpus: &Corpus) -> Result<Self> {
         match &corpus.build.link {
             Some(link) => Self::project(&link.command, link.directory.clone()),
-            None => Ok(Self::Generic),
+            None => Ok(Self::Assumed),
         }
     }
 
@@ -67,12 +69,57 @@ impl Link {
         let directory = &launch.directory;
         ensure!(directory.is_dir(), "the link's folder {} does not exist", directory.display());
         let is_linker = launch.program_name().split(['-', '.']).any(|part| LINKERS.contains(&part));
+        let output = command_line::output_path(&launch.args).and_then(Path::file_name);
+        let name = output.map_or("a.out".into(), |name| name.display().to_string());
         launch.args = if is_linker {
             outputs::remove_from_linker(&launch.args)
         } else {
             outputs::remove_from_driver(&launch.args)
         };
-        Ok(Self::Project(ProjectLink { launch, is_linker }))
+        Ok(Self::Project(ProjectLink { launch, is_linker, name }))
+    }
+
+    /// Whether rlopt has made this link up, because the build's own is not known or cannot run.
+    pub fn is_assumed(&self) -> bool {
+        matches!(self, Self::Assumed)
+    }
+
+    /// Whether it keeps only one of several functions that have the same code.
+    pub fn folds_code(&self) -> bool {
+        let Self::Project(ProjectLink { launch, is_linker, .. }) = self else { return true };
+        let args = if *is_linker {
+            launch.args.iter().map(OsString::as_os_str).collect()
+        } else {
+            Vec::from_iter(command_line::options(&launch.args).flat_map(outputs::passed_on))
+        };
+        let last_choice = args.iter().rev().find_map(|arg| command_line::after(arg, "--icf="));
+        last_choice.is_some_and(|choice| choice == "all" || choice == "safe")
+    }
+
+    /// A phrase for reports, such as "the build's own link of lua, full LTO".
+    pub fn describe(&self, corpus: &Corpus) -> String {
+        let mode = match corpus.build.lto {
+            Some(Lto::Full) => "full LTO",
+            Some(Lto::Thin) => "ThinLTO",
+            None if corpus.is_thinlto() => "ThinLTO",
+            None => "separate compilation",
+        };
+        match self {
+            Self::Assumed => {
+                format!("an assumed link with garbage collection and code folding, {mode}")
+            }
+            Self::Project(link) => format!("the build's own link of {}, {mode}", link.name),
+        }
+    }
+
+    /// Makes a corpus's modules compile as this link needs them. Call it before compiling any.
+    ///
+    /// A linker drops and folds whole sections, so for the assumed link each function and variable
+    /// gets a section of its own. The build's own link gets the objects that the build makes.
+    pub fn prepare(&self, corpus: &mut Corpus) {
+        for module in &mut corpus.modules {
+            module.splits_sections = self.is_assumed();
+        }
     }
 
     /// Links `inputs` into `program`. `lld_args` are passed on to lld.
@@ -87,13 +134,13 @@ impl Link {
         let work = tempfile::TempDir::new_in(runner.folder())?;
         let (mut command, mut args);
         match self {
-            Self::Generic => {
+            Self::Assumed => {
                 command = Command::new(runner.toolchain().linker()?);
                 args = generic_arguments(corpus);
                 args.extend_from_slice(lld_args);
                 args.extend(inputs.iter().map(|input| input.object.clone().into()));
             }
-            Self::Project(ProjectLink { launch, is_linker }) => {
+            Self::Project(ProjectLink { launch, is_linker, .. }) => {
                 command = launch.command();
                 let objects = inputs.iter().map(|input| (input.module.object(), &*input.object));
                 args = Substitution::new(objects, &launch.directory, work.path())

@@ -90,7 +90,7 @@ pub(super) fn remove_from_driver(args: &[OsString]) -> Vec<OsString> {
 }
 
 /// The arguments that one of a compiler's options passes on to the linker.
-fn passed_on(option: &[OsString]) -> Vec<&OsStr> {
+pub(super) fn passed_on(option: &[OsString]) -> Vec<&OsStr> {
     match (option, after(&option[0], "-Wl,")) {
         ([name, value], _) if name == "-Xlinker" => vec![value],
         (_, Some(list)) => {
