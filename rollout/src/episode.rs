@@ -1,6 +1,9 @@
 //! What one compilation of a module decided, and what came of it.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
+use rlopt_toolchain::plugin::protocol::inlining::CALLEE_ADDRESS_TAKEN_FEATURE;
 use rlopt_toolchain::size::ObjectSize;
 use rlopt_toolchain::symbol::SymbolId;
 
@@ -14,6 +17,8 @@ pub struct Decision {
     pub function: SymbolId,
     /// The function that it calls, if the decision is about a call.
     pub callee: SymbolId,
+    /// For those two, an id that all functions with the same code have. It is zero if not known.
+    pub twins: [u64; 2],
     /// The action that the policy chose.
     pub chosen: f32,
     /// The action that the compiler took. It differs from the chosen one if a guard refused that.
@@ -146,10 +151,24 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    /// Also marks the functions that the object defines, but whose every use has been inlined.
+    pub fn new(episode: Episode, mut size: ObjectSize) -> Self {
+        let mut is_used = HashMap::<SymbolId, bool>::new();
+        if let Ok(address_taken) = column(&episode.features, CALLEE_ADDRESS_TAKEN_FEATURE) {
+            for (step, decision) in episode.decisions.iter().enumerate() {
+                // A call in a function that was inlined comes up again in that function's callers.
+                let remains = decision.applied == 0.0 && size.function(decision.function).is_some();
+                *is_used.entry(decision.callee).or_default() |=
+                    remains || episode.row(step)[address_taken] != 0.0;
+            }
+        }
+        size.mark_uncalled(|name| is_used.get(&name) == Some(&false));
+        Self { episode, size }
+    }
+
     /// A copy with only what an objective needs to tell its cost, which takes far less memory.
     pub fn without_decisions(&self) -> Self {
-        let mut size = self.size.clone();
-        size.keep_only_shared_functions();
+        let size = self.size.clone();
         Self {
             episode: Episode { scores: self.episode.scores.clone(), ..Episode::default() },
             size,

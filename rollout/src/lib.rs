@@ -16,4 +16,5 @@ pub mod record;
 pub mod registry;
 pub mod selection;
 pub mod tokens;
+pub mod whole_program;
 pub mod workers;

@@ -206,7 +206,7 @@ impl Workers {
         // At -O0 the passes that would ask do not run, and nothing is recorded.
         let episode =
             if record.exists() { problem.read_episode(&record)? } else { Episode::default() };
-        Ok(Rollout { episode, size: ObjectSize::read(&object)? })
+        Ok(Rollout::new(episode, ObjectSize::read(&object)?))
     }
 
     /// Makes one rollout for each entry of `options_by_rollout`. An entry is what
@@ -220,6 +220,17 @@ impl Workers {
         problem: &dyn Problem,
         module: &Module,
         options_by_rollout: Vec<Options>,
+    ) -> Result<Vec<Rollout>> {
+        self.rollouts_keeping(problem, module, options_by_rollout, None)
+    }
+
+    /// The same, which moves the first rollout's object to `first_object`. That one is complete.
+    pub fn rollouts_keeping(
+        &self,
+        problem: &dyn Problem,
+        module: &Module,
+        options_by_rollout: Vec<Options>,
+        first_object: Option<&Path>,
     ) -> Result<Vec<Rollout>> {
         let folder = TempDir::new_in(self.folder())?;
         let (mut records, mut lines) = (Vec::new(), Vec::new());
@@ -241,7 +252,10 @@ impl Workers {
         for record in records {
             let episode = problem.read_episode(&record)?;
             let size = size_in_batch(&batch, &episode, &rollouts)?;
-            rollouts.push(Rollout { episode, size });
+            rollouts.push(Rollout::new(episode, size));
+        }
+        if let Some(object) = first_object {
+            std::fs::rename(batch.batch_object(0), object)?;
         }
         Ok(rollouts)
     }

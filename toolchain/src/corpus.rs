@@ -135,6 +135,25 @@ impl Corpus {
         folder.exists().then(|| Self::open(&folder)).transpose()
     }
 
+    /// The modules that this corpus's link has saved in `folder`. They are compiled for the same
+    /// target as its own. There may be none.
+    pub fn link_modules(&self, folder: &Path) -> Result<Vec<Module>> {
+        let mut arguments = self.modules[0].arguments()?;
+        // Under LTO, the linker gives each function a section of its own.
+        arguments.insert(1, "-ffunction-sections".into());
+        let shared_arguments: Arc<[OsString]> = arguments.into();
+        let mut modules = Vec::new();
+        for entry in folder.read_dir().with_context(|| folder.display().to_string())? {
+            let stem = entry?.path().with_extension("");
+            let name =
+                format!("module {} of the link", stem.file_name().unwrap_or_default().display());
+            let shared_arguments = shared_arguments.clone();
+            modules.push(Module { name, stem, shared_arguments, ..Module::default() });
+        }
+        modules.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(modules)
+    }
+
     fn check(folder: PathBuf, description: Description) -> Result<Self> {
         let Description { has_thinlto, global_command_override, rlopt_build: mut build, .. } =
             description;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rlopt::Model;
+use rlopt::{AlignedBytes, Model};
 use rlopt_cli::convert::ensure_model_is_ours;
 use rlopt_export::fidelity::{Fidelity, Reference};
 use rlopt_export::tract::Tract;
@@ -49,14 +49,9 @@ pub fn export(
     let graph = policy.graph()?;
     let onnx = onnx::write(&graph)?;
 
-    let exact = compile(&graph, Precision::F32, &[])?;
-    let binding = Binding::new(Model::load(&exact)?, &policy.inputs.recorded_features())?;
-    let model_inputs = |decisions: &[Row]| -> Vec<Row> {
-        decisions.iter().flat_map(|decision| binding.inputs(decision)).collect()
-    };
-    let (calibration, held_out) =
-        (model_inputs(&policy.calibration), model_inputs(&policy.held_out));
-    let model = compile(&graph, precision, &calibration)?;
+    let calibration = model_inputs(&policy, &policy.calibration)?;
+    let held_out = model_inputs(&policy, &policy.held_out)?;
+    let model = quantize(&policy, precision)?;
     let expected = Tract::load(&onnx)
         .and_then(|tract| tract.answers(&held_out))
         .context("tract cannot run the ONNX file")?;
@@ -73,6 +68,18 @@ pub fn export(
             .validation
             .and_then(|change| policy.starting_point.baseline_not_beaten(change)),
     })
+}
+
+/// The bytes of a policy's `.rlopt` file.
+pub(crate) fn quantize(policy: &Policy, precision: Precision) -> Result<AlignedBytes> {
+    compile(&policy.graph()?, precision, &model_inputs(policy, &policy.calibration)?)
+}
+
+/// Turns the recorded features of some decisions into the inputs of the policy's model.
+fn model_inputs(policy: &Policy, decisions: &[Row]) -> Result<Vec<Row>> {
+    let exact = compile(&policy.graph()?, Precision::F32, &[])?;
+    let binding = Binding::new(Model::load(&exact)?, &policy.inputs.recorded_features())?;
+    Ok(decisions.iter().flat_map(|decision| binding.inputs(decision)).collect())
 }
 
 /// Refuses to overwrite an ONNX file that another tool wrote.

@@ -1,36 +1,20 @@
 #include "core/ModuleKey.h"
 #include "compat/Host.h"
 #include "compat/Version.h"
+#include "core/StableHash.h"
+#include "core/SymbolId.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Operator.h"
-#include "llvm/Support/xxhash.h"
 #include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 
 namespace rlopt {
 namespace {
-
-// A hash that is the same in every process, which LLVM does not promise of hash_combine.
-struct StableHash {
-  uint64_t Value = 0;
-
-  StableHash &operator<<(uint64_t Number) {
-    Value = (Value ^ Number) * 0x9e3779b97f4a7c15 + 1;
-    Value ^= Value >> 29;
-    return *this;
-  }
-  StableHash &operator<<(StringRef Text) { return *this << xxh3_64bits(Text); }
-  StableHash &operator<<(const APInt &Number) {
-    for (unsigned Word = 0; Word < Number.getNumWords(); ++Word)
-      *this << Number.getRawData()[Word];
-    return *this;
-  }
-};
 
 // Whether the text starts with the name of a C or C++ file, and not with that of a folder.
 bool startsWithSourceFile(StringRef Text) {
@@ -65,7 +49,8 @@ class ModuleHasher {
 public:
   uint64_t global(const GlobalValue &G) {
     StableHash Hash;
-    Hash << G.getName() << G.getLinkage() << G.getVisibility() << G.isDSOLocal() << G.getSection();
+    Hash << withoutModuleHash(G.getName()) << G.getLinkage() << G.getVisibility() << G.isDSOLocal()
+         << G.getSection();
     if (const auto *F = dyn_cast<Function>(&G))
       Hash << type(F->getFunctionType()) << attributes(F->getAttributes()) << body(*F);
     else if (const auto *Variable = dyn_cast<GlobalVariable>(&G))
@@ -88,7 +73,7 @@ private:
     if (Data)
       Hash << Data->getRawDataValues();
     else if (isa<GlobalValue>(V))
-      Hash << V->getName();
+      Hash << withoutModuleHash(V->getName());
     else if (const auto *Integer = dyn_cast<ConstantInt>(V))
       Hash << Integer->getValue();
     else if (const auto *Float = dyn_cast<ConstantFP>(V))

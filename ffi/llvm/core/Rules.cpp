@@ -2,7 +2,6 @@
 #include "core/Errors.h"
 #include "core/Files.h"
 #include "core/InputDigest.h"
-#include "core/ModuleKey.h"
 #include "core/Pack.h"
 #include "core/Protocol.gen.h"
 
@@ -45,17 +44,19 @@ static Expected<std::optional<StringRef>> readRules(StringRef Path, bool IsPack,
 }
 
 static void writeKeyFile(const Module &M, uint64_t Key, bool IsTuned) {
-  const std::string Line = utohexstr(Key, /*LowerCase=*/true, /*Width=*/16) + " " +
-                           (IsTuned ? protocol::TunedWord : protocol::UntunedWord) + " " +
-                           Triple(M.getTargetTriple()).str() + "\n";
-  if (Error Failure = replaceFile(options::Key, Line))
+  const std::string Digits = utohexstr(Key, /*LowerCase=*/true, /*Width=*/16);
+  const std::string Line = Digits + " " + (IsTuned ? protocol::TunedWord : protocol::UntunedWord) +
+                           " " + Triple(M.getTargetTriple()).str() + "\n";
+  // A link has many modules, so each gets a file of its own in a folder.
+  const std::string Name = sys::fs::is_directory(options::Key) ? "/" + Digits : "";
+  if (Error Failure = replaceFile(options::Key + Name, Line))
     reportError(M.getContext(), "cannot write the key: " + toString(std::move(Failure)));
 }
 
-std::optional<Rules> findRules(const Module &M, uint64_t Settings) {
+std::optional<Rules> findRules(const Module &M, function_ref<uint64_t()> ComputeKey) {
   // Computing the key takes a walk over the whole module, so it is only done when needed.
   const bool NeedsKey = !options::Tuned.empty() || !options::Key.empty();
-  const uint64_t Key = NeedsKey ? moduleKey(M, Settings) : 0;
+  const uint64_t Key = NeedsKey ? ComputeKey() : 0;
 
   const bool IsPack = options::Rules.empty();
   const std::string &Path = IsPack ? options::Tuned : options::Rules;
@@ -69,6 +70,13 @@ std::optional<Rules> findRules(const Module &M, uint64_t Settings) {
   if (!Bytes)
     return std::nullopt;
   return Rules(*Bytes);
+}
+
+void openPack(LLVMContext &Context) {
+  if (options::Tuned.empty() || !options::Rules.empty())
+    return;
+  if (Error Failure = readRules(options::Tuned, /*IsPack=*/true, /*Key=*/0).takeError())
+    reportError(Context, "'" + options::Tuned + "': " + toString(std::move(Failure)));
 }
 
 } // namespace rlopt

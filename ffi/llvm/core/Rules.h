@@ -26,8 +26,12 @@ private:
 };
 
 // Returns the rules that -rlopt-rules or -rlopt-tuned has for this module, if any, and writes the
-// file of -rlopt-key. `Settings` goes into the module's key. An error fails the compilation.
-std::optional<Rules> findRules(const llvm::Module &M, uint64_t Settings);
+// file of -rlopt-key. An error fails the compilation.
+std::optional<Rules> findRules(const llvm::Module &M, llvm::function_ref<uint64_t()> ComputeKey);
+
+// Opens the pack of -rlopt-tuned, if there is one, for a compilation that leaves its use to the
+// link. An error fails the compilation.
+void openPack(llvm::LLVMContext &Context);
 
 } // namespace rlopt
 

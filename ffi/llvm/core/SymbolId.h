@@ -17,8 +17,14 @@ inline uint64_t fnv1aHash(llvm::StringRef Bytes) {
   return Hash;
 }
 
+// ThinLTO adds a hash of its module to a local name that other modules come to use. That hash
+// changes with the source's folder and with the plugin's options.
+inline llvm::StringRef withoutModuleHash(llvm::StringRef Name) {
+  return Name.split(".llvm.").first;
+}
+
 inline uint64_t symbolId(const llvm::Function &F) {
-  return fnv1aHash(llvm::GlobalValue::dropLLVMManglingEscape(F.getName()));
+  return fnv1aHash(withoutModuleHash(llvm::GlobalValue::dropLLVMManglingEscape(F.getName())));
 }
 
 } // namespace rlopt

@@ -7,9 +7,10 @@ using namespace llvm;
 namespace rlopt::inlining {
 
 // The tensors that follow the features in each observation.
-static constexpr const char *DecisionTensors[] = {protocol::CallerTensor, protocol::CalleeTensor,
-                                                  protocol::ForcedTensor, protocol::RefusedTensor,
-                                                  protocol::DecisionTensor};
+static constexpr const char *DecisionTensors[] = {
+    protocol::CallerTensor,      protocol::CalleeTensor, protocol::CallerTwinsTensor,
+    protocol::CalleeTwinsTensor, protocol::ForcedTensor, protocol::RefusedTensor,
+    protocol::DecisionTensor};
 
 static std::vector<TensorSpec> episodeTensors() {
   std::vector<TensorSpec> Tensors;
@@ -20,12 +21,19 @@ static std::vector<TensorSpec> episodeTensors() {
   return Tensors;
 }
 
-Episode::Episode(const Module &M) : Log(M, episodeTensors(), protocol::EpisodeContext) {}
+Episode::Episode(const Module &M, const Twins &Folding)
+    : Folding(Folding), Log(M, episodeTensors(), protocol::EpisodeContext) {}
 
 void Episode::add(const CallBase &Site, const SiteFeatures &Features, Decision Made) {
   const bool IsRefused = Made.Source == DecidedBy::GuardRefusal;
-  const uint64_t Values[] = {symbolId(*Site.getCaller()), symbolId(*Site.getCalledFunction()),
-                             Made.isForced(), IsRefused, Made.Inline};
+  const Function &Caller = *Site.getCaller(), &Callee = *Site.getCalledFunction();
+  const uint64_t Values[] = {symbolId(Caller),
+                             symbolId(Callee),
+                             Folding.of(Caller).Id,
+                             Folding.of(Callee).Id,
+                             Made.isForced(),
+                             IsRefused,
+                             Made.Inline};
   static_assert(std::size(Values) == std::size(DecisionTensors));
 
   SmallVector<const void *, 128> Observation;

@@ -12,11 +12,12 @@ namespace rlopt::inlining {
 // The episode is saved when this object is destroyed.
 class Episode {
 public:
-  explicit Episode(const llvm::Module &M);
+  Episode(const llvm::Module &M, const Twins &Folding);
 
   void add(const llvm::CallBase &Site, const SiteFeatures &Features, Decision Made);
 
 private:
+  const Twins &Folding;
   TrainingLog Log;
 };
 

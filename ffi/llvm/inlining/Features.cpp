@@ -1,4 +1,5 @@
 #include "inlining/Features.h"
+#include "inlining/MangledName.h"
 #include "inlining/Protocol.gen.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
@@ -6,6 +7,7 @@
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 
@@ -50,6 +52,17 @@ int64_t countCalls(const Function &Caller) {
   return Calls;
 }
 
+int64_t stackBytes(const Function &F) {
+  // Larger frames are all alike to a policy, and with this limit no sum of them overflows.
+  constexpr uint64_t MaxSlotBytes = 1 << 20;
+  int64_t Bytes = 0;
+  for (const Instruction &I : F.getEntryBlock())
+    if (const auto *Slot = dyn_cast<AllocaInst>(&I))
+      if (const auto Size = Slot->getAllocationSize(F.getParent()->getDataLayout()))
+        Bytes += std::min(Size->getKnownMinValue(), MaxSlotBytes);
+  return Bytes;
+}
+
 void describeBody(const Function &Callee, SiteFeatures &F) {
   for (const Instruction &I : instructions(Callee)) {
     if (const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I))
@@ -63,7 +76,9 @@ void describeBody(const Function &Callee, SiteFeatures &F) {
     F.callee_landing_pads += I.isEHPad();
     F.callee_memory_accesses += isa<LoadInst, StoreInst>(I);
     F.callee_allocas += isa<AllocaInst>(I);
+    F.callee_returns += isa<ReturnInst>(I);
   }
+  F.callee_stack_bytes = stackBytes(Callee);
 }
 
 void describeUses(const Function &Callee, const Function &Caller, SiteFeatures &F) {
@@ -115,13 +130,6 @@ FeatureValues SiteFeatures::values() const {
   return Values;
 }
 
-bool isInStd(StringRef Name) {
-  if (!Name.consume_front("_Z"))
-    return false;
-  Name = Name.ltrim("ZNKRO");
-  return Name.starts_with("S") || Name.starts_with("9__gnu_cxx");
-}
-
 bool FeatureExtractor::describeCosts(CallBase &Site, SiteFeatures &F) {
   auto GetAssumptions = [&](Function &Any) -> AssumptionCache & {
     return FAM.getResult<AssumptionAnalysis>(Any);
@@ -155,6 +163,51 @@ void FeatureExtractor::describeCallGraph(Function &Caller, Function &Callee, Sit
   F.is_callee_avail_external = Callee.hasAvailableExternallyLinkage();
 }
 
+void FeatureExtractor::describeHistory(const Function &Caller, const Function &Callee,
+                                       SiteFeatures &F) {
+  const History OfCallee = Histories.lookup(Callee.getName());
+  F.callee_times_inlined = OfCallee.TimesInlined;
+  F.callee_times_refused = OfCallee.TimesKept;
+
+  History &OfCaller = Histories[Caller.getName()];
+  if (!OfCaller.InitialInstructions) {
+    OfCaller.InitialInstructions = F.caller_instructions;
+    OfCaller.StackBytes = stackBytes(Caller);
+    OfCaller.HasLandingPads = any_of(Caller, [](const BasicBlock &B) { return B.isEHPad(); });
+  }
+  F.caller_growth = F.caller_instructions - *OfCaller.InitialInstructions;
+  F.caller_stack_bytes = OfCaller.StackBytes;
+  F.caller_has_landing_pads = OfCaller.HasLandingPads;
+}
+
+// What foretells whether the linked program keeps a function, and with how many others it folds.
+void FeatureExtractor::describeProgram(const Function &Caller, const Function &Callee,
+                                       SiteFeatures &F) {
+  F.in_thin_lto = Where == Stage::ThinLink;
+  F.in_full_lto = Where == Stage::FullLink;
+  F.target_is_x86 = Triple(Caller.getParent()->getTargetTriple()).isX86();
+  F.callee_is_weak = Callee.hasWeakODRLinkage();
+  F.callee_outside_users = Outside.of(Callee);
+
+  const Twins::Entry OfCaller = Folding.of(Caller), OfCallee = Folding.of(Callee);
+  F.caller_twins = OfCaller.Count;
+  F.caller_is_generic = OfCaller.IsGeneric;
+  F.callee_twins = OfCallee.Count;
+  F.callee_is_generic = OfCallee.IsGeneric;
+
+  const NameShape Name = shapeOfName(Callee.getName());
+  F.callee_name_parts = Name.Parts;
+  F.callee_template_lists = Name.TemplateLists;
+  F.callee_template_pointers = Name.TemplatePointers;
+
+  // LLVM's cost model charges this much for an instruction.
+  constexpr int64_t InstructionCost = 5;
+  const bool CanVanish =
+      !F.callee_address_taken && (F.callee_is_linkonce || F.callee_outside_users == 0);
+  F.cost_of_all_sites =
+      F.callee_sites * F.cost_estimate - (CanVanish ? InstructionCost * F.callee_instructions : 0);
+}
+
 std::optional<SiteFeatures> FeatureExtractor::extract(CallBase &Site) {
   Function &Caller = *Site.getCaller();
   Function &Callee = *Site.getCalledFunction();
@@ -162,10 +215,7 @@ std::optional<SiteFeatures> FeatureExtractor::extract(CallBase &Site) {
   if (!describeCosts(Site, F))
     return std::nullopt;
   describeCallGraph(Caller, Callee, F);
-
-  const History Past = Histories.lookup(Callee.getName());
-  std::optional<int64_t> &InitialInstructions = Histories[Caller.getName()].InitialInstructions;
-  InitialInstructions = InitialInstructions.value_or(F.caller_instructions);
+  describeHistory(Caller, Callee, F);
 
   F.callee_is_local = Callee.hasLocalLinkage();
   F.callee_is_linkonce = Callee.hasLinkOnceLinkage();
@@ -177,23 +227,27 @@ std::optional<SiteFeatures> FeatureExtractor::extract(CallBase &Site) {
   F.callee_may_throw = !Callee.doesNotThrow();
   F.callee_has_unwind_entry = Callee.needsUnwindTableEntry();
   F.callee_arguments = Callee.arg_size();
-  F.callee_times_inlined = Past.TimesInlined;
-  F.callee_times_refused = Past.TimesKept;
   F.caller_is_local = Caller.hasLocalLinkage();
   F.caller_is_linkonce = Caller.hasLinkOnceLinkage();
   F.caller_in_std = isInStd(Caller.getName());
-  F.caller_growth = F.caller_instructions - *InitialInstructions;
   F.caller_calls = countCalls(Caller);
   F.caller_has_personality = Caller.hasPersonalityFn();
   describeBody(Callee, F);
   describeUses(Callee, Caller, F);
   describeSite(Site, F);
+  describeProgram(Caller, Callee, F);
   return F;
 }
 
-void FeatureExtractor::noteDecision(const Function &Callee, bool Inline) {
-  History &Past = Histories[Callee.getName()];
-  ++(Inline ? Past.TimesInlined : Past.TimesKept);
+void FeatureExtractor::noteDecision(const CallBase &Site, const SiteFeatures &Features,
+                                    bool Inline) {
+  History &OfCallee = Histories[Site.getCalledFunction()->getName()];
+  ++(Inline ? OfCallee.TimesInlined : OfCallee.TimesKept);
+  if (!Inline)
+    return;
+  History &OfCaller = Histories[Site.getCaller()->getName()];
+  OfCaller.StackBytes += Features.callee_stack_bytes;
+  OfCaller.HasLandingPads |= Features.callee_landing_pads > 0;
 }
 
 } // namespace rlopt::inlining

@@ -9,6 +9,9 @@
 
 #include "compat/InlineCostFeatures.h"
 #include "inlining/CallGraphState.h"
+#include "inlining/OutsideUsers.h"
+#include "inlining/Stage.h"
+#include "inlining/Twins.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/IR/InstrTypes.h"
@@ -64,7 +67,24 @@
   M(callee_invoked_sites)                                                                          \
   M(caller_calls)                                                                                  \
   M(caller_growth)                                                                                 \
-  M(caller_has_personality)
+  M(caller_has_personality)                                                                        \
+  M(in_thin_lto)                                                                                   \
+  M(in_full_lto)                                                                                   \
+  M(target_is_x86)                                                                                 \
+  M(callee_is_weak)                                                                                \
+  M(callee_outside_users)                                                                          \
+  M(callee_twins)                                                                                  \
+  M(caller_twins)                                                                                  \
+  M(callee_is_generic)                                                                             \
+  M(caller_is_generic)                                                                             \
+  M(callee_name_parts)                                                                             \
+  M(callee_template_lists)                                                                         \
+  M(callee_template_pointers)                                                                      \
+  M(callee_stack_bytes)                                                                            \
+  M(caller_stack_bytes)                                                                            \
+  M(caller_has_landing_pads)                                                                       \
+  M(callee_returns)                                                                                \
+  M(cost_of_all_sites)
 
 namespace rlopt::inlining {
 
@@ -72,7 +92,7 @@ namespace rlopt::inlining {
 llvm::ArrayRef<const char *> featureNames();
 
 // The values of all features, in the order of their names.
-using FeatureValues = llvm::SmallVector<int64_t, 80>;
+using FeatureValues = llvm::SmallVector<int64_t, 96>;
 
 struct SiteFeatures {
   llvm::InlineCostFeatures Costs = {};
@@ -83,21 +103,19 @@ struct SiteFeatures {
   FeatureValues values() const;
 };
 
-// Whether a mangled name is in the namespace std or __gnu_cxx.
-bool isInStd(llvm::StringRef Name);
-
 // Computes the features above for one module.
 class FeatureExtractor {
 public:
-  FeatureExtractor(llvm::FunctionAnalysisManager &FAM, CallGraphState &State)
-      : FAM(FAM), State(State) {}
+  FeatureExtractor(llvm::FunctionAnalysisManager &FAM, CallGraphState &State, Stage Where,
+                   const Twins &Folding, const OutsideUsers &Outside)
+      : FAM(FAM), State(State), Where(Where), Folding(Folding), Outside(Outside) {}
 
   // Returns nothing if LLVM's cost model finds that the site cannot be inlined at any cost. The
   // feature `inlining_default` is left for the advisor to fill in.
   std::optional<SiteFeatures> extract(llvm::CallBase &Site);
 
   // Counts a decision, for the features of the callee's later sites.
-  void noteDecision(const llvm::Function &Callee, bool Inline);
+  void noteDecision(const llvm::CallBase &Site, const SiteFeatures &Features, bool Inline);
 
 private:
   struct History {
@@ -105,13 +123,21 @@ private:
     int64_t TimesKept = 0;
     // The function's size at the first decision in which it was the caller.
     std::optional<int64_t> InitialInstructions;
+    // These are measured at that decision too, and then grow with each callee that is inlined.
+    int64_t StackBytes = 0;
+    bool HasLandingPads = false;
   };
 
   bool describeCosts(llvm::CallBase &Site, SiteFeatures &F);
   void describeCallGraph(llvm::Function &Caller, llvm::Function &Callee, SiteFeatures &F);
+  void describeHistory(const llvm::Function &Caller, const llvm::Function &Callee, SiteFeatures &F);
+  void describeProgram(const llvm::Function &Caller, const llvm::Function &Callee, SiteFeatures &F);
 
   llvm::FunctionAnalysisManager &FAM;
   CallGraphState &State;
+  const Stage Where;
+  const Twins &Folding;
+  const OutsideUsers &Outside;
   // The key is the function's name. The address of a deleted function may be reused by another, so
   // with addresses as keys, one build could differ from the next.
   llvm::StringMap<History> Histories;

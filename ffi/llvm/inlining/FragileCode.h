@@ -20,6 +20,7 @@ public:
   explicit FragileCode(const Hazards &Found);
 
   bool contains(const llvm::CallBase &Site) const;
+  bool contains(const llvm::Function &F) const { return Region.contains(F.getName()); }
 
 private:
   // These hold names, because a pass may replace a function by a new one of the same name.

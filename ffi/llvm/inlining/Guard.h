@@ -31,7 +31,10 @@ public:
   // Charges the allowance for inlining a site that LLVM would not inline. Returns false, and
   // charges nothing, if the allowance does not cover it.
   bool tryCharge(const SiteFeatures &Site) {
-    const int64_t Added = isLastUse(Site) ? 0 : calleeSize(Site);
+    // The linker folds a callee into its twins, so deleting it saves nothing, unless the caller's
+    // twins take in all the others.
+    const bool IsSaved = isLastUse(Site) && Site.callee_twins <= Site.caller_twins;
+    const int64_t Added = IsSaved ? 0 : calleeSize(Site);
     const int64_t Removed = CallAndReturnSize + Site.callee_arguments;
     const int64_t Growth = Added - Removed;
     if (Kind == protocol::GuardKind::Full && Growth > 0 && Growth > Allowance)
@@ -55,7 +58,7 @@ private:
   // Whether the callee can be deleted once this site is inlined.
   static bool isLastUse(const SiteFeatures &Site) {
     return Site.callee_sites == 1 && !Site.callee_address_taken &&
-           (Site.callee_is_local || Site.callee_is_linkonce);
+           (Site.callee_outside_users == 0 || Site.callee_is_linkonce);
   }
 
   const protocol::GuardKind Kind;

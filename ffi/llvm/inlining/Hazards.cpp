@@ -1,6 +1,6 @@
 #include "inlining/Hazards.h"
-#include "inlining/Features.h"
 #include "inlining/FoldableValues.h"
+#include "inlining/MangledName.h"
 #include "inlining/References.h"
 
 #include "llvm/ADT/SCCIterator.h"

@@ -6,8 +6,11 @@
 #include "core/Options.h"
 #include "core/Problem.h"
 #include "core/Targets.h"
+#include "inlining/LinkInliner.h"
+#include "inlining/LinkModules.h"
 #include "inlining/PolicyAdvisor.h"
 #include "inlining/PolicyRunner.h"
+#include "inlining/ResumedLink.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -49,16 +52,23 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlinePara
   // compiler throws away its result.
   const bool IsUsable = checkConfiguration(M.getContext());
   InlineAdvisor *Advisor;
-  if (!IsUsable || options::KeepInliner || isTargetLeftToLLVM(M)) {
+  // Before a link that optimizes, a callee's other callers are still unknown. So the policy waits
+  // for that link, and a build whose link lacks the plugin gets LLVM's own code.
+  const Stage Where = stageOf(IC);
+  if (!IsUsable || options::KeepInliner || isTargetLeftToLLVM(M) || Where == Stage::BeforeLink) {
     Advisor = new DefaultInlineAdvisor(M, FAM, Params, IC);
   } else {
     warnIfNothingIsHot(M);
+    if (!options::SaveLinkModules.empty() && Where != Stage::Separate)
+      saveLinkModules(M, Where, Params);
     const Policy *Model = usesPolicy() ? &inliningPolicy() : nullptr;
-    Advisor = new PolicyAdvisor(M, *CurrentAnalyses, FAM, Params, IC, Model);
+    Advisor = new PolicyAdvisor(M, *CurrentAnalyses, FAM, Params, Where, Model);
   }
-  // By now every model is loaded, and the advisor has opened the pack.
-  if (IC.LTOPhase == ThinOrFullLTOPhase::ThinLTOPreLink)
+  // By now every model is loaded.
+  if (IC.LTOPhase == ThinOrFullLTOPhase::ThinLTOPreLink) {
+    openPack(M.getContext());
     addInputDigest(M);
+  }
   return Advisor;
 }
 
@@ -68,6 +78,8 @@ struct InliningProblem final : Problem {
       CurrentAnalyses = &MAM;
       MAM.registerPass([] { return PluginInlineAdvisorAnalysis(createAdvisor); });
     });
+    replaceInlinerOfFullLTO(PB);
+    resumeLinkModules(PB);
   }
 
   bool checkPolicies(LLVMContext &Context) const override {

@@ -2,6 +2,7 @@
 #include "core/Deduplication.h"
 #include "core/Errors.h"
 #include "inlining/Advice.h"
+#include "inlining/LinkModules.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
@@ -15,23 +16,23 @@ using namespace llvm;
 namespace rlopt::inlining {
 
 // A ThinLTO corpus holds the modules as the linker sees them, but clang compiles those.
-static bool hasImports(InlineContext Context) {
+static bool hasImports(Stage Where) {
   const cl::Option *IsImported = cl::getRegisteredOptions().lookup("thinlto-assume-merged");
-  return Context.LTOPhase == ThinOrFullLTOPhase::ThinLTOPostLink ||
-         (IsImported && IsImported->getNumOccurrences());
+  return Where == Stage::ThinLink || (IsImported && IsImported->getNumOccurrences());
 }
 
 PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, FunctionAnalysisManager &FAM,
-                             InlineParams Params, InlineContext Context, const Policy *Model)
+                             InlineParams Params, Stage Where, const Policy *Model)
     : InlineAdvisor(M, FAM), Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
-      State(M, FAM, MAM.getResult<LazyCallGraphAnalysis>(M)), Extractor(FAM, State),
-      Fragile(findHazards(M, FAM, hasImports(Context))),
-      TunedRules(findRules(M, Params.DefaultThreshold)),
+      State(M, FAM, MAM.getResult<LazyCallGraphAnalysis>(M)), Folding(M), Outside(M, Where),
+      Extractor(FAM, State, Where, Folding, Outside),
+      Fragile(findHazards(M, FAM, hasImports(Where))),
+      TunedRules(findRules(M, [&] { return keyAtInliner(M, Params); })),
       GrowthGuard(guardKind(), moduleSize(), options::Growth) {
   if (Model)
     Runner.emplace(*Model);
   if (!options::Record.empty())
-    Recording.emplace(M);
+    Recording.emplace(M, Folding);
 }
 
 PolicyAdvisor::~PolicyAdvisor() {
@@ -77,7 +78,7 @@ std::unique_ptr<InlineAdvice> PolicyAdvisor::getAdviceImpl(CallBase &Site) {
   const Decision Made = decide(Site, *Features, IsFragile);
   if (!Made.isForced())
     AppliedDecisions += Made.Inline ? '1' : '0';
-  Extractor.noteDecision(*Site.getCalledFunction(), Made.Inline);
+  Extractor.noteDecision(Site, *Features, Made.Inline);
   if (Recording)
     Recording->add(Site, *Features, Made);
   return std::make_unique<Advice>(this, State, Site, ORE, Made);

@@ -19,8 +19,8 @@ class PolicyAdvisor final : public llvm::InlineAdvisor {
 public:
   // Without a policy, LLVM's heuristic takes its place.
   PolicyAdvisor(llvm::Module &M, llvm::ModuleAnalysisManager &MAM,
-                llvm::FunctionAnalysisManager &FAM, llvm::InlineParams Params,
-                llvm::InlineContext Context, const Policy *Model);
+                llvm::FunctionAnalysisManager &FAM, llvm::InlineParams Params, Stage Where,
+                const Policy *Model);
   ~PolicyAdvisor() override;
 
   void onPassEntry(llvm::LazyCallGraph::SCC *Component) override { State.enter(Component); }
@@ -45,6 +45,8 @@ private:
   const llvm::InlineParams Params;
   llvm::ProfileSummaryInfo &Profile;
   CallGraphState State;
+  const Twins Folding;
+  const OutsideUsers Outside;
   FeatureExtractor Extractor;
   const FragileCode Fragile;
   // This has a value if the module is tuned.

@@ -2,6 +2,7 @@
 
 mod allocation_score;
 mod components;
+mod linkage;
 mod linked_size;
 mod sharing;
 
@@ -9,6 +10,7 @@ use std::path::Path;
 
 pub use allocation_score::AllocationScore;
 use anyhow::Result;
+pub use linkage::{Linkage, Linker};
 pub use linked_size::LinkedSize;
 use rlopt_support::progress::note;
 use rlopt_toolchain::corpus::Corpus;

@@ -22,9 +22,10 @@ use crate::record::llvm_log;
 const POLICY_FOR_CLANG: &[u8] = include_bytes!("../../../models/inline-size.rlopt");
 const POLICY_FOR_RUSTC: &[u8] = include_bytes!("../../../models/inline-size-rust.rlopt");
 
-/// These describe the whole module. They would let a policy tell its training modules apart, and
-/// would make a decision depend on unrelated code.
-const MODULE_TOTALS: [&str; 2] = ["node_count", "edge_count"];
+/// The features that no new policy takes. The first two describe the whole module. They would let a
+/// policy tell its training modules apart, and would make a decision depend on unrelated code. With
+/// the last, renaming a function would change the code.
+const LEFT_OUT: [&str; 3] = ["node_count", "edge_count", inlining::CALLEE_NAME_LENGTH_FEATURE];
 
 /// The problem, with its settings.
 #[derive(Deserialize)]
@@ -86,7 +87,7 @@ impl Problem for Inlining {
 
     fn features(&self, recorded: &[String]) -> Vec<Feature> {
         let mut features = Vec::new();
-        for name in recorded.iter().filter(|name| !MODULE_TOTALS.contains(&name.as_str())) {
+        for name in recorded.iter().filter(|name| !LEFT_OUT.contains(&name.as_str())) {
             if name != inlining::DEFAULT_FEATURE {
                 features.push(Feature { name: name.clone(), kind: FeatureKind::Quantity });
                 continue;
@@ -129,6 +130,11 @@ impl Problem for Inlining {
             Some(_) => Options::default().flag(inlining::GUARD_TUNED),
             None => Options::default(),
         }
+    }
+
+    fn saving_options(&self, folder: &Path, slice: Option<u32>) -> Option<Options> {
+        let options = self.options(Advisor::Heuristic).with(inlining::SAVE_LINK_MODULES, folder);
+        Some(options.with_some(inlining::SLICE, slice.map(|size| size.to_string())))
     }
 
     fn read_episode(&self, record: &Path) -> Result<Episode> {

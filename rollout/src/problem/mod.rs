@@ -45,6 +45,12 @@ pub trait Problem: Sync {
     /// The further options with which rollouts are recorded. All rollouts of a batch share them.
     fn recording_options(&self) -> Options;
 
+    /// If under LTO the decisions are made in the link, the options with which a link saves its
+    /// modules into `folder`. With a `slice`, a large module is cut into parts of so many instructions.
+    fn saving_options(&self, _folder: &Path, _slice: Option<u32>) -> Option<Options> {
+        None
+    }
+
     /// Reads what the plugin has recorded.
     fn read_episode(&self, record: &Path) -> Result<Episode>;
 

@@ -6,14 +6,22 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rlopt_support::files;
 use rlopt_toolchain::plugin::protocol::common::{
-    CALLEE_TENSOR, CALLER_TENSOR, EPISODE_CONTEXT, FORCED_TENSOR, REFUSED_TENSOR,
+    CALLEE_TENSOR, CALLEE_TWINS_TENSOR, CALLER_TENSOR, CALLER_TWINS_TENSOR, EPISODE_CONTEXT,
+    FORCED_TENSOR, REFUSED_TENSOR,
 };
 use rlopt_toolchain::training_log::{Column, Reader, Record};
 
 use crate::episode::{Decision, Episode};
 
 /// The tensors that the plugin adds to describe a decision. They are not features.
-const ANNOTATIONS: [&str; 4] = [CALLER_TENSOR, CALLEE_TENSOR, FORCED_TENSOR, REFUSED_TENSOR];
+const ANNOTATIONS: [&str; 6] = [
+    CALLER_TENSOR,
+    CALLEE_TENSOR,
+    CALLER_TWINS_TENSOR,
+    CALLEE_TWINS_TENSOR,
+    FORCED_TENSOR,
+    REFUSED_TENSOR,
+];
 
 /// Reads an episode that the plugin has recorded, in which the tensor `action` holds the decision.
 pub fn read(path: &Path, action: &str) -> Result<Episode> {
@@ -62,11 +70,12 @@ pub fn parse(log: &[u8], action: &str) -> Result<(Episode, String)> {
 }
 
 /// An annotation that the log lacks is zero.
-fn decision(observation: &[u8], action: Column, annotations: [Option<Column>; 4]) -> Decision {
-    let [function, callee, forced, refused] =
+fn decision(observation: &[u8], action: Column, annotations: [Option<Column>; 6]) -> Decision {
+    let [function, callee, caller_twins, callee_twins, forced, refused] =
         annotations.map(|column| column.map_or(0, |column| column.get(observation) as u64));
     let applied = action.get(observation) as f32;
     // A guard only ever refuses action 1, such as to inline.
     let chosen = if refused != 0 { 1.0 } else { applied };
-    Decision { function, callee, chosen, applied, forced: forced != 0, probe: None }
+    let twins = [caller_twins, callee_twins];
+    Decision { function, callee, twins, chosen, applied, forced: forced != 0, probe: None }
 }

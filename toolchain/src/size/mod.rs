@@ -9,8 +9,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind, elf};
-use rlopt_support::files;
+use object::{
+    Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind, elf,
+};
+use rlopt_support::{files, fingerprint};
 use unwind::{INDEX_ENTRY_BYTES, Location};
 
 use crate::symbol::{SymbolId, symbol_id};
@@ -22,6 +24,12 @@ pub struct Function {
     pub bytes: u64,
     /// Whether several modules may have a copy, of which the linker keeps one.
     pub shared: bool,
+    /// Whether it catches exceptions or cleans up after them. A linker folds no such function.
+    pub has_exception_table: bool,
+    /// Whether its own module has inlined every use of it. See [`ObjectSize::mark_uncalled`].
+    pub is_uncalled: bool,
+    /// A hash of its machine code. In an object, that lacks the addresses that it refers to.
+    pub code: u64,
     has_unwind_entry: bool,
     /// The first of its names. A function with aliases is counted only under this one.
     first_name: SymbolId,
@@ -35,6 +43,8 @@ pub struct ObjectSize {
     unwind_entries: u64,
     /// Each function under each of its names.
     functions: BTreeMap<SymbolId, Function>,
+    /// What an object leaves undefined, or what a program exports.
+    interface: Vec<SymbolId>,
 }
 
 impl ObjectSize {
@@ -47,7 +57,7 @@ impl ObjectSize {
         let file = object::File::parse(bytes)?;
         let counts = if file.kind() == ObjectKind::Relocatable { is_text } else { is_in_image };
         let total = file.sections().filter(counts).map(|section| section.size()).sum();
-        let unwind = unwind::bytes_by_function(&file)?;
+        let unwind = unwind::by_function(&file)?;
 
         let mut first_names: HashMap<Location, SymbolId> = HashMap::new();
         let mut functions = BTreeMap::new();
@@ -55,15 +65,25 @@ impl ObjectSize {
             let Some(section) = symbol.section_index() else { continue };
             let location = (section.0, symbol.address());
             let name = symbol_id(symbol.name_bytes()?);
+            let unwinding = unwind.get(&location);
+            // The lowest bit of a function's address marks Thumb code.
+            let start = symbol.address() & !u64::from(file.architecture() == Architecture::Arm);
+            let code = file.section_by_index(section)?.data_range(start, symbol.size())?;
             let function = Function {
-                bytes: symbol.size() + unwind.get(&location).unwrap_or(&0),
+                bytes: symbol.size() + unwinding.map_or(0, |it| it.bytes),
                 shared: symbol.is_weak(),
-                has_unwind_entry: unwind.contains_key(&location),
+                has_exception_table: unwinding.is_some_and(|it| it.has_exception_table),
+                is_uncalled: false,
+                code: fingerprint(code.unwrap_or_default()),
+                has_unwind_entry: unwinding.is_some(),
                 first_name: *first_names.entry(location).or_insert(name),
             };
             functions.insert(name, function);
         }
-        Ok(Self { total, unwind_entries: unwind.len() as u64, functions })
+        let undefined = file.symbols().filter(|symbol| symbol.is_undefined());
+        let names = undefined.chain(file.dynamic_symbols()).map(|symbol| symbol.name_bytes());
+        let interface = names.map(|name| Ok(symbol_id(name?))).collect::<Result<_>>()?;
+        Ok(Self { total, unwind_entries: unwind.len() as u64, functions, interface })
     }
 
     /// Counts a function that was left out of this object, with the size that it has in `other`.
@@ -76,9 +96,25 @@ impl ObjectSize {
         }
     }
 
-    /// Forgets the functions that no other module can have. The totals stay as they are.
-    pub fn keep_only_shared_functions(&mut self) {
-        self.functions.retain(|_, function| function.shared);
+    /// Says of each function whether its module has no use for it any more. A function with several
+    /// names may be used under any of them, so it is never marked.
+    pub fn mark_uncalled(&mut self, is_uncalled: impl Fn(SymbolId) -> bool) {
+        let aliases = self.functions.iter().filter(|(name, it)| it.first_name != **name);
+        let aliased: HashSet<SymbolId> = aliases.map(|(_, it)| it.first_name).collect();
+        for (&name, function) in &mut self.functions {
+            function.is_uncalled = is_uncalled(name) && !aliased.contains(&function.first_name);
+        }
+    }
+
+    /// The symbols that an object needs from others, or that a program shares with others.
+    pub fn interface(&self) -> &[SymbolId] {
+        &self.interface
+    }
+
+    /// For each name of a function, the first name at the same address. In a program, that tells
+    /// which functions were folded into one.
+    pub fn first_names(&self) -> impl Iterator<Item = (SymbolId, SymbolId)> {
+        self.functions.iter().map(|(&name, function)| (name, function.first_name))
     }
 
     /// All that the object adds to a program if no other object has any of its functions.

@@ -23,18 +23,27 @@ struct Entry {
     exception_table: Option<Location>,
 }
 
-/// For the function at each location, the bytes of its entry in `.eh_frame`, its entry in the
-/// linker's index, and its exception table. A linked program has no relocations, and gives nothing.
-pub(super) fn bytes_by_function(file: &object::File) -> Result<HashMap<Location, u64>> {
+/// What it takes to unwind through one function.
+#[derive(Clone, Copy)]
+pub(super) struct Unwinding {
+    /// Its entry in `.eh_frame`, its entry in the linker's index, and its exception table.
+    pub bytes: u64,
+    pub has_exception_table: bool,
+}
+
+/// That for the function at each location. A linked program has no relocations, and gives nothing.
+pub(super) fn by_function(file: &object::File) -> Result<HashMap<Location, Unwinding>> {
     let entries = entries(file)?;
     let tables: BTreeSet<Location> =
         entries.iter().filter_map(|entry| entry.exception_table).collect();
-    let mut bytes = HashMap::new();
+    let mut found = HashMap::new();
     for entry in entries {
         let table = entry.exception_table.map_or(0, |table| table_bytes(file, &tables, table));
-        bytes.insert(entry.function, entry.bytes + INDEX_ENTRY_BYTES + table);
+        let bytes = entry.bytes + INDEX_ENTRY_BYTES + table;
+        let has_exception_table = entry.exception_table.is_some();
+        found.insert(entry.function, Unwinding { bytes, has_exception_table });
     }
-    Ok(bytes)
+    Ok(found)
 }
 
 fn entries(file: &object::File) -> Result<Vec<Entry>> {

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rlopt_learn::{bc_max, cloning, dqn, es, ppo, self_imitation};
 use rlopt_rollout::problem::{Exploration, Problem};
 use rlopt_rollout::tokens;
+use rlopt_toolchain::command_line::Lto;
 use rlopt_toolchain::corpus::Frontend;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -14,10 +15,32 @@ use toml::{Table, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reward {
-    /// Its share of the linked program.
+    /// Its share of the program's image, after garbage collection and code folding. Under LTO, the
+    /// modules are those that the linker optimizes.
+    Image,
+    /// Its share of a link that keeps one copy of each inline function, and all else.
     Linked,
     /// Its whole object.
     Objects,
+}
+
+/// A way to build a program.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Separate,
+    Thin,
+    Full,
+}
+
+impl Mode {
+    pub fn lto(self) -> Option<Lto> {
+        match self {
+            Self::Separate => None,
+            Self::Thin => Some(Lto::Thin),
+            Self::Full => Some(Lto::Full),
+        }
+    }
 }
 
 /// What a rollout's decisions are measured against.
@@ -40,6 +63,12 @@ pub struct Config {
     pub rollouts: usize,
     pub credit: Credit,
     pub reward: Reward,
+    /// The modes in which each program is learned. With none, each has that of its own build.
+    pub modes: Vec<Mode>,
+    /// The number of instructions in a slice of the module of full LTO.
+    pub slice: u32,
+    /// Whether the run ends by building each program with its policy, and without.
+    pub measure: bool,
     /// Whether the encoder learns with the policy.
     pub fine_tune: bool,
     /// Whether the next iteration's rollouts are compiled while this one learns.
@@ -78,7 +107,10 @@ impl Default for Config {
             modules: 4,
             rollouts: 6,
             credit: Credit::Component,
-            reward: Reward::Linked,
+            reward: Reward::Image,
+            modes: Vec::new(),
+            slice: 4000,
+            measure: true,
             fine_tune: false,
             overlap: true,
             survey: 4096,
@@ -136,6 +168,9 @@ impl Config {
         within("modules", self.modules as f64, 1.0..=4096.0)?;
         within("rollouts", self.rollouts as f64, fewest_rollouts..=64.0)?;
         within("survey", self.survey as f64, 1.0..=1e7)?;
+        within("slice", self.slice.into(), 100.0..=1e9)?;
+        within("the length of modes", self.modes.len() as f64, 0.0..=3.0)?;
+        ensure!(self.modes.is_empty() || self.reward == Reward::Image, "modes needs reward=image");
         within("averaging", self.averaging, 1.0..=1e6)?;
         within("the length of hidden", self.hidden.len() as f64, 0.0..=8.0)?;
         for &size in &self.hidden {

@@ -23,6 +23,11 @@ impl RunFolder {
         self.0.join("survey.safetensors")
     }
 
+    /// The modules that the programs' links have saved, for rollouts under LTO.
+    pub fn link_modules(&self) -> PathBuf {
+        self.0.join("rlopt-link-modules")
+    }
+
     /// The state after the latest iteration.
     pub fn checkpoint(&self) -> PathBuf {
         self.0.join(CHECKPOINT_FILE)

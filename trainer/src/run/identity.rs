@@ -45,9 +45,10 @@ impl Identity {
     }
 
     /// The first thing that this run was started with and `other` has not, in words. The number of
-    /// iterations and clang's minor version may differ.
+    /// iterations, whether the run measures its programs, and clang's minor version may differ.
     pub fn difference(&self, other: &Self) -> Option<String> {
-        let other_config = Config { iterations: self.config.iterations, ..other.config.clone() };
+        let Config { iterations, measure, .. } = self.config;
+        let other_config = Config { iterations, measure, ..other.config.clone() };
         if self.problem != other.problem {
             Some(format!("the problem {}", self.problem))
         } else if self.algorithm != other.algorithm {

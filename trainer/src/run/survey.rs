@@ -43,6 +43,9 @@ pub struct Survey {
     pub held_out: usize,
     /// The number of modules that did not compile.
     pub skipped: usize,
+    /// Whether modules were left out, for lack of time or by the settings.
+    #[serde(default)]
+    pub is_partial: bool,
     /// What the modules of each corpus share.
     pub sharing: Vec<Sharing>,
 }

@@ -69,6 +69,11 @@ impl<'a> Learner<'a> {
         self.algorithm.is_some()
     }
 
+    /// Whether the survey has left out modules.
+    pub fn is_survey_partial(&self) -> bool {
+        self.preparation.survey.is_partial
+    }
+
     pub fn skipped_modules(&self) -> usize {
         self.preparation.survey.skipped + self.state.failed.len()
     }

@@ -6,6 +6,7 @@
 mod collector;
 mod environment;
 mod learner;
+mod programs;
 mod request;
 mod schedule;
 mod summary;
@@ -81,7 +82,7 @@ pub fn train(request: &Request) -> Result<Summary> {
     };
 
     schedule::run(&mut learner, budget)?;
-    Ok(Summary::of(&learner))
+    Summary::of(&learner).with_images(&learner)
 }
 
 /// Surveys the corpora, if there are any, and clones the starting point.

@@ -49,7 +49,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// A ThinLTO corpus counts as two, because a policy runs both before its link and in it.
+    /// A ThinLTO corpus counts as two: its modules in the link, and those from before it.
     pub(super) fn open_corpora(&self) -> Result<Vec<Corpus>> {
         let mut corpora = Vec::new();
         for folder in &self.corpora {

@@ -3,7 +3,14 @@
 use std::fmt;
 use std::time::Duration;
 
+use anyhow::Result;
+use rlopt_export::Precision;
+use rlopt_support::files;
+
 use super::learner::Learner;
+use super::task::Task;
+use crate::export;
+use crate::run::Policy;
 
 /// A few lines about a run's result.
 pub struct Summary(Vec<String>);
@@ -35,6 +42,28 @@ impl Summary {
             lines.push(format!("This policy does not beat {better}.{advice}"));
         }
         Self(lines)
+    }
+
+    /// Adds what the best policy does to each program's image, if the run is to measure that. A run
+    /// that had no time to compile every module once has no time for whole builds either.
+    pub(super) fn with_images(mut self, learner: &Learner) -> Result<Self> {
+        let Task { problem, programs, workers, folder, .. } = learner.task;
+        if programs.is_empty() || !learner.state.identity.config.measure {
+            return Ok(self);
+        }
+        if learner.is_survey_partial() {
+            self.0.push("No program was built whole. `rlopt evaluate` gives the image.".into());
+            return Ok(self);
+        }
+        let model = workers.folder().join("best.rlopt");
+        let policy = Policy::read(&folder.best())?;
+        files::write(&model, &export::quantize(&policy, Precision::Int8)?)?;
+        for program in programs {
+            self.0.push(program.measure(&**problem, &model, workers).unwrap_or_else(|error| {
+                format!("image: unknown for {}: {error:#}", program.corpus.folder.display())
+            }));
+        }
+        Ok(self)
     }
 }
 

@@ -1,14 +1,21 @@
 //! The first pass over the corpora: what the heuristic, and the teacher, do with each module.
 
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use rand::seq::SliceRandom;
 use rlopt_rollout::episode::Rollout;
-use rlopt_rollout::objective::Sharing;
+use rlopt_rollout::objective::{Linkage, Linker, Sharing};
 use rlopt_rollout::problem::Advisor;
-use rlopt_support::progress::Progress;
+use rlopt_rollout::whole_program;
+use rlopt_support::progress::{Progress, note};
+use rlopt_toolchain::link::Input;
+use rlopt_toolchain::size::ObjectSize;
+use rlopt_toolchain::symbol::SymbolId;
 
+use super::programs::Program;
 use super::task::Task;
 use super::teacher::Teacher;
 use super::traces::Traces;
@@ -26,6 +33,8 @@ struct Compiled {
     corpus: usize,
     module: usize,
     decisions: usize,
+    /// The functions in which a policy has a choice.
+    deciding: HashSet<SymbolId>,
     heuristic: Rollout,
     start: Rollout,
 }
@@ -45,19 +54,24 @@ pub fn take(
         order.extend((0..corpus.modules.len()).map(|module| (index, module)));
     }
     order.shuffle(random);
+    let all_modules = order.len();
     order.truncate(identity.config.survey);
 
     let mut advisors = vec![problem.options(Advisor::Heuristic)];
     advisors.extend(teacher.map(|teacher| problem.options(Advisor::Greedy(&teacher.path))));
     let progress = Progress::new("Tracing", order.len());
     let with_choices = AtomicUsize::new(0);
+    let objects = tempfile::TempDir::new_in(workers.folder())?;
     let compile = |&(corpus, module): &(usize, usize)| {
         let found = with_choices.load(Ordering::Relaxed);
         if LIMITS.iter().any(|&(share, enough)| budget.has_spent(share) && found >= enough) {
             return Ok(None);
         }
+        let is_linked = task.programs.get(corpus).is_some_and(|program| !program.has_lto());
+        let object = is_linked.then(|| object_path(objects.path(), corpus, module));
+        let module = &corpora[corpus].modules[module];
         let result =
-            workers.rollouts(&**problem, &corpora[corpus].modules[module], advisors.clone());
+            workers.rollouts_keeping(&**problem, module, advisors.clone(), object.as_deref());
         if result.as_ref().is_ok_and(|rollouts| rollouts[0].episode.has_choices()) {
             with_choices.fetch_add(1, Ordering::Relaxed);
         }
@@ -65,7 +79,7 @@ pub fn take(
         result.map(Some)
     };
 
-    let mut sharing = vec![Sharing::default(); corpora.len()];
+    let mut linkages = vec![Linkage::default(); corpora.len()];
     let mut traces = Traces::default();
     let (mut compiled, mut failures, mut left_out) = (Vec::new(), Vec::new(), 0);
     for chunk in order.chunks(task.modules_at_once()) {
@@ -84,14 +98,17 @@ pub fn take(
                 }
             };
             let (heuristic, start) = (&rollouts[0], &rollouts[rollouts.len() - 1]);
-            if identity.config.reward == Reward::Linked {
-                sharing[corpus].add(heuristic);
+            if identity.config.reward != Reward::Objects {
+                linkages[corpus].add(heuristic);
             }
             traces.add(&start.episode, random)?;
             if heuristic.episode.has_choices() && start.episode.has_choices() {
                 let decisions = heuristic.episode.decisions.len();
+                let episode = &heuristic.episode;
+                let deciding =
+                    episode.choices().map(|step| episode.decisions[step].function).collect();
                 let (heuristic, start) = (heuristic.without_decisions(), start.without_decisions());
-                compiled.push(Compiled { corpus, module, decisions, heuristic, start });
+                compiled.push(Compiled { corpus, module, decisions, deciding, heuristic, start });
             }
         }
     }
@@ -106,19 +123,50 @@ pub fn take(
         ));
     }
 
-    sharing.iter_mut().for_each(Sharing::prune);
+    let mut sharing = Vec::new();
+    for (corpus, linkage) in linkages.iter().enumerate() {
+        let program = task.programs.get(corpus);
+        let linked = program.and_then(|program| link(task, program, corpus, objects.path()));
+        sharing.push(linkage.sharing(Linker {
+            picks_copies: program.is_none_or(|program| !program.has_lto()),
+            folds_code: program.is_some_and(|program| program.link.folds_code()),
+            program: linked.as_ref(),
+        }));
+    }
+    compiled.retain(|it| it.deciding.iter().any(|&name| !sharing[it.corpus].is_dead(name)));
+    ensure!(!compiled.is_empty(), "the link drops all code that has decisions to make");
     let modules = with_costs(task, compiled, &sharing);
     let held_out = (modules.len() as f64 * identity.config.validation_share).ceil() as usize;
     let held_out = held_out.min(modules.len() - 1);
     if held_out == 0 {
         progress.note("note: no module is held out, so validation uses the training modules");
     }
-    Ok((Survey { modules, held_out, skipped: failures.len(), sharing }, traces))
+    let is_partial = left_out > 0 || order.len() < all_modules;
+    Ok((Survey { modules, held_out, skipped: failures.len(), is_partial, sharing }, traces))
+}
+
+fn object_path(folder: &Path, corpus: usize, module: usize) -> PathBuf {
+    folder.join(format!("{corpus}.{module}.o"))
+}
+
+/// Links the heuristic's objects of one program, if the survey has made them all. That tells which
+/// of its functions are dead.
+fn link(task: &Task, program: &Program, corpus: usize, objects: &Path) -> Option<ObjectSize> {
+    let mut inputs = Vec::new();
+    for (index, module) in program.corpus.modules.iter().enumerate() {
+        let object = Some(object_path(objects, corpus, index)).filter(|path| path.exists())?;
+        inputs.push(Input { module, object });
+    }
+    let linked = whole_program::link(&program.corpus, &program.link, &inputs, None, task.workers);
+    let name = program.corpus.folder.display();
+    linked
+        .inspect_err(|error| note(format!("note: all code of {name} counts, because {error:#}")))
+        .ok()
 }
 
 fn with_costs(task: &Task, compiled: Vec<Compiled>, sharing: &[Sharing]) -> Vec<SurveyedModule> {
     let mut modules = Vec::new();
-    for Compiled { corpus, module, decisions, heuristic, start } in compiled {
+    for Compiled { corpus, module, decisions, heuristic, start, .. } in compiled {
         let heuristic_cost = task.objective.cost(&heuristic, &sharing[corpus]);
         let starting_cost = task.objective.cost(&start, &sharing[corpus]);
         modules.push(SurveyedModule { corpus, module, decisions, heuristic_cost, starting_cost });

@@ -13,6 +13,8 @@ use rlopt_toolchain::corpus::{Corpus, Frontend};
 use rlopt_toolchain::plugin::protocol::common::PROBLEM_KEY;
 use rlopt_tuning::pack::Pack;
 
+use super::programs::Program;
+use crate::config::Reward;
 use crate::policy_inputs::PolicyInputs;
 use crate::run::{Identity, Policy, RunFolder, State};
 
@@ -21,7 +23,10 @@ pub struct Task<'a> {
     /// The problem, with the run's settings.
     pub problem: Box<dyn Problem>,
     pub objective: &'static dyn Objective,
+    /// The modules whose decisions are learned.
     pub corpora: Vec<Corpus>,
+    /// If the run learns from images, the program of each corpus. Otherwise there are none.
+    pub programs: Vec<Program>,
     /// The optimization level of each corpus.
     levels: Vec<String>,
     /// A pack of the tuning library's modules, if the run has a library.
@@ -34,7 +39,7 @@ impl<'a> Task<'a> {
     pub fn new(
         Entry { problem, objective }: Entry,
         identity: &Identity,
-        corpora: Vec<Corpus>,
+        mut corpora: Vec<Corpus>,
         library: Option<&Path>,
         workers: &'a Workers,
         folder: RunFolder,
@@ -45,7 +50,15 @@ impl<'a> Task<'a> {
         }
         let problem = problem.with_settings(&identity.config.problem)?;
         let levels = corpora.iter().map(Corpus::level).collect();
-        Ok(Self { problem, objective, corpora, levels, pack, workers, folder })
+        let (config, store) = (&identity.config, folder.link_modules());
+        let mut programs = Vec::new();
+        if config.reward == Reward::Image && problem.saving_options(&store, None).is_some() {
+            programs = Program::all(&corpora, config)?;
+            let modules =
+                |it: &Program| it.modules_to_learn(&*problem, config.slice, &store, workers);
+            corpora = programs.iter().map(modules).collect::<Result<_>>()?;
+        }
+        Ok(Self { problem, objective, corpora, programs, levels, pack, workers, folder })
     }
 
     pub fn frontend(&self) -> Frontend {

@@ -1,0 +1,91 @@
+//! Builds a corpus's whole program, and takes from its link the modules that LTO optimizes.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rlopt_support::machine;
+use rlopt_support::progress::Progress;
+use rlopt_toolchain::compiler::joined;
+use rlopt_toolchain::corpus::{Corpus, Module};
+use rlopt_toolchain::link::{Input, Link};
+use rlopt_toolchain::plugin::Options;
+use rlopt_toolchain::size::ObjectSize;
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::workers::Workers;
+
+/// A program whose modules have been compiled. Under LTO, its objects are bitcode.
+pub struct WholeProgram<'a> {
+    corpus: &'a Corpus,
+    link: &'a Link,
+    workers: &'a Workers,
+    inputs: Vec<Input<'a>>,
+    _folder: TempDir,
+}
+
+impl<'a> WholeProgram<'a> {
+    /// Compiles every module: with the plugin and these options, or else as stock clang. A module
+    /// that fails is reported and left out.
+    pub fn compile(
+        corpus: &'a Corpus,
+        link: &'a Link,
+        workers: &'a Workers,
+        options: Option<&Options>,
+    ) -> Result<Self> {
+        let folder = TempDir::new_in(workers.folder())?;
+        let mut all = Vec::new();
+        for (index, module) in corpus.modules.iter().enumerate() {
+            all.push(Input { module, object: folder.path().join(format!("{index}.o")) });
+        }
+        let progress = Progress::new("Compiling", all.len());
+        let results = workers.map(&all, |Input { module, object }| {
+            progress.step();
+            match corpus.build.lto {
+                Some(lto) => workers.compile_for_lto(module, options, lto, object),
+                None => workers.compile(module, options, object),
+            }
+        })?;
+        let mut inputs = Vec::new();
+        for (input, result) in all.into_iter().zip(results) {
+            match result {
+                Ok(_) => inputs.push(input),
+                Err(error) => progress.skip(&input.module.name, &error),
+            }
+        }
+        ensure!(!inputs.is_empty(), "no module of {} compiled", corpus.folder.display());
+        Ok(Self { corpus, link, workers, inputs, _folder: folder })
+    }
+
+    /// Links it. Under LTO, the linker gets the plugin with these options, if there are any.
+    pub fn link(&self, options: Option<&Options>) -> Result<ObjectSize> {
+        link(self.corpus, self.link, &self.inputs, options, self.workers)
+    }
+
+    /// Links it with a problem's [saving options](crate::problem::Problem::saving_options) for
+    /// `folder`, and returns the modules that are then there.
+    pub fn link_modules(&self, saving: &Options, folder: &Path) -> Result<Vec<Module>> {
+        std::fs::create_dir_all(folder)?;
+        self.link(Some(saving))?;
+        self.corpus.link_modules(folder)
+    }
+}
+
+/// Links `inputs`, and measures the program. Under LTO, the linker gets the plugin with `options`.
+pub fn link(
+    corpus: &Corpus,
+    link: &Link,
+    inputs: &[Input],
+    options: Option<&Options>,
+    workers: &Workers,
+) -> Result<ObjectSize> {
+    let runner = workers.runner();
+    let mut lld_args: Vec<OsString> = Vec::new();
+    if let Some(options) = options.filter(|_| corpus.build.lto.is_some()) {
+        lld_args.push(joined("--load-pass-plugin=", runner.plugin()?));
+        lld_args.push(format!("-mllvm={}", options.llvm_argument()).into());
+    }
+    let program = NamedTempFile::new_in(workers.folder())?.into_temp_path();
+    machine::retry(|| link.run(corpus, inputs, &lld_args, &program, runner))?;
+    ObjectSize::read(&program)
+}

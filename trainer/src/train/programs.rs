@@ -1,0 +1,103 @@
+//! The programs of a run that learns from their images, each in one mode and with its link.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rlopt_rollout::problem::{Advisor, Problem};
+use rlopt_rollout::registry;
+use rlopt_rollout::whole_program::WholeProgram;
+use rlopt_rollout::workers::Workers;
+use rlopt_toolchain::corpus::Corpus;
+use rlopt_toolchain::link::Link;
+
+use crate::config::Config;
+use crate::run::Identity;
+
+pub struct Program {
+    /// The modules of its compiler. Its `build` has the mode.
+    pub corpus: Corpus,
+    pub link: Link,
+}
+
+impl Program {
+    /// Each of the corpora in each mode of the run.
+    pub fn all(corpora: &[Corpus], config: &Config) -> Result<Vec<Self>> {
+        let mut programs = Vec::new();
+        for own in corpora {
+            // A ThinLTO corpus is followed by its modules from before the link, which stand for it.
+            if own.prelink()?.is_some() {
+                continue;
+            }
+            let mut modes = Vec::from_iter(config.modes.iter().map(|mode| mode.lto()));
+            ensure!(
+                modes.is_empty() || !(own.build.rustc || own.is_thinlto()),
+                "{}: modes needs a corpus that `rlopt corpus extract` has made of C or C++",
+                own.folder.display()
+            );
+            if modes.is_empty() {
+                modes.push(own.build.lto.filter(|_| !own.build.rustc));
+            }
+            for lto in modes {
+                let (mut corpus, link) = (own.clone(), Link::of(own)?);
+                corpus.build.lto = lto;
+                link.prepare(&mut corpus);
+                programs.push(Self { corpus, link });
+            }
+        }
+        Ok(programs)
+    }
+
+    pub fn has_lto(&self) -> bool {
+        self.corpus.build.lto.is_some()
+    }
+
+    /// The modules whose decisions are learned. Under LTO they come from the link, and are kept
+    /// under `store` for when the run is resumed.
+    pub fn modules_to_learn(
+        &self,
+        problem: &dyn Problem,
+        slice: u32,
+        store: &Path,
+        workers: &Workers,
+    ) -> Result<Corpus> {
+        let Self { corpus, link } = self;
+        let Some(lto) = corpus.build.lto else { return Ok(corpus.clone()) };
+        let name = format!("{:016x}-{lto:?}-{slice}", Identity::fingerprint_of(corpus)?);
+        let folder = std::path::absolute(store.join(name.to_lowercase()))?;
+        if !folder.exists() {
+            let partial = workers.folder().join("link-modules");
+            let saving = problem.saving_options(&partial, Some(slice));
+            let saving =
+                registry::others_off(problem).and(saving.context("it has no link modules")?);
+            WholeProgram::compile(corpus, link, workers, None)?
+                .link_modules(&saving, &partial)
+                .with_context(|| corpus.folder.display().to_string())?;
+            std::fs::create_dir_all(store)?;
+            std::fs::rename(partial, &folder)?;
+        }
+        Ok(Corpus { modules: corpus.link_modules(&folder)?, ..corpus.clone() })
+    }
+
+    /// Builds it without the plugin and with a model, and tells the two images in a line.
+    pub fn measure(
+        &self,
+        problem: &dyn Problem,
+        model: &Path,
+        workers: &Workers,
+    ) -> Result<String> {
+        let Self { corpus, link } = self;
+        let options = registry::options_for_only(problem, Advisor::Greedy(model));
+        let mut program = WholeProgram::compile(corpus, link, workers, None)?;
+        let baseline = program.link(None)?.total;
+        // Under LTO the policy waits for the link, so the same bitcode serves.
+        if !self.has_lto() {
+            program = WholeProgram::compile(corpus, link, workers, Some(&options))?;
+        }
+        let image = program.link(Some(&options))?.total;
+        let percent = 100.0 * (image as f64 / baseline.max(1) as f64 - 1.0);
+        Ok(format!(
+            "image: {percent:+.2}%, from {baseline} to {image} bytes, in {}",
+            link.describe(corpus)
+        ))
+    }
+}
