@@ -7,6 +7,7 @@ imports only those that come before it in this list:
     modes                     separate compilation, ThinLTO and full LTO, and their flags
     machines                  how a program for this host, AArch64 or Cortex-M is built and run
     executables               the size of a built program, and what it costs to run
+    debian                    downloading a source package
     projects                  a project's sources and its compile commands
     cargo                     building a project in Rust
     programs                  a project as a whole program

@@ -34,6 +34,14 @@ def build(project: Project, output: Path, variables: dict[str, str]) -> float:
         return commands.cpu_seconds() - started
 
 
+def prepare_plugin() -> None:
+    """Has rlopt build its plugin for rustc, if it must, so that no build's time includes that."""
+    with tempfile.TemporaryDirectory() as work:
+        Path(work, "empty.rs").touch()
+        options = ["-Copt-level=z", "--crate-type=lib", "empty.rs"]
+        commands.prepare("rlopt", "wrap", "rustc", *options, folder=Path(work))
+
+
 def capture(project: Project) -> None:
     """Builds a project while `rlopt` keeps its modules in the build folder."""
     variables = {

@@ -1,6 +1,6 @@
 """Fetches the projects of projects.toml, and gives each a build folder.
 
-Sources come through cargo or from Debian's archive, and are checked against their pinned hash. In
+Sources come through cargo or apt, and are checked against their pinned hash. In
 a build folder, `source` leads to the project, and a C or C++ project has a compile_commands.json.
 """
 
@@ -13,16 +13,14 @@ import shlex
 import sys
 import tarfile
 import tempfile
-import urllib.request
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from . import commands, data
+from . import commands, data, debian
 from .commands import HarnessError
 from .machines import MACHINES, Machine
 
-DEBIAN_POOL = "https://deb.debian.org/debian/pool/main"
 COG = "cogapp==3.6.0"
 
 
@@ -120,7 +118,7 @@ class Project:
 
     @property
     def _archive_name(self) -> str:
-        return self.crate.replace("@", "-") or Path(self.debian).name.split(".orig.")[0]
+        return self.crate.replace("@", "-") or self.debian.partition("/")[2]
 
     def _unpack(self) -> None:
         sources, name = data.PROJECTS_FOLDER / "sources", self._archive_name
@@ -141,8 +139,9 @@ class Project:
     def _download(self, work: Path) -> list[Path]:
         """Returns the files that may be the archive. Cargo keeps one for each registry."""
         if self.debian:
-            urllib.request.urlretrieve(f"{DEBIAN_POOL}/{self.debian}", work / "archive")
-            return [work / "archive"]
+            suite, package = self.debian.partition("_")[0].split("/")
+            debian.download_source(package, suite, work)
+            return list(work.iterdir())
         # Unlike `cargo fetch`, this downloads the one crate without its dependencies.
         commands.output("cargo", "info", "--quiet", self.crate.split("+")[0], folder=work)
         cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))

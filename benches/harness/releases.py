@@ -43,6 +43,7 @@ class Release:
     def with_policy(self, output: Path, model: Path | None) -> Executable:
         """Builds with an inlining policy, which by default is the shipped one."""
         if self.program.is_rust:
+            cargo.prepare_plugin()
             variables = {"RLOPT_MODEL": str(model.resolve())} if model else {}
             return self._build_with_cargo(output, variables | {"RUSTC_WRAPPER": "rlopt"})
         options = ["--model", str(model.resolve())] if model else ["--problem", "inline-size"]
