@@ -2,6 +2,7 @@
 #include "inlining/Twins.h"
 
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Transforms/Utils/FunctionComparator.h"
@@ -116,12 +117,35 @@ bool isInVirtualTable(const Use &U) {
   return isa<GlobalVariable>(Holder) && Holder->getName().starts_with("_ZTV");
 }
 
+// Whether a plain call can pass on all that the function was called with.
+bool canForward(const Function &F) {
+  return !F.isVarArg() && is_contained({CallingConv::C, CallingConv::Fast}, F.getCallingConv()) &&
+         none_of(F.args(), [](const Argument &A) { return A.hasPassPointeeByValueCopyAttr(); });
+}
+
+void replaceBodyWithCall(Function &From, Function &To) {
+  From.dropAllReferences();
+  IRBuilder<> Builder(BasicBlock::Create(From.getContext(), "", &From));
+  CallInst *Call = Builder.CreateCall(&To, SmallVector<Value *>(make_pointer_range(From.args())));
+  Call->setCallingConv(To.getCallingConv());
+  Call->setAttributes(To.getAttributes().removeFnAttributes(To.getContext()));
+  Call->setTailCall();
+  if (Call->getType()->isVoidTy())
+    Builder.CreateRetVoid();
+  else
+    Builder.CreateRet(Call);
+}
+
 void redirect(Function &From, Function &To) {
   const bool HasNoIdentity = From.hasLocalLinkage() && From.hasGlobalUnnamedAddr();
   From.replaceUsesWithIf(&To, [&](Use &U) {
     const auto *Call = dyn_cast<CallBase>(U.getUser());
     return Call ? Call->isCallee(&U) : HasNoIdentity && isInVirtualTable(U);
   });
+  // If the function has to stay, the linker can still fold it, unless it has an exception table.
+  if (From.hasPersonalityFn() && canForward(From) &&
+      any_of(From, [](const BasicBlock &Block) { return Block.isEHPad(); }))
+    replaceBodyWithCall(From, To);
 }
 
 } // namespace

@@ -6,7 +6,6 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rlopt_learn::{bc_max, cloning, dqn, es, ppo, self_imitation};
 use rlopt_rollout::problem::{Exploration, Problem};
 use rlopt_rollout::tokens;
-use rlopt_toolchain::command_line::Lto;
 use rlopt_toolchain::corpus::Frontend;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -22,25 +21,6 @@ pub enum Reward {
     Linked,
     /// Its whole object.
     Objects,
-}
-
-/// A way to build a program.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Separate,
-    Thin,
-    Full,
-}
-
-impl Mode {
-    pub fn lto(self) -> Option<Lto> {
-        match self {
-            Self::Separate => None,
-            Self::Thin => Some(Lto::Thin),
-            Self::Full => Some(Lto::Full),
-        }
-    }
 }
 
 /// What a rollout's decisions are measured against.
@@ -63,8 +43,6 @@ pub struct Config {
     pub rollouts: usize,
     pub credit: Credit,
     pub reward: Reward,
-    /// The modes in which each program is learned. With none, each has that of its own build.
-    pub modes: Vec<Mode>,
     /// The number of instructions in a slice of the module of full LTO.
     pub slice: u32,
     /// Whether the run ends by building each program with its policy, and without.
@@ -108,7 +86,6 @@ impl Default for Config {
             rollouts: 6,
             credit: Credit::Component,
             reward: Reward::Image,
-            modes: Vec::new(),
             slice: 4000,
             measure: true,
             fine_tune: false,
@@ -169,8 +146,6 @@ impl Config {
         within("rollouts", self.rollouts as f64, fewest_rollouts..=64.0)?;
         within("survey", self.survey as f64, 1.0..=1e7)?;
         within("slice", self.slice.into(), 100.0..=1e9)?;
-        within("the length of modes", self.modes.len() as f64, 0.0..=3.0)?;
-        ensure!(self.modes.is_empty() || self.reward == Reward::Image, "modes needs reward=image");
         within("averaging", self.averaging, 1.0..=1e6)?;
         within("the length of hidden", self.hidden.len() as f64, 0.0..=8.0)?;
         for &size in &self.hidden {

@@ -1,8 +1,8 @@
-//! The programs of a run that learns from their images, each in one mode and with its link.
+//! The programs of a run that learns from their images.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rlopt_rollout::problem::{Advisor, Problem};
 use rlopt_rollout::registry;
 use rlopt_rollout::whole_program::WholeProgram;
@@ -10,36 +10,21 @@ use rlopt_rollout::workers::Workers;
 use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
 
-use crate::config::Config;
 use crate::run::Identity;
 
 pub struct Program {
-    /// The modules of its compiler. Its `build` has the mode.
+    /// Its modules, as its compiler gets them.
     pub corpus: Corpus,
     pub link: Link,
 }
 
 impl Program {
-    /// Each of the corpora in each mode of the run.
-    pub fn all(corpora: &[Corpus], config: &Config) -> Result<Vec<Self>> {
+    pub fn all(corpora: &[Corpus]) -> Result<Vec<Self>> {
         let mut programs = Vec::new();
-        for own in corpora {
+        for corpus in corpora {
             // A ThinLTO corpus is followed by its modules from before the link, which stand for it.
-            if own.prelink()?.is_some() {
-                continue;
-            }
-            let mut modes = Vec::from_iter(config.modes.iter().map(|mode| mode.lto()));
-            ensure!(
-                modes.is_empty() || !(own.build.rustc || own.is_thinlto()),
-                "{}: modes needs a corpus that `rlopt corpus extract` has made of C or C++",
-                own.folder.display()
-            );
-            if modes.is_empty() {
-                modes.push(own.build.lto.filter(|_| !own.build.rustc));
-            }
-            for lto in modes {
-                let (mut corpus, link) = (own.clone(), Link::of(own)?);
-                corpus.build.lto = lto;
+            if corpus.prelink()?.is_none() {
+                let (mut corpus, link) = (corpus.clone(), Link::of(corpus)?);
                 link.prepare(&mut corpus);
                 programs.push(Self { corpus, link });
             }

@@ -53,7 +53,7 @@ impl<'a> Task<'a> {
         let (config, store) = (&identity.config, folder.link_modules());
         let mut programs = Vec::new();
         if config.reward == Reward::Image && problem.saving_options(&store, None).is_some() {
-            programs = Program::all(&corpora, config)?;
+            programs = Program::all(&corpora)?;
             let modules =
                 |it: &Program| it.modules_to_learn(&*problem, config.slice, &store, workers);
             corpora = programs.iter().map(modules).collect::<Result<_>>()?;

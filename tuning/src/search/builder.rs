@@ -1,14 +1,16 @@
 //! Compiles and links for the search.
 
 use std::collections::HashSet;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use rlopt_rollout::episode::Rollout;
+use rlopt_rollout::objective::Linkage;
 use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_rollout::problem::{Advisor, Problem};
 use rlopt_rollout::registry;
+use rlopt_rollout::whole_program::{self, WholeProgram};
 use rlopt_rollout::workers::Workers;
-use rlopt_support::machine;
 use rlopt_toolchain::corpus::{Corpus, Module};
 use rlopt_toolchain::link::{Input, Link};
 use rlopt_toolchain::plugin::Options;
@@ -20,6 +22,7 @@ use tempfile::{NamedTempFile, TempDir, TempPath};
 use super::set_up::SetUp;
 use super::snapshot::Snapshot;
 use crate::module_key::ModuleKey;
+use crate::pack;
 use crate::rules::Rules;
 
 /// The search moves along the call graph, so it is for this problem alone.
@@ -28,10 +31,19 @@ const PROBLEM: &dyn Problem = &Inlining::DEFAULT;
 pub struct Builder<'a> {
     pub corpus: &'a Corpus,
     pub workers: &'a Workers,
-    pub link: &'a Link,
+    link: &'a Link,
+    /// The policy for the modules that have no rules.
+    pub policy: Advisor<'a>,
+    /// The modules that are searched. Under LTO they come from the link.
+    pub modules: Vec<Module>,
+    /// Under LTO, the bitcode that every link takes.
+    bitcode: Option<WholeProgram<'a>>,
+    /// The functions that the linker drops once their own module has no call of them left. They are
+    /// known after the first link.
+    pub collectable: OnceLock<HashSet<SymbolId>>,
 }
 
-/// A module, compiled exactly as a build would.
+/// A module, compiled as a build would.
 pub struct Compiled {
     pub snapshot: Snapshot,
     pub object: TempPath,
@@ -40,28 +52,59 @@ pub struct Compiled {
     pub seconds: f64,
 }
 
-/// A linked program.
-pub struct Linked {
-    pub size: u64,
-    /// The names of its functions. A stripped program has none.
-    pub functions: HashSet<SymbolId>,
+/// What a link takes of one module.
+pub struct Part<'a> {
+    pub module: &'a Module,
+    pub key: &'a ModuleKey,
+    pub snapshot: &'a Snapshot,
+    pub object: &'a TempPath,
 }
 
-impl Builder<'_> {
-    /// Finds out whether the plugin can use a policy, before every module fails on it.
-    pub fn check(&self, advisor: Advisor) -> Result<()> {
-        self.workers.check(PROBLEM, advisor)
+impl<'a> Builder<'a> {
+    pub fn new(
+        corpus: &'a Corpus,
+        link: &'a Link,
+        workers: &'a Workers,
+        policy: Advisor<'a>,
+    ) -> Result<Self> {
+        // This finds out whether the plugin can use the policy, before every module fails on it.
+        workers.check(PROBLEM, policy)?;
+        let (mut modules, mut bitcode) = (corpus.modules.clone(), None);
+        if corpus.build.lto.is_some() {
+            let folder = workers.folder().join("link-modules");
+            let saving =
+                PROBLEM.saving_options(&folder, None).expect("inlining waits for the link");
+            let program = bitcode.insert(WholeProgram::compile(corpus, link, workers, None)?);
+            modules = program.link_modules(&registry::others_off(PROBLEM).and(saving), &folder)?;
+        }
+        Ok(Self { corpus, workers, link, policy, modules, bitcode, collectable: OnceLock::new() })
     }
 
-    pub fn compile_with_policy(&self, module: &Module, advisor: Advisor) -> Result<Compiled> {
-        self.compile(module, PROBLEM.options(advisor))
+    pub fn has_lto(&self) -> bool {
+        self.bitcode.is_some()
+    }
+
+    /// Also adds the module to `linkage`.
+    pub fn compile_with_policy(
+        &self,
+        module: &Module,
+        linkage: &Mutex<Linkage>,
+    ) -> Result<Compiled> {
+        self.compile(module, PROBLEM.options(self.policy), |rollout| {
+            linkage.lock().expect("no thread has panicked").add(rollout);
+        })
     }
 
     pub fn compile_with_rules(&self, module: &Module, rules: &Rules) -> Result<Compiled> {
-        self.compile(module, options_for_rules(&self.write_rules(rules)?))
+        self.compile(module, options_for_rules(&self.write_rules(rules)?), |_| {})
     }
 
-    fn compile(&self, module: &Module, options: Options) -> Result<Compiled> {
+    fn compile(
+        &self,
+        module: &Module,
+        options: Options,
+        look: impl Fn(&Rollout),
+    ) -> Result<Compiled> {
         let folder = TempDir::new_in(self.workers.folder())?;
         let [record, key] = ["episode", "key"].map(|name| folder.path().join(name));
         let options = registry::others_off(PROBLEM).and(options);
@@ -69,9 +112,13 @@ impl Builder<'_> {
         let object = self.temporary_file()?;
         let seconds = self.workers.compile(module, Some(&options), &object)?.as_secs_f64();
         let key = ModuleKey::read(&key)?;
-        let rollout =
-            Rollout { episode: PROBLEM.read_episode(&record)?, size: ObjectSize::read(&object)? };
-        Ok(Compiled { snapshot: Snapshot::new(&rollout)?, object, key, seconds })
+        let rollout = Rollout::new(PROBLEM.read_episode(&record)?, ObjectSize::read(&object)?);
+        look(&rollout);
+        Ok(Compiled { snapshot: self.snapshot(&rollout)?, object, key, seconds })
+    }
+
+    fn snapshot(&self, rollout: &Rollout) -> Result<Snapshot> {
+        Snapshot::new(rollout, self.collectable.get().unwrap_or(&HashSet::new()))
     }
 
     /// Tries several sets of rules as one batch, which is quicker but leaves no objects to link.
@@ -83,31 +130,43 @@ impl Builder<'_> {
             module,
             files.iter().map(options_for_rules).collect(),
         )?;
-        rollouts.iter().map(Snapshot::new).collect()
+        rollouts.iter().map(|rollout| self.snapshot(rollout)).collect()
     }
 
-    pub fn link<'m>(
+    /// Links the program as a build would that has these modules' decisions in its pack.
+    pub fn link<'m>(&self, modules: impl Iterator<Item = Part<'m>>) -> Result<ObjectSize> {
+        let Some(bitcode) = &self.bitcode else {
+            return self.link_objects(modules.map(|it| (it.module, it.object)));
+        };
+        // The object of a link module only comes close to what the link makes of it.
+        let rules = modules.map(|it| (it.key.hash, it.snapshot.fewest_rules())).collect();
+        let pack = self.write_file(&pack::encode(&rules)?)?;
+        bitcode.link(Some(
+            &registry::options_for_only(PROBLEM, self.policy).with(common::TUNED, &pack),
+        ))
+    }
+
+    fn link_objects<'m>(
         &self,
         objects: impl Iterator<Item = (&'m Module, &'m TempPath)>,
-    ) -> Result<Linked> {
+    ) -> Result<ObjectSize> {
         let inputs: Vec<Input> =
             objects.map(|(module, object)| Input { module, object: object.into() }).collect();
-        let program = self.workers.folder().join("program");
-        let runner = self.workers.runner();
-        machine::retry(|| self.link.run(self.corpus, &inputs, &[], &program, runner))?;
-        let size = ObjectSize::read(&program)?;
-        Ok(Linked { size: size.total, functions: size.names().collect() })
+        whole_program::link(self.corpus, self.link, &inputs, None, self.workers)
     }
 
     /// The linked size of these modules without the plugin.
     pub fn baseline_size(&self, modules: &[&Module], set_up: &SetUp) -> Result<u64> {
+        if let Some(bitcode) = &self.bitcode {
+            return Ok(bitcode.link(None)?.total);
+        }
         let objects = set_up.compile(self.workers, modules, |module| {
             let object = self.temporary_file()?;
             self.workers.compile(module, None, &object).context(module.name.clone())?;
             Ok(object)
         })?;
         let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(self.link(modules.iter().copied().zip(&objects))?.size)
+        Ok(self.link_objects(modules.iter().copied().zip(&objects))?.total)
     }
 
     fn temporary_file(&self) -> Result<TempPath> {
@@ -115,9 +174,12 @@ impl Builder<'_> {
     }
 
     fn write_rules(&self, rules: &Rules) -> Result<TempPath> {
+        self.write_file(&rules.to_bytes())
+    }
+
+    fn write_file(&self, bytes: &[u8]) -> Result<TempPath> {
         let path = self.temporary_file()?;
-        std::fs::write(&path, rules.to_bytes())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }
 }

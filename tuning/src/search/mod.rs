@@ -16,6 +16,7 @@ mod snapshot;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -31,6 +32,7 @@ use rlopt_toolchain::link::Link;
 use rounds::{End, Search};
 use set_up::SetUp;
 
+use crate::evaluate;
 use crate::rules::Rules;
 use crate::tuned_modules::{self, TunedProgram};
 
@@ -80,11 +82,12 @@ impl Summary {
 
 /// Opens a corpus, and refuses one whose build could not replay the result.
 pub fn open_corpus(folder: &Path) -> Result<Corpus> {
-    let corpus = Corpus::open(folder)?;
+    let corpus = evaluate::open_corpus(folder)?;
+    let name = folder.display();
+    ensure!(!corpus.build.rustc, "{name}: only C and C++ builds can replay tuned decisions");
     ensure!(
-        corpus.build.lto.is_none() && !corpus.is_thinlto() && !corpus.build.rustc,
-        "{}: only C and C++ builds without LTO can replay tuned decisions",
-        folder.display()
+        !corpus.is_thinlto(),
+        "{name}: it lacks the modules from before the link; `rlopt corpus extract` keeps those"
     );
     Ok(corpus)
 }
@@ -93,14 +96,13 @@ pub fn open_corpus(folder: &Path) -> Result<Corpus> {
 pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     let Request { corpus, link, started, budget, .. } = *request;
     let deadline = started.checked_add(budget).context("--budget is too long")?;
-    let builder = Builder { corpus, workers, link };
     let model = request.model.map(std::path::absolute).transpose()?;
-    let policy = Advisor::greedy(model.as_deref());
-    builder.check(policy)?;
+    let builder = Builder::new(corpus, link, workers, Advisor::greedy(model.as_deref()))?;
     let mut library = Library::create(request.library)?;
 
-    let set_up = SetUp::new(corpus.modules.len(), started, budget);
-    let (program, baseline) = starting_program(&builder, policy, &library, &set_up)?;
+    let set_up =
+        SetUp::new(builder.modules.len() * if builder.has_lto() { 1 } else { 2 }, started, budget);
+    let (program, baseline) = starting_program(&builder, &library, &set_up)?;
     set_up.finish();
     let (level, start) = (corpus.level(), program.size());
     let mut summary = Summary { level, baseline, start, tuned: start, has_ended_early: false };
@@ -134,22 +136,23 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
 /// heuristic instead.
 fn starting_program<'a>(
     builder: &'a Builder,
-    policy: Advisor,
     library: &Library,
     set_up: &SetUp,
 ) -> Result<(Program<'a>, u64)> {
-    let Builder { corpus, workers, .. } = builder;
+    let Builder { modules, workers, .. } = builder;
     let progress = &set_up.progress;
-    let results = set_up
-        .compile(workers, &corpus.modules, |module| builder.compile_with_policy(module, policy))?;
+    let linkage = Mutex::default();
+    let results =
+        set_up.compile(workers, modules, |module| builder.compile_with_policy(module, &linkage))?;
     let mut compiled = Vec::new();
-    for (module, result) in corpus.modules.iter().zip(results) {
+    for (module, result) in modules.iter().zip(results) {
         match result {
             Ok(result) => compiled.push((module, result)),
             Err(error) => progress.skip(&module.name, &error),
         }
     }
-    let mut program = Program::new(builder, compiled)?;
+    let mut program =
+        Program::new(builder, compiled, &linkage.into_inner().expect("no thread has panicked"))?;
     let baseline = builder.baseline_size(&program.modules, set_up)?;
 
     let stored = tuned_modules::latest(library, Some(tuned_modules::program_id(&program.keys)))?;

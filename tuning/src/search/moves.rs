@@ -23,6 +23,9 @@ pub enum Kind {
     Callee,
     /// The sites of a callee in every module. Only that can remove a shared function.
     Everywhere,
+    /// The sites of a callee and of its twins, in every module. The linker folds twins, so only that
+    /// can remove them, and only that keeps their callers twins.
+    Twins,
     /// The sites of a callee, and the opposite for a function that the callee calls. That shifts the
     /// one real call along a chain of wrappers, where each of the two steps alone would lose.
     Shift,
@@ -159,7 +162,26 @@ pub fn enumerate(snapshots: &[Snapshot], window: &[usize], link_model: &LinkMode
     for ((callee, inlined), graphs) in users.into_iter().filter(|(_, graphs)| graphs.len() > 1) {
         add_moves_of_callee(&graphs, callee, inlined, &mut add);
     }
+    add_moves_of_twins(&graphs, &mut add);
     moves
+}
+
+fn add_moves_of_twins(graphs: &[CallGraph], add: &mut impl FnMut(Kind, Vec<Part>)) {
+    // The sites of each set of twins that are inlined, and those that are not, by their graph.
+    let mut by_twins = BTreeMap::<_, BTreeMap<usize, Vec<Site>>>::new();
+    for (index, graph) in graphs.iter().enumerate() {
+        for site in graph.sites_by_callee.values().flatten().filter(|it| it.callee_twins != 0) {
+            let by_graph = by_twins.entry((site.callee_twins, site.inlined)).or_default();
+            by_graph.entry(index).or_default().push(*site);
+        }
+    }
+    for by_graph in by_twins.into_values() {
+        let callees: BTreeSet<_> = by_graph.values().flatten().map(|site| site.callee).collect();
+        if callees.len() > 1 {
+            let parts = by_graph.into_iter().map(|(index, sites)| graphs[index].part(sites, true));
+            add(Kind::Twins, parts.collect());
+        }
+    }
 }
 
 /// The moves that reverse all of a callee's sites that are `inlined`.
@@ -198,13 +220,22 @@ fn new_move(
     let (mut id, mut context, mut reach) = (DefaultHasher::new(), DefaultHasher::new(), 0);
     for Part { module, sites, writes, .. } in &parts {
         sites.iter().for_each(|site| (kind, module, site.id, site.inlined).hash(&mut id));
-        let functions = &snapshots[*module].functions;
+        let Snapshot { functions, imported, .. } = &snapshots[*module];
+        // A call would bring back a function that the linker now drops, at a cost that no size in
+        // this module shows.
+        let revives = |it: &Site| {
+            it.inlined && link_model.is_dead(it.callee) && imported.contains(&it.callee)
+        };
+        if sites.iter().any(revives) {
+            return None;
+        }
         for &function in writes.iter().chain(sites.iter().map(|site| &site.callee)) {
             (functions.get(&function).map(|found| found.bytes), link_model.has_copy(function))
                 .hash(&mut context);
         }
-        let is_kept =
-            |id: &&SymbolId| functions.contains_key(id) && link_model.keeps(*module, **id);
+        let is_kept = |id: &&SymbolId| {
+            functions.contains_key(id) && !imported.contains(id) && link_model.keeps(*module, **id)
+        };
         reach += writes.iter().filter(is_kept).count();
     }
     let (site, count) =

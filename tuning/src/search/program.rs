@@ -5,10 +5,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use petgraph::unionfind::UnionFind;
+use rlopt_rollout::objective::Linkage;
 use rlopt_toolchain::corpus::Module;
+use rlopt_toolchain::size::ObjectSize;
 use tempfile::TempPath;
 
-use super::builder::{Builder, Compiled, Linked};
+use super::builder::{Builder, Compiled, Part};
 use super::link_model::{Change, LinkModel};
 use super::snapshot::Snapshot;
 use crate::module_key::ModuleKey;
@@ -23,23 +25,25 @@ pub struct Program<'a> {
     /// The CPU time that each module takes to compile.
     pub compile_seconds: Vec<f64>,
     objects: Vec<TempPath>,
-    linked: Linked,
+    linked: ObjectSize,
     /// The wall-clock time of one link.
     pub link_seconds: f64,
 }
 
 impl<'a> Program<'a> {
-    /// Links modules that have been compiled.
-    pub fn new(builder: &'a Builder<'a>, compiled: Vec<(&'a Module, Compiled)>) -> Result<Self> {
+    /// Links modules that have been compiled, and that `linkage` knows.
+    pub fn new(
+        builder: &'a Builder<'a>,
+        compiled: Vec<(&'a Module, Compiled)>,
+        linkage: &Linkage,
+    ) -> Result<Self> {
         ensure!(!compiled.is_empty(), "no module of {} compiled", builder.corpus.folder.display());
-        let started = Instant::now();
-        let linked = builder.link(compiled.iter().map(|(module, it)| (*module, &it.object)))?;
-        let link_seconds = started.elapsed().as_secs_f64();
         let (modules, snapshots, objects, keys, compile_seconds) = compiled
             .into_iter()
             .map(|(module, it)| (module, it.snapshot, it.object, it.key, it.seconds.max(1e-3)))
             .collect();
-        Ok(Self {
+        let (linked, link_seconds) = (ObjectSize::default(), 0.0);
+        let mut program = Self {
             builder,
             modules,
             snapshots,
@@ -48,16 +52,27 @@ impl<'a> Program<'a> {
             objects,
             linked,
             link_seconds,
-        })
+        };
+        let started = Instant::now();
+        program.linked = program.link_with(&BTreeMap::new())?;
+        program.link_seconds = started.elapsed().as_secs_f64();
+
+        // Under LTO, the plugin itself leaves out what the linker would collect.
+        if !builder.has_lto() {
+            let collectable =
+                builder.collectable.get_or_init(|| linkage.collectable(&program.linked));
+            program.snapshots.iter_mut().for_each(|it| it.collect_garbage(collectable));
+        }
+        Ok(program)
     }
 
     /// Its linked size.
     pub fn size(&self) -> u64 {
-        self.linked.size
+        self.linked.total
     }
 
     pub fn link_model(&self) -> LinkModel {
-        LinkModel::new(&self.snapshots, &self.linked.functions)
+        LinkModel::new(&self.snapshots, &self.linked)
     }
 
     /// The modules that can have rules of their own. Two with the same key cannot.
@@ -115,7 +130,7 @@ impl<'a> Program<'a> {
             return Ok(());
         }
         let linked = self.link_with(&kept)?;
-        if linked.size < self.size() {
+        if linked.total < self.size() {
             self.linked = linked;
             self.replace(kept);
         }
@@ -132,12 +147,15 @@ impl<'a> Program<'a> {
         Ok(jobs.iter().map(|&(&module, _)| module).zip(results).collect())
     }
 
-    /// Links the program with some of its objects replaced.
-    fn link_with(&self, replaced: &BTreeMap<usize, Compiled>) -> Result<Linked> {
-        let objects = self.objects.iter().enumerate();
-        let objects =
-            objects.map(|(module, old)| replaced.get(&module).map_or(old, |it| &it.object));
-        self.builder.link(self.modules.iter().copied().zip(objects))
+    /// Links the program with some of its modules replaced.
+    fn link_with(&self, replaced: &BTreeMap<usize, Compiled>) -> Result<ObjectSize> {
+        self.builder.link(self.modules.iter().enumerate().map(|(index, &module)| {
+            let (snapshot, object) = match replaced.get(&index) {
+                Some(new) => (&new.snapshot, &new.object),
+                None => (&self.snapshots[index], &self.objects[index]),
+            };
+            Part { module, key: &self.keys[index], snapshot, object }
+        }))
     }
 
     fn replace(&mut self, replaced: BTreeMap<usize, Compiled>) {

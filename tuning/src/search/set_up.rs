@@ -1,4 +1,5 @@
-//! The set-up of a search, which compiles every module twice and counts against the budget.
+//! The set-up of a search, which compiles every module with the policy and without, and
+//! counts against the budget.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -20,8 +21,7 @@ pub struct SetUp {
 }
 
 impl SetUp {
-    pub fn new(modules: usize, started: Instant, budget: Duration) -> Self {
-        let needed = 2 * modules;
+    pub fn new(needed: usize, started: Instant, budget: Duration) -> Self {
         let progress = Progress::new("Compiling", needed);
         Self { progress, started, budget, needed, done: AtomicUsize::new(0) }
     }

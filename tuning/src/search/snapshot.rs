@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use rlopt_rollout::episode::{Rollout, column};
 use rlopt_toolchain::plugin::protocol::inlining::{
-    CALLEE_INSTRUCTIONS_FEATURE, CALLEE_IS_LINKONCE_FEATURE, DEFAULT_FEATURE,
+    CALLEE_INSTRUCTIONS_FEATURE, CALLEE_IS_IMPORTED_FEATURE, CALLEE_IS_LINKONCE_FEATURE,
+    DEFAULT_FEATURE,
 };
 use rlopt_toolchain::size::Function;
 use rlopt_toolchain::symbol::SymbolId;
@@ -18,6 +19,8 @@ pub struct Site {
     pub id: u64,
     pub caller: SymbolId,
     pub callee: SymbolId,
+    /// The id that the callee shares with its twins, or zero.
+    pub callee_twins: u64,
     pub inlined: bool,
     /// Whether LLVM's heuristic would inline it.
     pub heuristic_inlines: bool,
@@ -31,22 +34,32 @@ pub struct Site {
 pub struct Snapshot {
     pub sites: Vec<Site>,
     pub functions: BTreeMap<SymbolId, Function>,
+    /// The callees that another module defines. Under ThinLTO, `functions` has one that only this
+    /// module uses for as long as it calls it.
+    pub imported: HashSet<SymbolId>,
     /// The bytes that belong to no function.
     pub other_bytes: i64,
 }
 
 impl Snapshot {
-    pub fn new(Rollout { episode, size }: &Rollout) -> Result<Self> {
+    /// It leaves out each of the `collectable` functions that the module no longer calls.
+    pub fn new(
+        Rollout { episode, size }: &Rollout,
+        collectable: &HashSet<SymbolId>,
+    ) -> Result<Self> {
+        let is_imported = column(&episode.features, CALLEE_IS_IMPORTED_FEATURE)?;
         let heuristic = column(&episode.features, DEFAULT_FEATURE)?;
         let is_linkonce = column(&episode.features, CALLEE_IS_LINKONCE_FEATURE)?;
         let instructions = column(&episode.features, CALLEE_INSTRUCTIONS_FEATURE)?;
-        let mut sites = Vec::new();
+        let (mut sites, mut imported) = (Vec::new(), HashSet::new());
         for (step, id) in site_ids(&episode.decisions).into_iter().enumerate() {
             let (decision, row) = (episode.decisions[step], episode.row(step));
+            imported.extend((row[is_imported] != 0.0).then_some(decision.callee));
             sites.push(Site {
                 id,
                 caller: decision.function,
                 callee: decision.callee,
+                callee_twins: decision.twins[1],
                 inlined: decision.applied != 0.0,
                 heuristic_inlines: row[heuristic] != 0.0,
                 is_shared: row[is_linkonce] != 0.0,
@@ -57,7 +70,14 @@ impl Snapshot {
         let names: HashSet<_> = sites.iter().flat_map(|site| [site.caller, site.callee]).collect();
         let functions = size.functions_named(&names);
         let function_bytes: u64 = functions.values().map(|function| function.bytes).sum();
-        Ok(Self { sites, functions, other_bytes: size.linked() as i64 - function_bytes as i64 })
+        let other_bytes = size.linked() as i64 - function_bytes as i64;
+        let mut snapshot = Self { sites, functions, imported, other_bytes };
+        snapshot.collect_garbage(collectable);
+        Ok(snapshot)
+    }
+
+    pub fn collect_garbage(&mut self, collectable: &HashSet<SymbolId>) {
+        self.functions.retain(|name, it| !(it.is_uncalled && collectable.contains(name)));
     }
 
     pub fn sites_by_callee(&self) -> BTreeMap<SymbolId, Vec<Site>> {
