@@ -23,15 +23,20 @@ class Result:
     run_time: float | None
 
 
-def measure(release: Release, model: str, runs: int, rebuild: bool) -> Result:
-    plain = release.plain(rebuild)
+def measure(release: Release, model: str, runs: int, builds: int = 0) -> Result:
+    """With no `builds`, the plain build and its CPU time may be those of an earlier measurement."""
+    plain_seconds, policy_seconds = [], []
     with tempfile.TemporaryDirectory() as work:
-        policy = release.with_policy(Path(work, "program"), Path(model) if model else None)
+        for _ in range(max(builds, 1)):
+            plain = release.plain(rebuild=builds > 0)
+            policy = release.with_policy(Path(work, "program"), Path(model) if model else None)
+            plain_seconds.append(plain.build_seconds)
+            policy_seconds.append(policy.build_seconds)
         return Result(
             release,
             plain_bytes=plain.size(),
             size=release.size_ratio(plain, policy),
-            build_time=policy.build_seconds / plain.build_seconds,
+            build_time=min(policy_seconds) / min(plain_seconds),
             run_time=run_time_ratio(plain, policy, runs),
         )
 
@@ -41,7 +46,8 @@ class Sizes:
     """Builds the `programs`, or else those of a `part`, in each mode with and without a policy.
 
     The policies are the shipped ones, unless `model` or `rust_model` names a file. Each workload
-    is timed `runs` times. Plain builds are kept with their CPU time, until `rebuild` is set.
+    is timed `runs` times. Plain builds are kept with their CPU time, which on a busy machine is a
+    rough guide. With `builds`, both are made that many times in turn, and the least time counts.
     """
 
     part: str
@@ -50,7 +56,7 @@ class Sizes:
     modes: Sequence[str] = MODE_KEYS
     model: str = ""
     rust_model: str = ""
-    rebuild: bool = False
+    builds: int = 0
 
     def run(self) -> None:
         programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
@@ -64,14 +70,15 @@ class Sizes:
         rows = []
         for program in programs:
             model = self.rust_model if program.is_rust else self.model
-            row = [measure(Release(program, it), model, self.runs, self.rebuild) for it in modes]
+            row = [measure(Release(program, it), model, self.runs, self.builds) for it in modes]
             cells = [(f"{it.plain_bytes:,}", tables.change(it.size)) for it in row]
             tables.row(program.title, program.language, *(cell for pair in cells for cell in pair))
             rows.append(row)
 
         tables.caption("The change in the image, as a geometric mean and at its worst:")
         print_summary(modes, rows)
-        tables.caption("The change in the CPU time of compiling and linking, from one build each:")
+        basis = f"as the best of {self.builds} builds" if self.builds else "from one build each"
+        tables.caption(f"The change in the CPU time of compiling and linking, {basis}:")
         print_times(modes, rows, lambda result: result.build_time)
         if self.runs < 1:
             return
@@ -119,7 +126,6 @@ class Levels:
     modes: list[str]
     runs: int
     model: str = ""
-    rebuild: bool = False
 
     def run(self) -> None:
         releases = [
@@ -131,7 +137,7 @@ class Levels:
         figures = ["image, bytes", "change", f"CPU time, best of {self.runs} runs"]
         tables.header(["program", "level"], figures)
         for release in releases:
-            result = measure(release, self.model, self.runs, self.rebuild)
+            result = measure(release, self.model, self.runs)
             tables.row(
                 str(release),
                 f"`-{release.level}`",
