@@ -17,6 +17,7 @@ use rlopt_toolchain::link::Link;
 use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::{common, inlining};
+use rlopt_toolchain::runner::Runner;
 
 // The compiler, and how it is run on this machine.
 #[derive(clap::Args)]
@@ -66,7 +67,7 @@ impl WorkerArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct LinkArgs {
-    /// Link with this command of the project, in which the corpus's objects are replaced
+    /// Link with this command [default: the build's own link, or else an assumed one]
     #[arg(long, value_name = "COMMAND")]
     pub link: Option<String>,
     /// Where that command runs [default: the build's folder]
@@ -75,10 +76,17 @@ pub(crate) struct LinkArgs {
 }
 
 impl LinkArgs {
-    pub fn link(&self, corpus: &Corpus) -> Result<Link> {
-        let Some(line) = &self.link else { return Link::of(corpus) };
+    /// Calls `work` with the link that the arguments ask for, and with the corpus prepared for it.
+    pub fn with<T>(
+        &self,
+        corpus: &Corpus,
+        runner: &Runner,
+        jobs: usize,
+        mut work: impl FnMut(&Corpus, &Link) -> Result<T>,
+    ) -> Result<T> {
+        let Some(line) = &self.link else { return Link::with_fallback(corpus, runner, jobs, work) };
         let directory = self.link_dir.as_deref().or(corpus.build.directory.as_deref());
-        Link::project(line, std::path::absolute(directory.unwrap_or(".".as_ref()))?)
+        work(corpus, &Link::project(line, std::path::absolute(directory.unwrap_or(".".as_ref()))?)?)
     }
 }
 

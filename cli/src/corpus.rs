@@ -28,6 +28,9 @@ pub struct ExtractArgs {
     /// The optimization level: Oz for inlining, or the build's own for register allocation
     #[arg(long, default_value = "Oz", value_parser = ["O1", "O2", "O3", "Os", "Oz"])]
     level: String,
+    /// The program whose link is measured [default: the one with the most modules]
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
     #[command(flatten)]
     compiler: CompilerArgs,
 }
@@ -39,7 +42,7 @@ pub fn run(Command::Extract(args): Command, out: &mut impl Write) -> Result<()> 
     let runner = Runner::new(toolchain, config.limits, &std::env::temp_dir())?;
     let level = format!("-{}", args.level);
     let Extraction { modules, changed_level, skipped, notes } =
-        extract(&database, &args.output, &level, &runner, config.jobs)?;
+        extract(&database, &args.output, &level, args.target.as_deref(), &runner, config.jobs)?;
 
     for (module, error) in skipped {
         note_skipped(&module, &error);

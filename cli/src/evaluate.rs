@@ -46,23 +46,25 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
         files::ensure_replaceable(path, evaluate::is_page, "is not a report of rlopt")?;
     }
     let corpus = evaluate::open_corpus(&args.corpus)?;
-    let link = args.link.link(&corpus)?;
     let history = args.run.as_deref().map(history::read).transpose()?.unwrap_or_default();
-    let workers = Workers::start(&args.workers.config()?, &std::env::temp_dir())?;
-    let evaluation =
-        Evaluation::new(&corpus, args.model.as_deref(), args.problem.as_deref(), &workers)?;
-    let report = evaluation.measure(&link, args.plugin.options()?)?;
+    let config = args.workers.config()?;
+    let workers = Workers::start(&config, &std::env::temp_dir())?;
+    args.link.with(&corpus, workers.runner(), config.jobs, |corpus, link| {
+        let evaluation =
+            Evaluation::new(corpus, args.model.as_deref(), args.problem.as_deref(), &workers)?;
+        let report = evaluation.measure(link, args.plugin.options()?)?;
 
-    // The page comes first, because standard output may be closed or stalled. A page that cannot be
-    // written does not cost the user the printed report either.
-    let write_page = |path: &PathBuf| {
-        let folder = args.corpus.canonicalize()?;
-        let title = folder.file_name().unwrap_or_default().to_string_lossy();
-        let page = evaluation.page(&title, &report, &history)?;
-        machine::retry(|| files::write(path, page.as_bytes()))
-    };
-    let written = args.html.as_ref().map_or(Ok(()), write_page);
-    written.and(print(&report, args.json, out))
+        // The page comes first, because standard output may be closed or stalled. A page that cannot
+        // be written does not cost the user the printed report either.
+        let write_page = |path: &PathBuf| {
+            let folder = args.corpus.canonicalize()?;
+            let title = folder.file_name().unwrap_or_default().to_string_lossy();
+            let page = evaluation.page(&title, &report, &history)?;
+            machine::retry(|| files::write(path, page.as_bytes()))
+        };
+        let written = args.html.as_ref().map_or(Ok(()), write_page);
+        written.and(print(&report, args.json, out))
+    })
 }
 
 fn print(report: &Report, json: bool, out: &mut impl Write) -> Result<()> {

@@ -41,23 +41,28 @@ pub struct Args {
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let started = Instant::now();
     let corpus = search::open_corpus(&args.corpus)?;
-    let request = Request {
-        corpus: &corpus,
-        link: &args.link.link(&corpus)?,
-        link_command: args.link.link.as_deref(),
-        library: &args.library,
-        model: args.model.as_deref(),
-        keep_trials: args.keep_trials,
-        started,
-        budget: args.budget,
-    };
-    let workers = Workers::start(&args.workers.config()?, &std::env::temp_dir())?;
-    let summary = search::tune(&request, &workers)?;
+    let config = args.workers.config()?;
+    let workers = Workers::start(&config, &std::env::temp_dir())?;
+    let (summary, link) =
+        args.link.with(&corpus, workers.runner(), config.jobs, |corpus, link| {
+            let stored = corpus.build.link.as_ref().filter(|_| !link.is_assumed());
+            let request = Request {
+                corpus,
+                link,
+                link_command: args.link.link.as_deref().or(stored.map(|link| &*link.command)),
+                library: &args.library,
+                model: args.model.as_deref(),
+                keep_trials: args.keep_trials,
+                started,
+                budget: args.budget,
+            };
+            Ok((search::tune(&request, &workers)?, link.describe(corpus)))
+        })?;
 
     if summary.has_ended_early {
         note("The search has ended early: no move that is left makes the program smaller.");
     }
-    writeln!(out, "{:>10} {:>9}  {}", summary.baseline, "", summary.level)?;
+    writeln!(out, "{:>10} {:>9}  {}, in {link}", summary.baseline, "", summary.level)?;
     for (size, name) in [(summary.start, "at the start"), (summary.tuned, "tuned")] {
         writeln!(out, "{size:>10} {:>+8.2}%  {name}", summary.percent(size))?;
     }

@@ -17,7 +17,7 @@ use crate::args::PolicyArgs;
 pub struct Args {
     #[command(flatten)]
     policy: PolicyArgs,
-    /// Use no policy, but note each compilation in this folder for `rlopt corpus extract`
+    /// Use no policy, but note each compilation and link in this folder for `rlopt corpus extract`
     #[arg(long, value_name = "DIR", env = "RLOPT_CAPTURE")]
     capture: Option<OsString>,
     /// The compiler and its arguments; ccache may come first

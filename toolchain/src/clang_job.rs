@@ -110,6 +110,10 @@ pub(crate) fn for_driver(args: &[OsString], level: &str, object: &Path) -> Vec<O
     };
     let mut driver = UNWANTED.remove(args);
     let lto = if has_cfi(args) { "-flto" } else { "-fno-lto" };
+    // For LTO, the front end gives virtual tables the types that the link optimizes by.
+    if command_line::lto(&command_line::text(args)).is_some() {
+        driver.push("-Xclang=-flto-unit".into());
+    }
     let fixed = ["-fdriver-only", "-fno-color-diagnostics", "-fintegrated-as", "-c", "-w"];
     driver.extend(fixed.into_iter().chain([level, lto, "-o"]).map(OsString::from));
     // Nothing is written there, but a program that is instrumented holds the object's name.
@@ -228,7 +232,7 @@ mod tests {
         let command = words("-O2 -MD -MF a.d -MJ a.json -flto=thin -Xlinker -Map -o a.o -c a.cc");
         assert_eq!(
             line(for_driver(&command, "-Oz", Path::new("a.o"))),
-            "-O2 -Xlinker -Map -c a.cc -fdriver-only -fno-color-diagnostics -fintegrated-as -c -w -Oz -fno-lto -o a.o"
+            "-O2 -Xlinker -Map -c a.cc -Xclang=-flto-unit -fdriver-only -fno-color-diagnostics -fintegrated-as -c -w -Oz -fno-lto -o a.o"
         );
     }
 

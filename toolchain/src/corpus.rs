@@ -80,7 +80,7 @@ pub struct Build {
 /// A build's own link.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LinkCommand {
-    /// Where it runs.
+    /// Where it runs. A relative path starts at the corpus.
     pub directory: PathBuf,
     /// Its command line, quoted as for a shell.
     pub command: String,
@@ -127,6 +127,11 @@ impl Corpus {
     /// Whether its modules are those of ThinLTO's link.
     pub fn is_thinlto(&self) -> bool {
         self.modules[0].has_thinlto
+    }
+
+    /// The kind of link-time optimization that its build has.
+    pub fn lto(&self) -> Option<Lto> {
+        self.build.lto.or(self.is_thinlto().then_some(Lto::Thin))
     }
 
     /// The same modules as they are before the link, if this is a ThinLTO corpus that has them.

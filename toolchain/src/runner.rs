@@ -96,10 +96,9 @@ impl Runner {
     }
 
     /// Runs a link of this many modules. It gets the time of compiling them all, because under LTO
-    /// it does.
-    pub(crate) fn link(&self, command: Command, modules: usize) -> Result<()> {
+    /// it does. Returns the CPU time that it took.
+    pub(crate) fn link(&self, command: Command, modules: usize) -> Result<Duration> {
         let time = self.limits.time.saturating_mul(modules.clamp(1, 1000) as u32);
-        process::run(command, Limits { memory: u64::MAX, ..Limits::of_time(time) })?;
-        Ok(())
+        Ok(process::timed(command, Limits { memory: u64::MAX, ..Limits::of_time(time) })?.1)
     }
 }

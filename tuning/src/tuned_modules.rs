@@ -20,7 +20,7 @@ pub(crate) struct TunedProgram<'a> {
     pub clang_version: &'a str,
     /// Its [`program_id`].
     pub id: u64,
-    /// The project's link command, unless the link is the generic one.
+    /// The build's link command, unless the link is the assumed one.
     pub link_command: Option<&'a str>,
     /// Its linked size, which is the cost of each of its modules' entries.
     pub size: u64,
@@ -30,7 +30,8 @@ impl TunedProgram<'_> {
     /// The entry for one module.
     pub fn trial(&self, name: &str, key: &ModuleKey, rules: &Rules) -> Trial {
         let target = Target::new(&format!("clang-{} -triple={}", self.clang_version, key.triple));
-        let link = self.link_command.map(|line| hex(fingerprint(line.as_bytes())));
+        // Entries whose `link` is null are of a link that keeps dead code, and so are not comparable.
+        let link = self.link_command.map_or("assumed".into(), |it| hex(fingerprint(it.as_bytes())));
         // Entries without `size` have only the read-only bytes for their cost, and would always win.
         let within = json!({"program": hex(self.id), "link": link, "size": "image"});
         let workload = Workload::new(TASK, json!([hex(key.hash)]), within);

@@ -1,4 +1,4 @@
-//! A build's compilations, from `compile_commands.json` or from a capture.
+//! A build's commands, from `compile_commands.json` or from a capture.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use rlopt_support::files;
 use super::capture;
 use super::command::{Command, Role};
 use super::entry::{Crate, Entry};
+use super::links::Step;
 use super::precompiled::PrecompiledHeaders;
 use crate::command_line::{self, Lto};
 
@@ -30,7 +31,10 @@ pub(super) enum Origin {
 pub struct Database {
     /// The build's folder.
     pub(super) folder: PathBuf,
+    /// The sources of commands come first, and those of rustc after them.
     pub(super) sources: Vec<Source>,
+    /// The links and the archives that it lists.
+    pub(super) steps: Vec<Step>,
     pub(super) precompiled: PrecompiledHeaders,
 }
 
@@ -51,8 +55,9 @@ impl Database {
         );
         // A capture may lie anywhere, so the build's folder is taken from its first command.
         let build_folder = folder.join(entries[0].directory.path());
-        let database =
+        let mut database =
             Self::from_entries(entries, &folder).with_context(|| path.display().to_string())?;
+        database.steps = capture::read_links(&folder)?;
         Ok(Self { folder: build_folder, ..database })
     }
 
@@ -81,7 +86,9 @@ impl Database {
     fn from_entries(entries: Vec<Entry>, folder: &Path) -> Result<Self> {
         let (mut commands, mut codegen_units) = (Vec::new(), Vec::new());
         let (mut precompiled, mut objects) = (PrecompiledHeaders::default(), HashMap::new());
+        let mut steps = Vec::new();
         for (index, entry) in entries.into_iter().enumerate() {
+            steps.extend(steps_of(&entry, folder));
             let file = entry.file.path();
             if let Some(Crate { triple, bitcode }) = &entry.rustc {
                 let crate_name = file.file_name().unwrap_or_default();
@@ -114,7 +121,18 @@ impl Database {
         sources.append(&mut codegen_units);
         ensure!(!sources.is_empty(), "it compiles no C or C++ file");
         make_names_unique(&mut sources);
-        Ok(Self { folder: folder.into(), sources, precompiled })
+        Ok(Self { folder: folder.into(), sources, steps, precompiled })
+    }
+}
+
+fn steps_of(entry: &Entry, folder: &Path) -> Vec<Step> {
+    let directory = folder.join(entry.directory.path());
+    match (&entry.arguments, &entry.command) {
+        (Some(words), _) => {
+            Step::in_words(&Vec::from_iter(words.iter().map(|word| word.0.clone())), &directory)
+        }
+        (None, Some(line)) => Step::in_line(line, &directory).unwrap_or_default(),
+        (None, None) => Vec::new(),
     }
 }
 

@@ -9,6 +9,7 @@ mod database;
 mod destination;
 mod entry;
 mod front_end;
+mod links;
 mod notes;
 mod precompiled;
 mod probe;
@@ -25,6 +26,7 @@ pub use database::Database;
 use database::{Origin, Source};
 use destination::Destination;
 use front_end::FrontEnd;
+use links::Choice;
 use rayon::prelude::*;
 use rlopt_support::progress::Progress;
 use rlopt_support::{files, machine};
@@ -43,31 +45,40 @@ pub struct Extraction {
     pub changed_level: usize,
     /// The modules that did not compile, and why.
     pub skipped: Vec<(String, anyhow::Error)>,
-    /// Lines that tell the user how the modules differ from the build's.
+    /// Lines that tell the user how the modules differ from the build's, and which link they have.
     pub notes: Vec<String>,
 }
 
 /// Writes a corpus at a level such as `-Oz` into `folder`, with `jobs` compilers at once. The folder
 /// appears whole or not at all, and a corpus that is already there is replaced.
+///
+/// The corpus gets the link of the program that `target` names, or else of the program that has the
+/// most modules.
 pub fn extract(
     database: &Database,
     folder: &Path,
     level: &str,
+    target: Option<&str>,
     runner: &Runner,
     jobs: usize,
 ) -> Result<Extraction> {
+    let Choice { program, notes } = links::choose(database, target, runner)?;
     let destination = Destination::new(folder)?;
     let new = destination.staging();
 
     let threads = jobs.min(database.modules());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-    let extraction = pool.install(|| {
-        if database.lto() != Some(Lto::Thin) {
-            return extract_modules(database, &new, level, runner);
+    let extraction = pool.install(|| -> Result<_> {
+        let is_thinlto = database.lto() == Some(Lto::Thin);
+        let prelink = if is_thinlto { new.join(PRELINK) } else { new.clone() };
+        let mut extraction = extract_modules(database, &prelink, level, runner)?;
+        if is_thinlto {
+            thinlto::extract(&Corpus::open(&prelink)?, &new, runner).context("ThinLTO")?;
         }
-        let prelink = new.join(PRELINK);
-        let extraction = extract_modules(database, &prelink, level, runner)?;
-        thinlto::extract(&Corpus::open(&prelink)?, &new, runner).context("ThinLTO")?;
+        extraction.notes.extend(notes);
+        if let Some(program) = program {
+            extraction.notes.extend(links::store(&program, database, &prelink)?);
+        }
         Ok(extraction)
     })?;
 

@@ -3,27 +3,21 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use rayon::prelude::*;
+use anyhow::Result;
 use rlopt_support::files;
 
-use crate::command_line::Lto;
-use crate::compilation::Compilation;
 use crate::corpus::{Corpus, Description, Module};
-use crate::link::{Input, Link};
+use crate::link::{Input, Link, stock};
 use crate::runner::Runner;
 
 /// Links `prelink` as stock clang would, and writes a corpus into `folder` that has each module as
 /// it is after importing, with its index.
+///
+/// The link is the assumed one. lld writes these files beside its inputs, and the build's own link
+/// may have inputs in the build's folder.
 pub(super) fn extract(prelink: &Corpus, folder: &Path, runner: &Runner) -> Result<()> {
     let work = tempfile::TempDir::new_in(runner.folder())?;
-    let mut inputs = Vec::new();
-    for (index, module) in prelink.modules.iter().enumerate() {
-        inputs.push(Input { module, object: work.path().join(format!("{index}.o")) });
-    }
-    inputs.par_iter().with_max_len(1).try_for_each(|input| {
-        compile_to_bitcode(input, runner).with_context(|| input.module.name.clone())
-    })?;
+    let inputs = stock::compile(prelink, work.path(), runner)?;
     let keep_files = ["--save-temps=import", "--thinlto-emit-index-files"].map(Into::into);
     Link::Assumed.run(prelink, &inputs, &keep_files, &work.path().join("program"), runner)?;
 
@@ -43,10 +37,4 @@ pub(super) fn extract(prelink: &Corpus, folder: &Path, runner: &Runner) -> Resul
         modules.push(module.name);
     }
     Description { modules, has_thinlto: true, ..Description::default() }.write(folder)
-}
-
-fn compile_to_bitcode(input: &Input, runner: &Runner) -> Result<()> {
-    let compilation = Compilation::new(input.module, None, &input.object, runner.limits())?;
-    runner.compile(&compilation.for_lto(Lto::Thin), runner.folder())?;
-    Ok(())
 }

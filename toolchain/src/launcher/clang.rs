@@ -99,7 +99,7 @@ fn run_through_channel(
     child::exit_as(status)
 }
 
-/// Notes what the command compiles in `folder`, and then runs the command as it is.
+/// Notes what the command compiles and links in `folder`, and then runs the command as it is.
 pub fn capture(invocation: Invocation, folder: &Path) -> Result<()> {
     capture::note_command(folder, &invocation.words)?;
     invocation.exec()

@@ -1,22 +1,30 @@
-//! Links a corpus's objects: by a generic command, or by the project's own.
+//! Links a corpus's objects: with the build's own command, or else as a release is assumed to be.
 
+pub(crate) mod archive;
+pub(crate) mod arguments;
+mod assumed;
+mod bitcode;
 mod outputs;
+mod own;
 mod response_file;
+pub(crate) mod stock;
 mod substitution;
+mod symbols;
 
 use std::ffi::OsString;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use substitution::Substitution;
+use anyhow::{Context, Result};
+pub use own::OwnLink;
+use rlopt_support::machine;
+use rlopt_support::progress::note;
 
-use crate::command_line::{self, Launch, Lto};
+use crate::command_line::Lto;
 use crate::corpus::{Corpus, Module};
 use crate::runner::Runner;
-
-/// A linker's name has one of these parts, as `ld.lld-22` and `arm-none-eabi-ld` have.
-const LINKERS: [&str; 3] = ["ld", "lld", "mold"];
 
 /// One object of a link.
 pub struct Input<'a> {
@@ -28,55 +36,74 @@ pub struct Input<'a> {
 
 /// How to link.
 pub enum Link {
-    /// Every object goes into one program, which has one copy of each inline function.
+    /// lld links every object into one program, collects its garbage and folds its code.
     Assumed,
-    /// A command of the project runs, in which each of the corpus's objects is replaced.
-    Project(ProjectLink),
+    /// A command of the build runs, in which each of the corpus's objects is replaced.
+    Own(OwnLink),
 }
 
-/// A project's link command, without the files that it would write.
-pub struct ProjectLink {
-    launch: Launch,
-    /// Whether it runs a linker itself, and not a compiler that runs one.
-    is_linker: bool,
-    /// The name of the file that it makes.
-    name: String,
+/// The context of every error of [`Link::run`].
+#[derive(Debug)]
+struct LinkFailed;
+
+impl fmt::Display for LinkFailed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("the link failed")
+    }
 }
 
 impl Link {
-    /// The link that a corpus's size is measured with, unless the user names another.
+    /// The link that a corpus's size is measured with, unless the user names another. If the
+    /// build's own link cannot run any more, the user is told why, and the link is the assumed one.
     pub fn of(corpus: &Corpus) -> Result<Self> {
-        match &corpus.build.link {
-            Some(link) => Self::project(&link.command, link.directory.clone()),
-            None => Ok(Self::Assumed),
+        let Some(stored) = &corpus.build.link else { return Ok(Self::Assumed) };
+        Ok(match OwnLink::stored(stored, corpus) {
+            Ok(link) => Self::Own(link),
+            Err(cause) => Self::assumed_because(&cause),
+        })
+    }
+
+    /// Calls `work` with the link [of](Self::of) a corpus, and with the corpus prepared for it.
+    ///
+    /// Some faults of a build's link show only when it runs. If it fails in `work`, and also fails
+    /// on the objects of stock clang, which `jobs` compilers make, then no policy is to blame. The
+    /// user is told, and `work` is called again with the assumed link.
+    pub fn with_fallback<T>(
+        corpus: &Corpus,
+        runner: &Runner,
+        jobs: usize,
+        mut work: impl FnMut(&Corpus, &Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut work_with = |link: &Self| {
+            let mut corpus = corpus.clone();
+            link.prepare(&mut corpus);
+            work(&corpus, link)
+        };
+        let link = Self::of(corpus)?;
+        let error = match work_with(&link) {
+            Err(error) if !link.is_assumed() && error.is::<LinkFailed>() => error,
+            result => return result,
+        };
+        if machine::is_at_fault(&error) {
+            return Err(error);
+        }
+        match stock::link(&link, corpus, runner, jobs) {
+            Err(cause) if cause.is::<LinkFailed>() && !machine::is_at_fault(&cause) => {
+                work_with(&Self::assumed_because(&cause))
+            }
+            _ => Err(error),
         }
     }
 
-    /// Reads a project's command line. No shell runs it, but `: && COMMAND && :` and
+    fn assumed_because(cause: &anyhow::Error) -> Self {
+        note(fallback_note(format!("the build's own cannot run: {cause:#}")));
+        Self::Assumed
+    }
+
+    /// Reads a build's command line. No shell runs it, but `: && COMMAND && :` and
     /// `cd FOLDER && COMMAND`, which are how CMake writes it, are understood.
     pub fn project(line: &str, directory: PathBuf) -> Result<Self> {
-        let words = command_line::words(line).context("the link command has an unclosed quote")?;
-        let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
-        let commands: Vec<_> =
-            words.split(|word| word == "&&").filter(|part| part != &[":"]).collect();
-        let (directory, command) = match commands[..] {
-            [command] => (directory, command),
-            [[cd, folder], command] if cd == "cd" => (directory.join(folder), command),
-            _ => bail!("the link must be one command"),
-        };
-        ensure!(!command.is_empty(), "the link command is empty");
-        let mut launch = Launch::read(command.into(), &directory)?;
-        let directory = &launch.directory;
-        ensure!(directory.is_dir(), "the link's folder {} does not exist", directory.display());
-        let is_linker = launch.program_name().split(['-', '.']).any(|part| LINKERS.contains(&part));
-        let output = command_line::output_path(&launch.args).and_then(Path::file_name);
-        let name = output.map_or("a.out".into(), |name| name.display().to_string());
-        launch.args = if is_linker {
-            outputs::remove_from_linker(&launch.args)
-        } else {
-            outputs::remove_from_driver(&launch.args)
-        };
-        Ok(Self::Project(ProjectLink { launch, is_linker, name }))
+        OwnLink::parse(line, directory).map(Self::Own)
     }
 
     /// Whether rlopt has made this link up, because the build's own is not known or cannot run.
@@ -86,29 +113,24 @@ impl Link {
 
     /// Whether it keeps only one of several functions that have the same code.
     pub fn folds_code(&self) -> bool {
-        let Self::Project(ProjectLink { launch, is_linker, .. }) = self else { return true };
-        let args = if *is_linker {
-            launch.args.iter().map(OsString::as_os_str).collect()
-        } else {
-            Vec::from_iter(command_line::options(&launch.args).flat_map(outputs::passed_on))
-        };
-        let last_choice = args.iter().rev().find_map(|arg| command_line::after(arg, "--icf="));
-        last_choice.is_some_and(|choice| choice == "all" || choice == "safe")
+        match self {
+            Self::Assumed => true,
+            Self::Own(link) => link.folds_code(),
+        }
     }
 
-    /// A phrase for reports, such as "the build's own link of lua, full LTO".
+    /// A phrase for reports, such as "the build's own link of `app`, with ThinLTO".
     pub fn describe(&self, corpus: &Corpus) -> String {
-        let mode = match corpus.build.lto {
-            Some(Lto::Full) => "full LTO",
-            Some(Lto::Thin) => "ThinLTO",
-            None if corpus.is_thinlto() => "ThinLTO",
+        let mode = match corpus.lto() {
             None => "separate compilation",
+            Some(Lto::Thin) => "ThinLTO",
+            Some(Lto::Full) => "full LTO",
         };
         match self {
             Self::Assumed => {
-                format!("an assumed link with garbage collection and code folding, {mode}")
+                format!("an assumed link that collects garbage and folds code, with {mode}")
             }
-            Self::Project(link) => format!("the build's own link of {}, {mode}", link.name),
+            Self::Own(link) => format!("the build's own link of `{}`, with {mode}", link.name()),
         }
     }
 
@@ -122,7 +144,11 @@ impl Link {
         }
     }
 
-    /// Links `inputs` into `program`. `lld_args` are passed on to lld.
+    /// Links `inputs` into `program`. They may be objects or bitcode, whatever the build's are. A
+    /// build's own link keeps the build's object for each module that is not among them.
+    ///
+    /// If there is any bitcode, or any of `lld_args`, the linker is the toolchain's lld. Otherwise
+    /// a build's own link keeps its linker, whose image may differ from lld's.
     pub fn run(
         &self,
         corpus: &Corpus,
@@ -131,48 +157,45 @@ impl Link {
         program: &Path,
         runner: &Runner,
     ) -> Result<()> {
+        self.timed(corpus, inputs, lld_args, program, runner).map(drop)
+    }
+
+    /// Links as [`Self::run`] does, and returns the CPU time that it took.
+    pub fn timed(
+        &self,
+        corpus: &Corpus,
+        inputs: &[Input],
+        lld_args: &[OsString],
+        program: &Path,
+        runner: &Runner,
+    ) -> Result<Duration> {
         let work = tempfile::TempDir::new_in(runner.folder())?;
-        let (mut command, mut args);
-        match self {
-            Self::Assumed => {
-                command = Command::new(runner.toolchain().linker()?);
-                args = generic_arguments(corpus);
-                args.extend_from_slice(lld_args);
-                args.extend(inputs.iter().map(|input| input.object.clone().into()));
-            }
-            Self::Project(ProjectLink { launch, is_linker, .. }) => {
-                command = launch.command();
-                let objects = inputs.iter().map(|input| (input.module.object(), &*input.object));
-                args = Substitution::new(objects, &launch.directory, work.path())
-                    .apply(&launch.args)?;
-                for arg in lld_args {
-                    args.extend((!is_linker).then(|| "-Xlinker".into()));
-                    args.push(arg.clone());
+        let link = || {
+            let has_bitcode = inputs.iter().any(|input| bitcode::is_bitcode_file(&input.object));
+            let (mut command, mut args) = match self {
+                Self::Assumed => {
+                    let args = assumed::arguments(corpus, inputs, has_bitcode)?;
+                    (Command::new(runner.toolchain().linker()?), [&args, lld_args].concat())
                 }
-            }
-        }
-        args.extend(["-o".into(), program.into()]);
-        command.arg(response_file::write(&work.path().join("arguments"), &args)?);
-        runner.link(command, inputs.len()).context("the link failed")
+                Self::Own(link) => {
+                    let needs_lld = has_bitcode || !lld_args.is_empty();
+                    let mut launch = link.with_inputs(inputs, work.path())?;
+                    if needs_lld {
+                        let lld = runner.toolchain().linker()?;
+                        own::use_lld(&mut launch, &lld, lld_args, work.path())?;
+                    }
+                    (launch.command(), launch.args)
+                }
+            };
+            args.extend(["-o".into(), std::path::absolute(program)?.into()]);
+            command.arg(response_file::write(&work.path().join("arguments"), &args)?);
+            runner.link(command, inputs.len())
+        };
+        link().context(LinkFailed)
     }
 }
 
-/// lld's arguments for the generic link.
-///
-/// A corpus is rarely a whole program, so undefined and doubly defined symbols are allowed and no
-/// section is collected as garbage. The link is static, because a shared library would also count
-/// the names of its symbols. Under LTO it cannot be: all that is not exported would be dropped.
-fn generic_arguments(corpus: &Corpus) -> Vec<OsString> {
-    let mut args = match corpus.build.lto {
-        None => vec!["--static", "--threads=1"],
-        Some(_) => vec!["--pie", "--export-dynamic", "--undefined=main"],
-    };
-    args.extend([
-        "--eh-frame-hdr",
-        "--entry=0",
-        "--unresolved-symbols=ignore-all",
-        "--allow-multiple-definition",
-        "--noinhibit-exec",
-    ]);
-    args.into_iter().map(OsString::from).collect()
+/// The line that tells the user why the link is the assumed one.
+pub(crate) fn fallback_note(cause: impl fmt::Display) -> String {
+    format!("note: sizes are measured with an assumed link, because {cause}")
 }

@@ -1,10 +1,10 @@
-//! Removes from a project's link what would write into the build's folder, and any policy that the
-//! build already links with.
+//! Removes from a build's link what would write into the build's folder, what would strip the
+//! program, and any policy that the build already links with.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
-use crate::command_line::{Unwanted, after, options, starts};
+use super::arguments::passed_on;
+use crate::command_line::{Unwanted, options, starts};
 use crate::plugin::protocol::common::{CARRIER_OPTION, OLDER_CARRIER_OPTION};
 
 /// The linkers' options that name a file to write, as `--NAME=FILE` or `--NAME FILE`.
@@ -17,7 +17,10 @@ const WRITING: &str = "time-trace save-temps print-gc-sections= stats= thinlto-e
     plugin-opt=cache-dir plugin-opt=dwo_dir plugin-opt=obj-path plugin-opt=opt-remarks \
     plugin-opt=save-temps plugin-opt=stats-file plugin-opt=thinlto-emit-";
 
-/// The same for a compiler that runs the linker.
+/// The options that remove symbols. The image is the same with its symbols, and reports need them.
+const STRIPPING: [&str; 4] = ["s", "strip-all", "x", "discard-all"];
+
+/// The options with which a compiler that runs the linker writes files.
 const DRIVER: Unwanted = Unwanted {
     with_value: &["-o", "--output", "-serialize-diagnostics", "--serialize-diagnostics"],
     prefixes: &[
@@ -58,7 +61,9 @@ fn kept(args: &[&OsStr]) -> Vec<bool> {
             kept.extend([!next.is_some_and(|value| is_policy(value)); 2]);
         } else {
             let writes = WRITING.split(' ').any(|start| option.starts_with(start));
-            kept.push(!(writes || may_have_policy && is_policy(arg)));
+            kept.push(
+                !(writes || STRIPPING.contains(&option) || may_have_policy && is_policy(arg)),
+            );
         }
     }
     kept
@@ -77,6 +82,9 @@ pub(super) fn remove_from_driver(args: &[OsString]) -> Vec<OsString> {
     let mut kept = kept(&options(&args).flat_map(passed_on).collect::<Vec<_>>()).into_iter();
     let mut left = Vec::new();
     for option in options(&args) {
+        if option[0] == "-s" {
+            continue;
+        }
         let mut passed = passed_on(option);
         let count = passed.len();
         passed.retain(|_| kept.next() == Some(true));
@@ -89,35 +97,26 @@ pub(super) fn remove_from_driver(args: &[OsString]) -> Vec<OsString> {
     left
 }
 
-/// The arguments that one of a compiler's options passes on to the linker.
-pub(super) fn passed_on(option: &[OsString]) -> Vec<&OsStr> {
-    match (option, after(&option[0], "-Wl,")) {
-        ([name, value], _) if name == "-Xlinker" => vec![value],
-        (_, Some(list)) => {
-            list.as_bytes().split(|&byte| byte == b',').map(OsStr::from_bytes).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn only_outputs_and_policies_are_removed() {
+    fn only_outputs_stripping_and_policies_are_removed() {
         let plugin = format!("--load-pass-plugin=/x/{}22.so", crate::plugin::FILE_PREFIX);
         let words = |line: &str| line.split(' ').map(OsString::from).collect::<Vec<_>>();
         let driver = format!(
-            "a.o -Wl,--gc-sections,-Map,a.map -Wl,-Map -Wl,b.map -Xlinker --Map=c.map -o a -Wl,-z,now -Wl,{plugin} \
+            "a.o -s -static -Wl,-s,--gc-sections,-Map,a.map -Wl,-Map -Wl,b.map -Xlinker --Map=c.map -o a -Wl,-z,now -Wl,{plugin} \
             -Wl,-mllvm,-ml-inliner-model-selector=x -Wl,-mllvm,-enable-ipra"
         );
         assert_eq!(
             remove_from_driver(&words(&driver)),
-            words("a.o -Xlinker --gc-sections -Wl,-z,now -Wl,-mllvm,-enable-ipra")
+            words("a.o -static -Xlinker --gc-sections -Wl,-z,now -Wl,-mllvm,-enable-ipra")
         );
         assert_eq!(
-            remove_from_linker(&words("-Map a.map Map --time-trace -o a --oformat=elf -T a.ld")),
+            remove_from_linker(&words(
+                "-Map a.map Map --time-trace --strip-all -o a --oformat=elf -T a.ld"
+            )),
             words("Map --oformat=elf -T a.ld")
         );
     }

@@ -1,144 +1,79 @@
 //! Puts new objects in the place of a build's own in its link command, also inside archives.
+//!
+//! The names of a link's files change its result. A linker script chooses sections by them, and
+//! ThinLTO imports from modules in the order of their paths. So a file's replacement has the path
+//! `NUMBER/NAME`, where the name is the file's own, and the numbers sort as the names do.
 
-use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use object::read::archive::ArchiveFile;
+use anyhow::{Result, ensure};
 use rlopt_support::files;
-use rlopt_support::process::{self, Limits};
 
-use super::response_file;
-use crate::command_line::after;
+use super::archive;
+use super::arguments::{InputFile, input_files, is_shared_library};
+use crate::command_line::{self, Launch};
 
-pub(super) struct Substitution<'a> {
-    /// Each new object, by the absolute path of the build's object that it replaces.
-    objects: HashMap<PathBuf, &'a Path>,
-    /// The folder that the link runs in.
-    directory: &'a Path,
-    /// A folder for the copies of archives.
-    work: &'a Path,
-    replaced_objects: usize,
-    opened_archives: usize,
+/// Each new object, by the absolute path of the build's object that it replaces.
+type Objects<'a> = HashMap<PathBuf, &'a Path>;
+
+/// A link's arguments with the new objects. The files that they name are made in `work`.
+pub(super) fn substitute(launch: &Launch, objects: &Objects, work: &Path) -> Result<Vec<OsString>> {
+    let inputs = input_files(launch, &Path::is_file);
+    let by_name: BTreeMap<OsString, &InputFile> =
+        inputs.iter().map(|input| (input.name.clone().into(), input)).collect();
+    let mut replacements = HashMap::new();
+    for (number, input) in by_name.into_values().enumerate() {
+        let mut path = work.join(format!("{number:07}"));
+        path.extend(input.name.components().filter(|part| matches!(part, Component::Normal(_))));
+        // A command may compile a source as it links, and must not take the object for a source.
+        if command_line::is_source(&path) {
+            path.add_extension("o");
+        }
+        if write_replacement(&input.path, objects, &path, work)? {
+            replacements.insert(input.name.as_os_str(), path);
+        }
+    }
+    ensure!(
+        !replacements.is_empty(),
+        "the link command names none of the corpus's objects, nor an archive of them, in {}",
+        launch.directory.display()
+    );
+
+    let mut args = launch.args.clone();
+    for input in inputs.iter().rev() {
+        if let Some(path) = replacements.get(input.name.as_os_str()) {
+            args.splice(input.place.clone(), [path.into()]);
+        }
+    }
+    Ok(args)
 }
 
-impl<'a> Substitution<'a> {
-    /// `objects` are pairs of a build's object and its replacement.
-    pub fn new(
-        objects: impl Iterator<Item = (&'a Path, &'a Path)>,
-        directory: &'a Path,
-        work: &'a Path,
-    ) -> Self {
-        let objects = objects.map(|(old, new)| (files::normalize(&directory.join(old)), new));
-        Self {
-            objects: objects.collect(),
-            directory,
-            work,
-            replaced_objects: 0,
-            opened_archives: 0,
+/// Writes the file `new`, if `old` is one of the objects or an archive that has any of them.
+/// Returns whether it is.
+fn write_replacement(old: &Path, objects: &Objects, new: &Path, work: &Path) -> Result<bool> {
+    // One command may compile a source and link it into a shared library, which is then no object.
+    if let Some(object) = objects.get(old).filter(|_| !is_shared_library(old)) {
+        fs::create_dir_all(files::folder_of(new))?;
+        std::os::unix::fs::symlink(std::path::absolute(object)?, new)?;
+        return Ok(true);
+    }
+    if !archive::is_archive(old) || !old.is_file() {
+        return Ok(false);
+    }
+    let mut members = archive::read(old)?;
+    let mut is_changed = false;
+    for member in &mut members {
+        if let Some((_, object)) = objects.iter().filter(|(old, _)| member.is_copy_of(old)).min() {
+            member.contents = files::read(object)?;
+            is_changed = true;
         }
     }
-
-    /// The link's arguments with the new objects.
-    pub fn apply(mut self, args: &[OsString]) -> Result<Vec<OsString>> {
-        let library_folders = library_folders(args);
-        let mut new_args = Vec::new();
-        for arg in args {
-            let path = match after(arg, "-l") {
-                Some(name) => self.find_library(name, &library_folders).unwrap_or_default(),
-                None => files::normalize(&self.directory.join(arg)),
-            };
-            if let Some(new) = self.objects.get(&path) {
-                self.replaced_objects += 1;
-                new_args.push(new.into());
-            } else if path.extension().is_some_and(|ending| ending == "a") && path.is_file() {
-                let copy = self.copy_archive(&path).with_context(|| path.display().to_string())?;
-                new_args.push(copy.map_or_else(|| arg.into(), Into::into));
-            } else {
-                new_args.push(arg.into());
-            }
-        }
-        ensure!(
-            self.replaced_objects > 0,
-            "the link command names none of the corpus's objects, nor an archive of them, in {}",
-            self.directory.display()
-        );
-        Ok(new_args)
+    if is_changed {
+        fs::create_dir_all(files::folder_of(new))?;
+        archive::write(new, &members, work)?;
     }
-
-    /// The file that `-lNAME` stands for, if it is in one of these folders.
-    fn find_library(&self, name: &OsStr, folders: &[&OsStr]) -> Option<PathBuf> {
-        for folder in folders {
-            for ending in [".so", ".a"] {
-                let file = self.directory.join(folder).join(OsString::from_iter([
-                    "lib".as_ref(),
-                    name,
-                    ending.as_ref(),
-                ]));
-                if file.is_file() {
-                    return Some(file);
-                }
-            }
-        }
-        None
-    }
-
-    /// A copy of an archive that has the new objects. There is none if no member is to be replaced.
-    fn copy_archive(&mut self, path: &Path) -> Result<Option<PathBuf>> {
-        let bytes = files::read(path)?;
-        let Ok(archive) = ArchiveFile::parse(&*bytes) else { return Ok(None) };
-        self.opened_archives += 1;
-        let replaced_before = self.replaced_objects;
-        let mut members = Vec::new();
-        for (index, member) in archive.members().enumerate() {
-            let member = member?;
-            let name = Path::new(OsStr::from_bytes(member.name()));
-            let contents = if member.is_thin() {
-                files::read(&files::folder_of(path).join(name))?
-            } else {
-                member.data(&*bytes)?.into()
-            };
-            let copy = self.work.join(format!("{}.{index}.o", self.opened_archives));
-            if let Some(new) = self.replacement_of_member(name, &contents) {
-                self.replaced_objects += 1;
-                fs::copy(new, &copy)?;
-            } else {
-                fs::write(&copy, contents)?;
-            }
-            members.push(copy.into());
-        }
-        if self.replaced_objects == replaced_before {
-            return Ok(None);
-        }
-
-        // `ar` may be unable to make an index of bitcode, and lld needs none.
-        let is_bitcode =
-            |member: &OsString| fs::read(member).is_ok_and(|bytes| bytes.starts_with(b"BC"));
-        let operation = if members.iter().any(is_bitcode) { "qcS" } else { "qcs" };
-        let copy = self.work.join(format!("{}.a", self.opened_archives));
-        let mut command = Command::new("ar");
-        command.arg(operation).arg(&copy);
-        command.arg(response_file::write(&self.work.join("members"), &members)?);
-        process::run(command, Limits::default())?;
-        Ok(Some(copy))
-    }
-
-    /// A member has lost its folder, so only its contents tell it from another of the same name.
-    fn replacement_of_member(&self, name: &Path, contents: &[u8]) -> Option<&'a Path> {
-        let matching = self.objects.iter().filter(|(old, _)| {
-            old.file_name() == name.file_name() && fs::read(old).is_ok_and(|old| old == contents)
-        });
-        matching.min().map(|(_, &new)| new)
-    }
-}
-
-/// The folders that `-LFOLDER` and `-L FOLDER` name.
-fn library_folders(args: &[OsString]) -> Vec<&OsStr> {
-    let joined = args.iter().filter_map(|arg| after(arg, "-L"));
-    let separate = args.windows(2).filter(|pair| pair[0] == "-L").map(|pair| &*pair[1]);
-    joined.chain(separate).collect()
+    Ok(is_changed)
 }

@@ -16,7 +16,7 @@ use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::common;
 use rlopt_toolchain::size::{self, ObjectSize};
 
-use super::report::{Item, PackUse, Pair, Report, Scores, Skipped};
+use super::report::{Item, LinkKind, PackUse, Pair, Report, Scores, Skipped};
 use crate::module_key::ModuleKey;
 
 /// Two builds of one corpus.
@@ -36,7 +36,9 @@ pub(super) struct Comparison<'a> {
 struct Compiled {
     /// What the linker gets, which under LTO is bitcode.
     object: PathBuf,
+    /// The size of its machine code when it is compiled alone.
     size: u64,
+    /// The CPU time that it took to make `object`.
     seconds: f64,
     /// Empty without a scorer.
     scores: Vec<f64>,
@@ -53,6 +55,8 @@ struct Measured<'a> {
 struct Linked {
     size: u64,
     functions: BTreeMap<String, u64>,
+    /// The CPU time of the link.
+    seconds: f64,
 }
 
 impl<'a> Comparison<'a> {
@@ -61,9 +65,16 @@ impl<'a> Comparison<'a> {
         let (measured, skipped) = self.compile_all()?;
         ensure!(!measured.is_empty(), "no module of {} compiled", self.corpus.folder.display());
         let baseline = self.link(&measured, |sides| &sides.baseline, None)?;
-        let policy = self.link(&measured, |sides| &sides.policy, Some(&self.policy_options))?;
+        let policy = self
+            .link(&measured, |sides| &sides.policy, Some(&self.policy_options))
+            .context("with the policy")?;
 
         let (mut objects, mut compile_seconds) = (Pair::<u64>::default(), Pair::<f64>::default());
+        // Under LTO, most of the compiler's work happens in the link.
+        let optimizes_in_link = self.corpus.build.lto.is_some();
+        if optimizes_in_link {
+            compile_seconds = Pair { baseline: baseline.seconds, policy: policy.seconds };
+        }
         let (mut modules, mut scores) = (Vec::new(), Vec::new());
         for Measured { module, sides: Pair { baseline, policy }, tuned } in measured {
             objects.baseline += baseline.size;
@@ -81,6 +92,7 @@ impl<'a> Comparison<'a> {
         let replayed = modules.iter().filter(|module| module.tuned == Some(true)).count();
         Ok(Report {
             linked: Pair { baseline: baseline.size, policy: policy.size },
+            link: LinkKind::new(self.link, self.corpus),
             objects,
             tuned: self.has_pack.then(|| PackUse { replayed, fallback: modules.len() - replayed }),
             score: self.scorer.map(|scorer| Scores::new(scorer.name(), &scores)),
@@ -89,6 +101,7 @@ impl<'a> Comparison<'a> {
             compile_seconds,
             functions: compare_functions(baseline, policy),
             level: self.corpus.level(),
+            optimizes_in_link,
         })
     }
 
@@ -131,7 +144,7 @@ impl<'a> Comparison<'a> {
         options: Option<&Options>,
         object: PathBuf,
     ) -> Result<Compiled> {
-        let (time, scores);
+        let (mut time, scores);
         if let Some(scorer) = self.scorer {
             let record = object.with_extension("scores");
             let options = options.unwrap_or(&self.neutral_options).clone();
@@ -144,7 +157,7 @@ impl<'a> Comparison<'a> {
         }
         let size = ObjectSize::read(&object)?.total;
         if let Some(lto) = self.corpus.build.lto {
-            self.workers.compile_for_lto(module, options, lto, &object)?;
+            time = self.workers.compile_for_lto(module, options, lto, &object)?;
         }
         Ok(Compiled { object, size, seconds: time.as_secs_f64(), scores })
     }
@@ -169,9 +182,10 @@ impl<'a> Comparison<'a> {
             inputs.push(Input { module, object: side(sides).object.clone() });
         }
         let program = runner.folder().join("program");
-        machine::retry(|| self.link.run(self.corpus, &inputs, &lld_args, &program, runner))?;
+        let time =
+            machine::retry(|| self.link.timed(self.corpus, &inputs, &lld_args, &program, runner))?;
         let size = ObjectSize::read(&program)?.total;
-        Ok(Linked { size, functions: size::code_by_symbol(&program)? })
+        Ok(Linked { size, functions: size::code_by_symbol(&program)?, seconds: time.as_secs_f64() })
     }
 }
 

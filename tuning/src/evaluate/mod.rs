@@ -70,7 +70,8 @@ impl<'a> Evaluation<'a> {
         Ok(Self { corpus, workers, problem, objective: entry.objective, model, model_name })
     }
 
-    /// Builds the program both ways. `user_options` are further options of the plugin.
+    /// Builds the program both ways. The corpus must have been [prepared](Link::prepare) for the
+    /// link. `user_options` are further options of the plugin.
     pub fn measure(&self, link: &Link, user_options: Options) -> Result<Report> {
         let problem = &*self.problem;
         for name in user_options.names() {

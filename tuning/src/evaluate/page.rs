@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::report::{Item, Pair, Report, best_and_worst};
+use super::report::{Item, Pair, Report, best_and_worst, demangled};
 use crate::history::{Iteration, TRAINING_METRIC};
 
 /// The most rows of one kind in a table.
@@ -36,6 +36,8 @@ impl Page<'_> {
                 with_commas(sizes.policy as i64)
             )
         };
+        let Report { link, optimizes_in_link, .. } = self.report;
+        let timed = if *optimizes_in_link { "with the link, and without" } else { "without" };
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -48,19 +50,24 @@ impl Page<'_> {
                 body {
                     h1 { (self.corpus) }
                     p { (self.model) " against the heuristic of clang " (self.compiler) ", on " (modules.len()) " modules" }
+                    p { "The linked size is the image of " (link.description) "." }
                     .cards {
                         @if let Some(score) = &self.report.score {
                             (card(&capitalized(score.name), score.total.percent(), &format!("{} of {} functions changed", score.changed, score.functions)))
                         }
                         (card("Linked size", linked.percent(), &bytes(linked)))
-                        (card("Sum of objects", objects.percent(), &bytes(objects)))
-                        (card("Compile time", time.percent(), &format!("{:.1} → {:.1} s of CPU, without the front end", time.baseline, time.policy)))
+                        @if !optimizes_in_link {
+                            (card("Sum of objects", objects.percent(), &bytes(objects)))
+                        }
+                        (card("Compile time", time.percent(), &format!("{:.1} → {:.1} s of CPU, {timed} the front end", time.baseline, time.policy)))
                     }
-                    h2 { "Modules" }
-                    p { "Bytes of object. Each counts its own copy of every inline function." }
-                    (winners_and_losers(modules, str::to_owned))
+                    @if !optimizes_in_link {
+                        h2 { "Modules" }
+                        p { "Bytes of object. Each counts its own copy of every inline function." }
+                        (winners_and_losers(modules, str::to_owned))
+                    }
                     h2 { "Functions" }
-                    p { "Bytes of code in the linked program, unless it is stripped. A function grows by those that vanish into it." }
+                    p { "Bytes of code in the linked program. A function grows by those that vanish into it." }
                     (winners_and_losers(functions, demangled))
                     h2 { "Features that mattered" }
                     p { "The share of decisions that change when a feature's values are shuffled." }
@@ -162,12 +169,6 @@ fn curves(history: &[Iteration]) -> Markup {
             }
         }
     }
-}
-
-fn demangled(symbol: &str) -> String {
-    let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
-    let cpp = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
-    rust.or_else(|| symbol.starts_with("_Z").then(cpp)?).unwrap_or(symbol.into())
 }
 
 fn capitalized(text: &str) -> String {

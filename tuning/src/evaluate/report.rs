@@ -2,9 +2,12 @@
 
 use std::io::{self, Write};
 
+use rlopt_toolchain::command_line::Lto;
+use rlopt_toolchain::corpus::Corpus;
+use rlopt_toolchain::link::Link;
 use serde::Serialize;
 
-/// How many of the best and of the worst modules the text lists.
+/// How many of the best and of the worst modules or functions the text lists.
 const LISTED: usize = 5;
 
 /// A figure without the policy, and with it.
@@ -51,6 +54,35 @@ pub(super) fn best_and_worst(items: &[Item], count: usize) -> [Vec<&Item>; 2] {
     let shrunk = sorted.partition_point(|item| item.sizes.growth() < 0);
     let (best, rest) = sorted.split_at(shrunk.min(count));
     [best.to_vec(), rest.iter().rev().take(count).copied().collect()]
+}
+
+/// A function's name as its source has it.
+pub(super) fn demangled(symbol: &str) -> String {
+    let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
+    let cpp = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    rust.or_else(|| symbol.starts_with("_Z").then(cpp)?).unwrap_or(symbol.into())
+}
+
+/// Which link was measured.
+#[derive(Serialize)]
+pub(super) struct LinkKind {
+    /// Whether it is the assumed link, and not the build's own.
+    pub assumed: bool,
+    pub mode: &'static str,
+    /// Both, in words.
+    #[serde(skip)]
+    pub description: String,
+}
+
+impl LinkKind {
+    pub fn new(link: &Link, corpus: &Corpus) -> Self {
+        let mode = match corpus.lto() {
+            None => "separate",
+            Some(Lto::Thin) => "thin",
+            Some(Lto::Full) => "full",
+        };
+        Self { assumed: link.is_assumed(), mode, description: link.describe(corpus) }
+    }
 }
 
 /// A module that failed to compile on either side.
@@ -107,7 +139,9 @@ impl Scores {
 /// A program built without a policy and with it. Serialized, it is the JSON report.
 #[derive(Serialize)]
 pub struct Report {
+    /// The size of the program's image.
     pub(super) linked: Pair<u64>,
+    pub(super) link: LinkKind,
     pub(super) objects: Pair<u64>,
     pub(super) modules: Vec<Item>,
     pub(super) skipped: Vec<Skipped>,
@@ -115,7 +149,7 @@ pub struct Report {
     pub(super) tuned: Option<PackUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) score: Option<Scores>,
-    /// The CPU time from bitcode to objects.
+    /// The CPU time from bitcode to machine code, which under LTO includes the link.
     pub(super) compile_seconds: Pair<f64>,
     /// The functions of the linked programs.
     #[serde(skip)]
@@ -123,10 +157,13 @@ pub struct Report {
     /// The corpus's optimization level.
     #[serde(skip)]
     pub(super) level: String,
+    /// Whether the linker made the machine code. The objects' sizes then say little of the program.
+    #[serde(skip)]
+    pub(super) optimizes_in_link: bool,
 }
 
 impl Report {
-    /// Prints the totals, and the best and worst modules.
+    /// Prints the totals, and the best and worst modules. Under LTO, functions take their place.
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{:>10} {:>10} {:>9}", self.level, "policy", "change")?;
         if let Some(Scores { name, total, functions, changed, geometric_mean }) = &self.score {
@@ -139,7 +176,10 @@ impl Report {
             )?;
         }
         print_row(out, self.linked, "linked")?;
-        print_row(out, self.objects, &format!("sum of {} objects", self.modules.len()))?;
+        if !self.optimizes_in_link {
+            print_row(out, self.objects, &format!("sum of {} objects", self.modules.len()))?;
+        }
+        writeln!(out, "\nThe linked size is the image of {}.", self.link.description)?;
 
         if let Some(PackUse { replayed, fallback }) = &self.tuned {
             writeln!(
@@ -150,14 +190,10 @@ impl Report {
                 print_row(out, module.sizes, &module.name)?;
             }
         }
-        let [best, worst] = best_and_worst(&self.modules, LISTED);
-        for (title, modules) in [("Best modules", best), ("Worst modules", worst)] {
-            if !modules.is_empty() {
-                writeln!(out, "\n{title}, by bytes of object:")?;
-            }
-            for module in modules {
-                print_row(out, module.sizes, &module.name)?;
-            }
+        if self.optimizes_in_link {
+            print_best_and_worst(out, &self.functions, "functions, by bytes of code", demangled)?;
+        } else {
+            print_best_and_worst(out, &self.modules, "modules, by bytes of object", str::to_owned)?;
         }
         if !self.skipped.is_empty() {
             let count = self.skipped.len();
@@ -167,6 +203,29 @@ impl Report {
     }
 }
 
+/// `name` makes an item's name readable.
+fn print_best_and_worst(
+    out: &mut impl Write,
+    items: &[Item],
+    title: &str,
+    name: fn(&str) -> String,
+) -> io::Result<()> {
+    let [best, worst] = best_and_worst(items, LISTED);
+    for (rank, items) in [("Best", best), ("Worst", worst)] {
+        if !items.is_empty() {
+            writeln!(out, "\n{rank} {title}:")?;
+        }
+        for item in items {
+            print_row(out, item.sizes, &name(&item.name))?;
+        }
+    }
+    Ok(())
+}
+
 fn print_row(out: &mut impl Write, sizes: Pair<u64>, name: &str) -> io::Result<()> {
-    writeln!(out, "{:>10} {:>10} {:>+8.2}%  {name}", sizes.baseline, sizes.policy, sizes.percent())
+    let Pair { baseline, policy } = sizes;
+    if baseline == 0 && policy > 0 {
+        return writeln!(out, "{baseline:>10} {policy:>10} {:>9}  {name}", "new");
+    }
+    writeln!(out, "{baseline:>10} {policy:>10} {:>+8.2}%  {name}", sizes.percent())
 }
