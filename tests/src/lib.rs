@@ -141,6 +141,13 @@ impl Sandbox {
         serde_json::from_str(&self.ok(line)).unwrap()
     }
 
+    /// The size of a program's image, by `size`.
+    #[track_caller]
+    pub fn image(&self, program: &str) -> u64 {
+        let size = self.ok(&format!("size {program} | awk 'NR == 2 {{ print $1 + $2 }}'"));
+        size.trim().parse().unwrap()
+    }
+
     /// Checks that a command fails, neither by a signal nor by a panic, and says all of `expected`.
     #[track_caller]
     pub fn fails(&self, line: &str, expected: &[&str]) {
@@ -177,8 +184,10 @@ impl Sandbox {
             for function in 0..12 {
                 let (name, calls) =
                     (format!("f{module}_{function}"), if function % 3 == 0 { 5 } else { 1 });
-                let body: String =
-                    (0..4 + function % 4).map(|step| format!("x += use(x ^ {step});")).collect();
+                // One constant is the function's own, so that the link folds none of them.
+                let own = 8 + 12 * module + function;
+                let constants = [0, own].into_iter().chain(2..4 + function % 4);
+                let body: String = constants.map(|it| format!("x += use(x ^ {it});")).collect();
                 source += &format!("inline int {name}(int x) {{ {body} return x; }}\n");
                 (0..calls).for_each(|call| {
                     source +=

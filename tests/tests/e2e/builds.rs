@@ -84,8 +84,7 @@ fn evaluate_with_the_projects_link_gives_the_size_of_its_build() {
         );
         assert_eq!(sandbox.read("before"), sandbox.read("plain/program"));
 
-        let generic = &sandbox.json(evaluate)["linked"];
-        assert!(generic["baseline"] != generic["policy"], "{lto}");
+        assert_eq!(&sandbox.json(evaluate)["linked"], linked, "{lto}");
         assert_eq!(
             sandbox.json("cat corpus/corpus_description.json")["has_thinlto"],
             lto == "-flto=thin"

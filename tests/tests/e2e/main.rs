@@ -18,6 +18,7 @@ mod interrupts;
 mod launcher;
 mod layout;
 mod library;
+mod links;
 mod mlgo;
 mod models;
 mod outputs;

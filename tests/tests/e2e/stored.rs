@@ -37,6 +37,18 @@ fn a_version_1_capture_gives_its_c_file_and_its_crate() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_version_1_capture_and_a_version_1_corpus_give_their_links() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{capture,corpus}-v1-link .
+        rlopt corpus extract capture-v1-link -o corpus"#);
+    for corpus in ["corpus", "corpus-v1-link"] {
+        let report = sandbox.ok(&format!("rlopt evaluate {corpus}"));
+        assert!(report.contains("the build's own link of `app`"), "{report}");
+    }
+}
+
+#[test]
 fn a_version_1_episode_opens() {
     let episode = Inlining::DEFAULT.read_episode(&checkout("tests/fixtures/episode-v1")).unwrap();
     assert_eq!((episode.features.len(), episode.decisions.len()), (68, 4));

@@ -11,6 +11,7 @@ const PACK: &str = "trainer library pack --library library";
 ///
 /// Each module calls `shared` once. Inlined, it makes that object smaller and the program larger.
 /// `own` is called once in all, so it should be inlined, which LLVM does not do at `-Oz`.
+/// No two of these have the same code, so the link folds none.
 fn project() -> Sandbox {
     let sandbox = Sandbox::with_policies();
     let body: String = (1..9).map(|step| format!("x += use(x ^ {step});")).collect();
@@ -22,7 +23,7 @@ fn project() -> Sandbox {
     );
     for module in ["a", "b", "c"] {
         let source = format!(
-            "#include \"shared.h\"\ninline int own_{module}(int x) {{ {body} return x; }}
+            "#include \"shared.h\"\ninline int own_{module}(int x) {{ {body} return x + '{module}'; }}
             int {module}(int x) {{ return shared(x) + name(__FILE__); }}
             int {module}2(int x) {{ return own_{module}(x) + name(\"text\"); }}"
         );

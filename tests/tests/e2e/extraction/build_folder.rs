@@ -48,7 +48,7 @@ fn a_programs_size_is_every_allocated_byte_of_its_file() {
     let report = sandbox.json(&format!(
         "{compile}; {link}; {EXTRACT} >&2; rlopt evaluate corpus --json --link '{link} -Map a.map'; test ! -e a.map"
     ));
-    let size = image(&sandbox, "a.elf");
+    let size = sandbox.image("a.elf");
     assert!(report["linked"]["baseline"] == size && size < 400, "{report} {size}");
 }
 

@@ -98,6 +98,6 @@ fn control_flow_integrity_stays_in_the_program() {
             "{compile}; {link}; {EXTRACT} --clang {clang} >&2
             rlopt evaluate corpus --clang {clang} --json --link '{link}'"
         ));
-        assert_eq!(report["linked"]["baseline"], image(&sandbox, "program"), "{report}");
+        assert_eq!(report["linked"]["baseline"], sandbox.image("program"), "{report}");
     }
 }

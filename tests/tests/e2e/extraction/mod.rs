@@ -41,15 +41,6 @@ fn assert_has(sandbox: &Sandbox, module: &str, expected: &[&str]) {
     assert!(expected.iter().all(|text| ir.contains(text)), "{module}:\n{ir}");
 }
 
-/// The size of a program's image, by `size`.
-fn image(sandbox: &Sandbox, program: &str) -> u64 {
-    sandbox
-        .ok(&format!("size {program} | awk 'NR == 2 {{ print $1 + $2 }}'"))
-        .trim()
-        .parse()
-        .unwrap()
-}
-
 /// The names and the contents of the files in a folder.
 fn snapshot(sandbox: &Sandbox, folder: &str) -> String {
     sandbox.ok(&format!("find {folder} | sort; find {folder} -type f -exec cksum {{}} + | sort"))
