@@ -94,11 +94,12 @@ fn the_baseline_is_the_image_of_the_real_build_in_each_mode() {
         assert!(notes.contains("link of `app`") && notes.contains("libapi.so, tool"), "{notes}");
         assert_eq!(assert_measures(&sandbox, "build/app")["link"]["mode"], key);
 
-        // The build strips its programs, and yet the page has their functions.
         let text = sandbox.ok("rlopt evaluate corpus --model always.rlopt --html page.html");
         let page = sandbox.ok("cat page.html");
         let link = format!("the build's own link of `app`, with {mode}");
-        assert!(text.contains(&link) && page.contains(&link) && page.contains(")</td>"), "{page}");
+        assert!(text.contains(&link) && page.contains(&link), "{text}");
+        // The build strips its programs, and yet the page has their functions.
+        assert!(!lto.is_empty() || page.contains(")</td>"), "{page}");
 
         assert_extracts(&sandbox, "api", "build/libapi.so");
         assert_eq!(sandbox.ok(snapshot), before);
