@@ -186,8 +186,10 @@ pub fn code_by_symbol(path: &Path) -> Result<BTreeMap<String, u64>> {
     }
     let mut sizes = BTreeMap::new();
     for (name, size) in by_address.into_values() {
-        // ThinLTO adds a hash of the module to a local name.
+        // ThinLTO adds a hash of the module to a local name, and full LTO may add a number.
         let name = name.split(".llvm.").next().unwrap_or(name);
+        let numbered = name.rsplit_once('.').filter(|(_, end)| end.parse::<u32>().is_ok());
+        let name = numbered.map_or(name, |(start, _)| start);
         *sizes.entry(name.to_owned()).or_default() += size;
     }
     Ok(sizes)

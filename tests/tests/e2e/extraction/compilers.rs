@@ -72,7 +72,8 @@ fn flags_that_clang_rejects_are_dropped_and_named_once() {
         Vec::from_iter(log.lines().skip(1)),
         [
             "note: dropped flags that clang cannot use here: -Wa,-adhlns=a.lst -Wp,-fworking-directory -fconserve-stack -fdiagnostics-format=json -fno-canonical-system-headers -fsanitize=bounds-strict -mtune=unheard -std=c++17",
-            "warning: dropped flags that clang cannot use here, and that may change the target or the ABI: -fsso-struct=big-endian -mabi=lp64"
+            "warning: dropped flags that clang cannot use here, and that may change the target or the ABI: -fsso-struct=big-endian -mabi=lp64",
+            "note: sizes are measured with an assumed link, because no link of the build was found"
         ]
     );
     assert_has(&sandbox, "b.c", &["ubsantrap"]);
