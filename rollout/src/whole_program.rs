@@ -1,12 +1,10 @@
 //! Builds a corpus's whole program, and takes from its link the modules that LTO optimizes.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
-use rlopt_toolchain::compiler::joined;
 use rlopt_toolchain::corpus::{Corpus, Module};
 use rlopt_toolchain::link::{Input, Link};
 use rlopt_toolchain::plugin::Options;
@@ -35,7 +33,7 @@ impl<'a> WholeProgram<'a> {
     ) -> Result<Self> {
         let folder = TempDir::new_in(workers.folder())?;
         let mut all = Vec::new();
-        for (index, module) in corpus.modules.iter().enumerate() {
+        for (index, module) in corpus.modules.iter().enumerate().filter(|_| link.takes_objects()) {
             all.push(Input { module, object: folder.path().join(format!("{index}.o")) });
         }
         let progress = Progress::new("Compiling", all.len());
@@ -53,11 +51,15 @@ impl<'a> WholeProgram<'a> {
                 Err(error) => progress.skip(&input.module.name, &error),
             }
         }
-        ensure!(!inputs.is_empty(), "no module of {} compiled", corpus.folder.display());
+        ensure!(
+            !inputs.is_empty() || !link.takes_objects(),
+            "no module of {} compiled",
+            corpus.folder.display()
+        );
         Ok(Self { corpus, link, workers, inputs, _folder: folder })
     }
 
-    /// Links it. Under LTO, the linker gets the plugin with these options, if there are any.
+    /// Links it. A link that optimizes gets the plugin with these options, if there are any.
     pub fn link(&self, options: Option<&Options>) -> Result<ObjectSize> {
         link(self.corpus, self.link, &self.inputs, options, self.workers)
     }
@@ -71,7 +73,7 @@ impl<'a> WholeProgram<'a> {
     }
 }
 
-/// Links `inputs`, and measures the program. Under LTO, the linker gets the plugin with `options`.
+/// Links `inputs` as [`Link::build`] does, and measures the program.
 pub fn link(
     corpus: &Corpus,
     link: &Link,
@@ -79,13 +81,7 @@ pub fn link(
     options: Option<&Options>,
     workers: &Workers,
 ) -> Result<ObjectSize> {
-    let runner = workers.runner();
-    let mut lld_args: Vec<OsString> = Vec::new();
-    if let Some(options) = options.filter(|_| corpus.build.lto.is_some()) {
-        lld_args.push(joined("--load-pass-plugin=", runner.plugin()?));
-        lld_args.push(format!("-mllvm={}", options.llvm_argument()).into());
-    }
     let program = NamedTempFile::new_in(workers.folder())?.into_temp_path();
-    machine::retry(|| link.run(corpus, inputs, &lld_args, &program, runner))?;
+    machine::retry(|| link.build(corpus, inputs, options, &program, workers.runner()))?;
     ObjectSize::read(&program)
 }

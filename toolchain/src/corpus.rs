@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clang_job;
 use crate::command_line::{self, Lto};
+use crate::launcher::RustcCommand;
 use crate::word::Word;
 
 /// The file that lists a corpus's modules.
@@ -75,6 +76,9 @@ pub struct Build {
     /// The command that links those objects, if it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<LinkCommand>,
+    /// If rustc links the program instead, the runs of rustc that optimize its code, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub crates: Vec<RustcCommand>,
 }
 
 /// A build's own link.

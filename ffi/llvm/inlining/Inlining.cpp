@@ -59,7 +59,7 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlinePara
     Advisor = new DefaultInlineAdvisor(M, FAM, Params, IC);
   } else {
     warnIfNothingIsHot(M);
-    if (!options::SaveLinkModules.empty() && Where != Stage::Separate)
+    if (!options::SaveLinkModules.empty())
       saveLinkModules(M, Where, Params);
     const Policy *Model = usesPolicy() ? &inliningPolicy() : nullptr;
     Advisor = new PolicyAdvisor(M, *CurrentAnalyses, FAM, Params, Where, Model);

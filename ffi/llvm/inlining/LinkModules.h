@@ -1,4 +1,4 @@
-// Saves the modules of a link as its inliner finds them.
+// Saves the modules of a link as its inliner finds them. All that rustc does counts as a link.
 //
 // To train on a link, or to tune it, rlopt needs thousands of rollouts, and a whole link for each
 // would be far too slow. Clang can take up a saved module instead: see ResumedLink.h.

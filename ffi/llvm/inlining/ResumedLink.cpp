@@ -37,9 +37,13 @@ struct AdoptCalleesPass : PassInfoMixin<AdoptCalleesPass> {
 // Returns the passes of the link, from its inliner on.
 ModulePassManager restOfLink(PassBuilder &PB, const LinkModule &Saved) {
   const OptimizationLevel Level = levelWithThreshold(Saved.Threshold);
-  ModulePassManager Pipeline = Saved.Where == Stage::FullLink
-                                   ? PB.buildLTODefaultPipeline(Level, nullptr)
-                                   : PB.buildThinLTODefaultPipeline(Level, nullptr);
+  ModulePassManager Pipeline;
+  if (Saved.Where == Stage::FullLink)
+    Pipeline = PB.buildLTODefaultPipeline(Level, nullptr);
+  else if (Saved.Where == Stage::ThinLink)
+    Pipeline = PB.buildThinLTODefaultPipeline(Level, nullptr);
+  else
+    Pipeline = PB.buildPerModuleDefaultPipeline(Level);
   auto &Passes = passesOf(Pipeline);
   Passes.erase(Passes.begin(), std::min(findPass<LinkInlinerPass>(Pipeline),
                                         findPass<ModuleInlinerWrapperPass>(Pipeline)));

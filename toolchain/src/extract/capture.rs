@@ -14,6 +14,7 @@ use super::entry::{Crate, Entry};
 use super::front_end::VARIABLES;
 use super::links::{Step, output_of_link};
 use crate::command_line::{self, Launch};
+use crate::launcher::RustcCommand;
 use crate::word::Word;
 
 const VERSION: u32 = 1;
@@ -106,6 +107,7 @@ pub(crate) fn note_crate(
     folder: &Path,
     name: &str,
     id: &str,
+    command: RustcCommand,
     triple: &str,
     units: &[PathBuf],
 ) -> Result<()> {
@@ -116,7 +118,7 @@ pub(crate) fn note_crate(
         files::write(&folder.join(&copy), &files::read(unit)?)?;
         bitcode.push(copy);
     }
-    let rustc = Some(Crate { triple: triple.into(), bitcode });
+    let rustc = Some(Crate { triple: triple.into(), bitcode, command: Some(command) });
     write(
         folder,
         &key,

@@ -12,6 +12,7 @@ use super::entry::{Crate, Entry};
 use super::links::Step;
 use super::precompiled::PrecompiledHeaders;
 use crate::command_line::{self, Lto};
+use crate::launcher::RustcCommand;
 
 /// What will become one module.
 pub(super) struct Source {
@@ -36,6 +37,8 @@ pub struct Database {
     /// The links and the archives that it lists.
     pub(super) steps: Vec<Step>,
     pub(super) precompiled: PrecompiledHeaders,
+    /// How rustc compiled each crate.
+    pub(super) crates: Vec<RustcCommand>,
 }
 
 impl Database {
@@ -86,11 +89,12 @@ impl Database {
     fn from_entries(entries: Vec<Entry>, folder: &Path) -> Result<Self> {
         let (mut commands, mut codegen_units) = (Vec::new(), Vec::new());
         let (mut precompiled, mut objects) = (PrecompiledHeaders::default(), HashMap::new());
-        let mut steps = Vec::new();
+        let (mut steps, mut crates) = (Vec::new(), Vec::new());
         for (index, entry) in entries.into_iter().enumerate() {
             steps.extend(steps_of(&entry, folder));
             let file = entry.file.path();
-            if let Some(Crate { triple, bitcode }) = &entry.rustc {
+            if let Some(Crate { triple, bitcode, command }) = &entry.rustc {
+                crates.extend(command.clone());
                 let crate_name = file.file_name().unwrap_or_default();
                 for (unit, file) in bitcode.iter().enumerate() {
                     let origin =
@@ -121,7 +125,7 @@ impl Database {
         sources.append(&mut codegen_units);
         ensure!(!sources.is_empty(), "it compiles no C or C++ file");
         make_names_unique(&mut sources);
-        Ok(Self { folder: folder.into(), sources, steps, precompiled })
+        Ok(Self { folder: folder.into(), sources, steps, precompiled, crates })
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::launcher::RustcCommand;
 use crate::word::Word;
 
 /// An entry of a compilation database. It has either `arguments` or `command`, or else `rustc`.
@@ -29,4 +30,6 @@ pub(super) struct Crate {
     pub triple: String,
     /// The file of each codegen unit, within the capture.
     pub bitcode: Vec<PathBuf>,
+    /// Captures of release 0.1 have none.
+    pub command: Option<RustcCommand>,
 }

@@ -34,6 +34,7 @@ use rlopt_support::{files, machine};
 use crate::clang_job;
 use crate::command_line::{self, Lto};
 use crate::corpus::{Build, Corpus, Description, Module, PRELINK};
+use crate::launcher::RustcCommand;
 use crate::runner::Runner;
 use crate::word::Word;
 
@@ -62,7 +63,7 @@ pub fn extract(
     runner: &Runner,
     jobs: usize,
 ) -> Result<Extraction> {
-    let Choice { program, notes } = links::choose(database, target, runner)?;
+    let Choice { program, crates, notes } = links::choose(database, target, runner)?;
     let destination = Destination::new(folder)?;
     let new = destination.staging();
 
@@ -71,7 +72,7 @@ pub fn extract(
     let extraction = pool.install(|| -> Result<_> {
         let is_thinlto = database.lto() == Some(Lto::Thin);
         let prelink = if is_thinlto { new.join(PRELINK) } else { new.clone() };
-        let mut extraction = extract_modules(database, &prelink, level, runner)?;
+        let mut extraction = extract_modules(database, &prelink, level, crates, runner)?;
         if is_thinlto {
             thinlto::extract(&Corpus::open(&prelink)?, &new, runner).context("ThinLTO")?;
         }
@@ -91,6 +92,7 @@ fn extract_modules(
     database: &Database,
     folder: &Path,
     level: &str,
+    crates: Vec<RustcCommand>,
     runner: &Runner,
 ) -> Result<Extraction> {
     let progress = Progress::new("Extracting", database.modules());
@@ -108,6 +110,7 @@ fn extract_modules(
         directory: database.folder.to_str().map(Into::into),
         lto: database.lto(),
         level: Some(level.into()),
+        crates,
         ..Build::default()
     };
     let (mut modules, mut skipped) = (Vec::new(), Vec::new());

@@ -12,6 +12,7 @@ mod route;
 pub mod rustc;
 mod rustc_arguments;
 mod rustc_capture;
+mod rustc_command;
 mod rustc_dependencies;
 mod rustc_installation;
 
@@ -23,6 +24,7 @@ pub use invocation::{CompilerKind, Invocation};
 pub use linker::Linker;
 pub use memo::Answer;
 pub use route::{Channel, Route};
+pub use rustc_command::RustcCommand;
 pub use rustc_installation::Rustc;
 
 use crate::plugin::Flags;

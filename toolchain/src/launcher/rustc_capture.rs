@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use rlopt_support::process::{self, Limits};
 
 use super::rustc_arguments::Arguments;
+use super::rustc_command::RustcCommand;
 use super::rustc_installation::Rustc;
 use crate::compiler::joined;
 use crate::extract::capture;
@@ -55,7 +56,8 @@ pub(super) fn capture(rustc: &Rustc, args: &Arguments, folder: &Path) -> Result<
     let triple = args.value("--target=").unwrap_or(&rustc.host);
     let sources: Vec<_> = args.0.iter().filter(|arg| arg.ends_with(".rs")).collect();
     let id = format!("{:?} {sources:?}", std::env::current_dir()?);
-    capture::note_crate(folder, name, &id, triple, &codegen_units(work.path())?)
+    let command = RustcCommand::of(rustc, args)?;
+    capture::note_crate(folder, name, &id, command, triple, &codegen_units(work.path())?)
 }
 
 /// The bitcode files that rustc has left in `folder`, sorted.

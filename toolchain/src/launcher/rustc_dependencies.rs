@@ -30,6 +30,16 @@ pub(super) fn add(args: &Arguments, inputs: &[PathBuf]) -> Result<()> {
     files::write(&file, text.as_bytes())
 }
 
+/// The variables that rustc says the crate has read.
+pub(super) fn variables_read(args: &Arguments) -> Result<Vec<String>> {
+    let Some(file) = dependency_file(args).filter(|file| file.is_file()) else {
+        return Ok(Vec::new());
+    };
+    let text = files::read_text(&file)?;
+    let names = text.lines().filter_map(|line| line.strip_prefix("# env-dep:")?.split('=').next());
+    Ok(names.map(String::from).collect())
+}
+
 fn dependency_file(args: &Arguments) -> Option<PathBuf> {
     if let Some(file) = args.emitted().find_map(|item| item.strip_prefix("dep-info=")) {
         return Some(file.into());

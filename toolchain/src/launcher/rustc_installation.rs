@@ -19,7 +19,7 @@ pub(super) const BOOTSTRAP: &str = "RUSTC_BOOTSTRAP";
 /// An installed rustc.
 pub struct Rustc {
     pub(super) program: PathBuf,
-    rustup_toolchain: Option<PathBuf>,
+    pub(super) rustup_toolchain: Option<String>,
     /// All that `rustc -vV` prints.
     pub(super) banner: String,
     /// Its name and release, such as `rustc 1.95.0`.
@@ -51,7 +51,7 @@ impl Rustc {
 
     /// A command that runs it with these arguments.
     pub fn invocation(&self, args: Vec<PathBuf>) -> Invocation {
-        let args = self.rustup_toolchain.iter().cloned().chain(args).collect();
+        let args = self.rustup_toolchain.iter().map(PathBuf::from).chain(args).collect();
         Invocation::direct(CompilerKind::Rustc, &self.program, args)
     }
 

@@ -7,6 +7,7 @@ mod bitcode;
 mod outputs;
 mod own;
 mod response_file;
+pub(crate) mod rustc;
 pub(crate) mod stock;
 mod substitution;
 mod symbols;
@@ -17,13 +18,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 pub use own::OwnLink;
 use rlopt_support::machine;
 use rlopt_support::progress::note;
+pub use rustc::RustcBuild;
 
 use crate::command_line::Lto;
+use crate::compiler::joined;
 use crate::corpus::{Corpus, Module};
+use crate::plugin::Options;
 use crate::runner::Runner;
 
 /// One object of a link.
@@ -40,6 +44,8 @@ pub enum Link {
     Assumed,
     /// A command of the build runs, in which each of the corpus's objects is replaced.
     Own(OwnLink),
+    /// rustc compiles the program again from its sources, and links it.
+    Rustc(RustcBuild),
 }
 
 /// The context of every error of [`Link::run`].
@@ -56,11 +62,12 @@ impl Link {
     /// The link that a corpus's size is measured with, unless the user names another. If the
     /// build's own link cannot run any more, the user is told why, and the link is the assumed one.
     pub fn of(corpus: &Corpus) -> Result<Self> {
-        let Some(stored) = &corpus.build.link else { return Ok(Self::Assumed) };
-        Ok(match OwnLink::stored(stored, corpus) {
-            Ok(link) => Self::Own(link),
-            Err(cause) => Self::assumed_because(&cause),
-        })
+        let own = match (&corpus.build.link, corpus.build.crates.split_last()) {
+            (Some(stored), _) => OwnLink::stored(stored, corpus).map(Self::Own),
+            (_, Some((program, libraries))) => RustcBuild::new(libraries, program).map(Self::Rustc),
+            _ => Ok(Self::Assumed),
+        };
+        Ok(own.unwrap_or_else(|cause| Self::assumed_because(&cause)))
     }
 
     /// Calls `work` with the link [of](Self::of) a corpus, and with the corpus prepared for it.
@@ -116,12 +123,31 @@ impl Link {
         match self {
             Self::Assumed => true,
             Self::Own(link) => link.folds_code(),
+            Self::Rustc(build) => build.folds_code(),
         }
+    }
+
+    /// The kind of link-time optimization that it has for a corpus.
+    pub fn lto(&self, corpus: &Corpus) -> Option<Lto> {
+        match self {
+            Self::Rustc(build) => build.lto(),
+            _ => corpus.lto(),
+        }
+    }
+
+    /// Whether it takes the objects of the corpus's modules.
+    pub fn takes_objects(&self) -> bool {
+        !matches!(self, Self::Rustc(_))
+    }
+
+    /// Whether it runs the optimizer and the code generator itself, and so needs the plugin.
+    pub fn optimizes(&self, corpus: &Corpus) -> bool {
+        corpus.build.lto.is_some() || !self.takes_objects()
     }
 
     /// A phrase for reports, such as "the build's own link of `app`, with ThinLTO".
     pub fn describe(&self, corpus: &Corpus) -> String {
-        let mode = match corpus.lto() {
+        let mode = match self.lto(corpus) {
             None => "separate compilation",
             Some(Lto::Thin) => "ThinLTO",
             Some(Lto::Full) => "full LTO",
@@ -131,6 +157,9 @@ impl Link {
                 format!("an assumed link that collects garbage and folds code, with {mode}")
             }
             Self::Own(link) => format!("the build's own link of `{}`, with {mode}", link.name()),
+            Self::Rustc(build) => {
+                format!("the build's own link of `{}`, with {mode}", build.name())
+            }
         }
     }
 
@@ -144,24 +173,33 @@ impl Link {
         }
     }
 
+    /// Makes `program`, and returns the CPU time that it took. If the link
+    /// [optimizes](Self::optimizes), it gets the plugin with `options`, if there are any.
+    pub fn build(
+        &self,
+        corpus: &Corpus,
+        inputs: &[Input],
+        options: Option<&Options>,
+        program: &Path,
+        runner: &Runner,
+    ) -> Result<Duration> {
+        if let Self::Rustc(build) = self {
+            return build.run(options, program, runner).context(LinkFailed);
+        }
+        let mut lld_args = Vec::new();
+        if let Some(options) = options.filter(|_| self.optimizes(corpus)) {
+            lld_args.push(joined("--load-pass-plugin=", runner.plugin()?));
+            lld_args.push(format!("-mllvm={}", options.llvm_argument()).into());
+        }
+        self.run(corpus, inputs, &lld_args, program, runner)
+    }
+
     /// Links `inputs` into `program`. They may be objects or bitcode, whatever the build's are. A
     /// build's own link keeps the build's object for each module that is not among them.
     ///
     /// If there is any bitcode, or any of `lld_args`, the linker is the toolchain's lld. Otherwise
     /// a build's own link keeps its linker, whose image may differ from lld's.
-    pub fn run(
-        &self,
-        corpus: &Corpus,
-        inputs: &[Input],
-        lld_args: &[OsString],
-        program: &Path,
-        runner: &Runner,
-    ) -> Result<()> {
-        self.timed(corpus, inputs, lld_args, program, runner).map(drop)
-    }
-
-    /// Links as [`Self::run`] does, and returns the CPU time that it took.
-    pub fn timed(
+    pub(crate) fn run(
         &self,
         corpus: &Corpus,
         inputs: &[Input],
@@ -177,6 +215,7 @@ impl Link {
                     let args = assumed::arguments(corpus, inputs, has_bitcode)?;
                     (Command::new(runner.toolchain().linker()?), [&args, lld_args].concat())
                 }
+                Self::Rustc(_) => bail!("rustc takes no objects"),
                 Self::Own(link) => {
                     let needs_lld = has_bitcode || !lld_args.is_empty();
                     let mut launch = link.with_inputs(inputs, work.path())?;

@@ -16,8 +16,11 @@ use crate::runner::Runner;
 pub(super) fn link(link: &Link, corpus: &Corpus, runner: &Runner, jobs: usize) -> Result<()> {
     let work = tempfile::TempDir::new_in(runner.folder())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?;
-    let inputs = pool.install(|| compile(corpus, work.path(), runner))?;
-    link.run(corpus, &inputs, &[], &work.path().join("program"), runner)
+    let mut inputs = Vec::new();
+    if link.takes_objects() {
+        inputs = pool.install(|| compile(corpus, work.path(), runner))?;
+    }
+    link.build(corpus, &inputs, None, &work.path().join("program"), runner).map(drop)
 }
 
 /// Writes an object for each module into `folder`. Under LTO, the objects are bitcode.

@@ -32,8 +32,9 @@ impl Program {
         Ok(programs)
     }
 
-    pub fn has_lto(&self) -> bool {
-        self.corpus.build.lto.is_some()
+    /// Whether its decisions are made in its link.
+    pub fn decides_in_link(&self) -> bool {
+        self.link.optimizes(&self.corpus)
     }
 
     /// The modules whose decisions are learned. Under LTO they come from the link, and are kept
@@ -46,8 +47,11 @@ impl Program {
         workers: &Workers,
     ) -> Result<Corpus> {
         let Self { corpus, link } = self;
-        let Some(lto) = corpus.build.lto else { return Ok(corpus.clone()) };
-        let name = format!("{:016x}-{lto:?}-{slice}", Identity::fingerprint_of(corpus)?);
+        if !self.decides_in_link() {
+            return Ok(corpus.clone());
+        }
+        let mode = link.lto(corpus).map_or("separate".into(), |lto| format!("{lto:?}"));
+        let name = format!("{:016x}-{mode}-{slice}", Identity::fingerprint_of(corpus)?);
         let folder = std::path::absolute(store.join(name.to_lowercase()))?;
         if !folder.exists() {
             let partial = workers.folder().join("link-modules");
@@ -74,8 +78,8 @@ impl Program {
         let options = registry::options_for_only(problem, Advisor::Greedy(model));
         let mut program = WholeProgram::compile(corpus, link, workers, None)?;
         let baseline = program.link(None)?.total;
-        // Under LTO the policy waits for the link, so the same bitcode serves.
-        if !self.has_lto() {
+        // If the policy waits for the link, the same inputs serve again.
+        if !self.decides_in_link() {
             program = WholeProgram::compile(corpus, link, workers, Some(&options))?;
         }
         let image = program.link(Some(&options))?.total;

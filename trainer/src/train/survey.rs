@@ -67,7 +67,7 @@ pub fn take(
         if LIMITS.iter().any(|&(share, enough)| budget.has_spent(share) && found >= enough) {
             return Ok(None);
         }
-        let is_linked = task.programs.get(corpus).is_some_and(|program| !program.has_lto());
+        let is_linked = task.programs.get(corpus).is_some_and(|program| !program.decides_in_link());
         let object = is_linked.then(|| object_path(objects.path(), corpus, module));
         let module = &corpora[corpus].modules[module];
         let result =
@@ -128,7 +128,7 @@ pub fn take(
         let program = task.programs.get(corpus);
         let linked = program.and_then(|program| link(task, program, corpus, objects.path()));
         sharing.push(linkage.sharing(Linker {
-            picks_copies: program.is_none_or(|program| !program.has_lto()),
+            picks_copies: program.is_none_or(|program| !program.decides_in_link()),
             folds_code: program.is_some_and(|program| program.link.folds_code()),
             program: linked.as_ref(),
         }));

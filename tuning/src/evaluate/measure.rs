@@ -1,7 +1,6 @@
 //! Compiles and links a corpus twice: as stock clang does, and with a policy.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +8,6 @@ use rlopt_rollout::objective::Scorer;
 use rlopt_rollout::workers::Workers;
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
-use rlopt_toolchain::compiler::joined;
 use rlopt_toolchain::corpus::{Corpus, Module};
 use rlopt_toolchain::link::{Input, Link};
 use rlopt_toolchain::plugin::Options;
@@ -65,13 +63,17 @@ impl<'a> Comparison<'a> {
         let (measured, skipped) = self.compile_all()?;
         ensure!(!measured.is_empty(), "no module of {} compiled", self.corpus.folder.display());
         let baseline = self.link(&measured, |sides| &sides.baseline, None)?;
+        // A link that optimizes has modules of its own, and it is those that a pack must have.
+        let optimizes_in_link = self.link.optimizes(self.corpus);
+        let keys = tempfile::TempDir::new_in(self.workers.folder())?;
+        let options =
+            self.policy_options.clone().with_some(common::KEY, self.has_pack.then(|| keys.path()));
         let policy = self
-            .link(&measured, |sides| &sides.policy, Some(&self.policy_options))
+            .link(&measured, |sides| &sides.policy, Some(&options))
             .context("with the policy")?;
 
         let (mut objects, mut compile_seconds) = (Pair::<u64>::default(), Pair::<f64>::default());
         // Under LTO, most of the compiler's work happens in the link.
-        let optimizes_in_link = self.corpus.build.lto.is_some();
         if optimizes_in_link {
             compile_seconds = Pair { baseline: baseline.seconds, policy: policy.seconds };
         }
@@ -79,8 +81,10 @@ impl<'a> Comparison<'a> {
         for Measured { module, sides: Pair { baseline, policy }, tuned } in measured {
             objects.baseline += baseline.size;
             objects.policy += policy.size;
-            compile_seconds.baseline += baseline.seconds;
-            compile_seconds.policy += policy.seconds;
+            if self.link.takes_objects() {
+                compile_seconds.baseline += baseline.seconds;
+                compile_seconds.policy += policy.seconds;
+            }
             let score = self.scorer.map(|_| Pair {
                 baseline: baseline.scores.iter().fold(0.0, |sum, score| sum + score),
                 policy: policy.scores.iter().fold(0.0, |sum, score| sum + score),
@@ -89,12 +93,16 @@ impl<'a> Comparison<'a> {
             modules.push(Item { name: module.name.clone(), sizes, tuned, score });
             scores.push(Pair { baseline: baseline.scores, policy: policy.scores });
         }
-        let replayed = modules.iter().filter(|module| module.tuned == Some(true)).count();
+        let mut tuned = Vec::from_iter(modules.iter().filter_map(|module| module.tuned));
+        for entry in keys.path().read_dir()? {
+            tuned.push(ModuleKey::read(&entry?.path())?.is_tuned);
+        }
+        let replayed = tuned.iter().filter(|&&is_tuned| is_tuned).count();
         Ok(Report {
             linked: Pair { baseline: baseline.size, policy: policy.size },
             link: LinkKind::new(self.link, self.corpus),
             objects,
-            tuned: self.has_pack.then(|| PackUse { replayed, fallback: modules.len() - replayed }),
+            tuned: self.has_pack.then(|| PackUse { replayed, fallback: tuned.len() - replayed }),
             score: self.scorer.map(|scorer| Scores::new(scorer.name(), &scores)),
             modules,
             skipped,
@@ -128,7 +136,7 @@ impl<'a> Comparison<'a> {
 
     fn compile_both_sides(&self, index: usize, module: &'a Module) -> Result<Measured<'a>> {
         let file = |ending: &str| self.workers.folder().join(format!("{index}.{ending}"));
-        let key = self.has_pack.then(|| file("key"));
+        let key = (self.has_pack && !self.link.optimizes(self.corpus)).then(|| file("key"));
         let options = self.policy_options.clone().with_some(common::KEY, key.as_ref());
         let sides = Pair {
             baseline: self.compile(module, None, file("0.o"))?,
@@ -170,20 +178,13 @@ impl<'a> Comparison<'a> {
         options: Option<&Options>,
     ) -> Result<Linked> {
         let runner = self.workers.runner();
-        let mut lld_args: Vec<OsString> = Vec::new();
-        if let Some(options) = options
-            && self.corpus.build.lto.is_some()
-        {
-            lld_args.push(joined("--load-pass-plugin=", runner.plugin()?));
-            lld_args.push(format!("-mllvm={}", options.llvm_argument()).into());
-        }
         let mut inputs = Vec::new();
         for Measured { module, sides, .. } in measured {
             inputs.push(Input { module, object: side(sides).object.clone() });
         }
         let program = runner.folder().join("program");
         let time =
-            machine::retry(|| self.link.timed(self.corpus, &inputs, &lld_args, &program, runner))?;
+            machine::retry(|| self.link.build(self.corpus, &inputs, options, &program, runner))?;
         let size = ObjectSize::read(&program)?.total;
         Ok(Linked { size, functions: size::code_by_symbol(&program)?, seconds: time.as_secs_f64() })
     }

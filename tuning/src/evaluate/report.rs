@@ -76,7 +76,7 @@ pub(super) struct LinkKind {
 
 impl LinkKind {
     pub fn new(link: &Link, corpus: &Corpus) -> Self {
-        let mode = match corpus.lto() {
+        let mode = match link.lto(corpus) {
             None => "separate",
             Some(Lto::Thin) => "thin",
             Some(Lto::Full) => "full",

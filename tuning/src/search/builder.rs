@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rlopt_rollout::episode::Rollout;
 use rlopt_rollout::objective::Linkage;
 use rlopt_rollout::problem::inlining::Inlining;
@@ -34,10 +34,10 @@ pub struct Builder<'a> {
     link: &'a Link,
     /// The policy for the modules that have no rules.
     pub policy: Advisor<'a>,
-    /// The modules that are searched. Under LTO they come from the link.
+    /// The modules that are searched. If the link optimizes, they come from there.
     pub modules: Vec<Module>,
-    /// Under LTO, the bitcode that every link takes.
-    bitcode: Option<WholeProgram<'a>>,
+    /// The program, if its link optimizes. Every link then takes the same inputs, and another pack.
+    whole: Option<WholeProgram<'a>>,
     /// The functions that the linker drops once their own module has no call of them left. They are
     /// known after the first link.
     pub collectable: OnceLock<HashSet<SymbolId>>,
@@ -69,19 +69,29 @@ impl<'a> Builder<'a> {
     ) -> Result<Self> {
         // This finds out whether the plugin can use the policy, before every module fails on it.
         workers.check(PROBLEM, policy)?;
-        let (mut modules, mut bitcode) = (corpus.modules.clone(), None);
-        if corpus.build.lto.is_some() {
+        let (mut modules, mut whole) = (corpus.modules.clone(), None);
+        ensure!(
+            !corpus.build.rustc || !link.takes_objects(),
+            "{}: to tune Rust, capture a build that links a program, and keep its target folder",
+            corpus.folder.display()
+        );
+        if link.optimizes(corpus) {
             let folder = workers.folder().join("link-modules");
             let saving =
                 PROBLEM.saving_options(&folder, None).expect("inlining waits for the link");
-            let program = bitcode.insert(WholeProgram::compile(corpus, link, workers, None)?);
+            let program = whole.insert(WholeProgram::compile(corpus, link, workers, None)?);
             modules = program.link_modules(&registry::others_off(PROBLEM).and(saving), &folder)?;
         }
-        Ok(Self { corpus, workers, link, policy, modules, bitcode, collectable: OnceLock::new() })
+        Ok(Self { corpus, workers, link, policy, modules, whole, collectable: OnceLock::new() })
     }
 
     pub fn has_lto(&self) -> bool {
-        self.bitcode.is_some()
+        self.link.lto(self.corpus).is_some()
+    }
+
+    /// The number of compilations that come before the search.
+    pub fn first_compilations(&self) -> usize {
+        self.modules.len() * if self.whole.is_some() { 1 } else { 2 }
     }
 
     /// Also adds the module to `linkage`.
@@ -90,7 +100,11 @@ impl<'a> Builder<'a> {
         module: &Module,
         linkage: &Mutex<Linkage>,
     ) -> Result<Compiled> {
-        self.compile(module, PROBLEM.options(self.policy), |rollout| {
+        let mut options = PROBLEM.options(self.policy);
+        if self.corpus.build.rustc {
+            options = options.flag(common::IN_RUSTC);
+        }
+        self.compile(module, options, |rollout| {
             linkage.lock().expect("no thread has panicked").add(rollout);
         })
     }
@@ -135,13 +149,13 @@ impl<'a> Builder<'a> {
 
     /// Links the program as a build would that has these modules' decisions in its pack.
     pub fn link<'m>(&self, modules: impl Iterator<Item = Part<'m>>) -> Result<ObjectSize> {
-        let Some(bitcode) = &self.bitcode else {
+        let Some(whole) = &self.whole else {
             return self.link_objects(modules.map(|it| (it.module, it.object)));
         };
         // The object of a link module only comes close to what the link makes of it.
         let rules = modules.map(|it| (it.key.hash, it.snapshot.fewest_rules())).collect();
         let pack = self.write_file(&pack::encode(&rules)?)?;
-        bitcode.link(Some(
+        whole.link(Some(
             &registry::options_for_only(PROBLEM, self.policy).with(common::TUNED, &pack),
         ))
     }
@@ -157,8 +171,8 @@ impl<'a> Builder<'a> {
 
     /// The linked size of these modules without the plugin.
     pub fn baseline_size(&self, modules: &[&Module], set_up: &SetUp) -> Result<u64> {
-        if let Some(bitcode) = &self.bitcode {
-            return Ok(bitcode.link(None)?.total);
+        if let Some(whole) = &self.whole {
+            return Ok(whole.link(None)?.total);
         }
         let objects = set_up.compile(self.workers, modules, |module| {
             let object = self.temporary_file()?;

@@ -84,7 +84,6 @@ impl Summary {
 pub fn open_corpus(folder: &Path) -> Result<Corpus> {
     let corpus = evaluate::open_corpus(folder)?;
     let name = folder.display();
-    ensure!(!corpus.build.rustc, "{name}: only C and C++ builds can replay tuned decisions");
     ensure!(
         !corpus.is_thinlto(),
         "{name}: it lacks the modules from before the link; `rlopt corpus extract` keeps those"
@@ -100,8 +99,7 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     let builder = Builder::new(corpus, link, workers, Advisor::greedy(model.as_deref()))?;
     let mut library = Library::create(request.library)?;
 
-    let set_up =
-        SetUp::new(builder.modules.len() * if builder.has_lto() { 1 } else { 2 }, started, budget);
+    let set_up = SetUp::new(builder.first_compilations(), started, budget);
     let (program, baseline) = starting_program(&builder, &library, &set_up)?;
     set_up.finish();
     let (level, start) = (corpus.level(), program.size());

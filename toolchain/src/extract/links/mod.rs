@@ -13,8 +13,9 @@ pub(super) use store::store;
 
 use super::database::Database;
 use crate::command_line::Launch;
+use crate::launcher::RustcCommand;
 use crate::link::arguments::{input_files, is_shared_library};
-use crate::link::{archive, fallback_note};
+use crate::link::{archive, fallback_note, rustc};
 use crate::runner::Runner;
 
 /// The most programs that a note names.
@@ -34,6 +35,8 @@ pub(super) struct Program {
 /// The program to measure, if the build has any, and notes for the user about the choice.
 pub(super) struct Choice {
     pub program: Option<Program>,
+    /// If rustc links the program instead, the crates that make it.
+    pub crates: Vec<RustcCommand>,
     pub notes: Vec<String>,
 }
 
@@ -44,12 +47,17 @@ pub(super) fn choose(database: &Database, target: Option<&str>, runner: &Runner)
     let mut programs = programs(database, &steps);
     let unreadable = errors.first().map(|error| format!("some links cannot be read: {error:#}"));
 
+    if (programs.is_empty() || target.is_some())
+        && let Some(choice) = choose_crate(&database.crates, target)
+    {
+        return Ok(choice);
+    }
     if programs.is_empty() {
         let cause = unreadable.unwrap_or("no link of the build was found".into());
         if let Some(target) = target {
             bail!("--target {target}: {cause}");
         }
-        return Ok(Choice { program: None, notes: vec![fallback_note(cause)] });
+        return Ok(Choice { program: None, crates: Vec::new(), notes: vec![fallback_note(cause)] });
     }
     if let Some(target) = target {
         let named = programs.iter().position(|it| it.has_name(target, &database.folder));
@@ -58,7 +66,11 @@ pub(super) fn choose(database: &Database, target: Option<&str>, runner: &Runner)
             let rest = unreadable.map_or(String::new(), |cause| format!(", and {cause}"));
             bail!("--target {target}: the build links only {}{rest}", names(&programs));
         };
-        return Ok(Choice { program: Some(programs.remove(index)), notes: Vec::new() });
+        return Ok(Choice {
+            program: Some(programs.remove(index)),
+            crates: Vec::new(),
+            notes: Vec::new(),
+        });
     }
     let program = programs.remove(0);
     let note = (!programs.is_empty()).then(|| {
@@ -70,7 +82,28 @@ pub(super) fn choose(database: &Database, target: Option<&str>, runner: &Runner)
         format!("note: chose the link of `{name}`, which has the most modules; --target can choose {others}")
     });
     let warning = unreadable.map(|cause| format!("warning: {cause}"));
-    Ok(Choice { program: Some(program), notes: warning.into_iter().chain(note).collect() })
+    Ok(Choice {
+        program: Some(program),
+        crates: Vec::new(),
+        notes: warning.into_iter().chain(note).collect(),
+    })
+}
+
+/// Chooses the program of rustc's that `target` names, or else the one with the most crates.
+fn choose_crate(all: &[RustcCommand], target: Option<&str>) -> Option<Choice> {
+    // rustc's name for a program has `_` where cargo's has `-`.
+    let is_wanted =
+        |it: &&RustcCommand| target.is_none_or(|name| name.replace('-', "_") == it.name());
+    let programs = Vec::from_iter(all.iter().filter(|it| it.links_program()).filter(is_wanted));
+    let program = *programs.iter().rev().max_by_key(|it| it.dependencies().count())?;
+    let note = (programs.len() > 1).then(|| {
+        format!("note: chose the link of `{}`; --target can choose another", program.name())
+    });
+    Some(Choice {
+        program: None,
+        crates: rustc::crates_of(program, all),
+        notes: Vec::from_iter(note),
+    })
 }
 
 impl Program {
