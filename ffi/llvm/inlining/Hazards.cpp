@@ -132,7 +132,8 @@ private:
   bool surelyExists(const GlobalValue &Symbol) const {
     const StringRef Name = Symbol.getName();
     const bool IsRust = Name.starts_with("_R") || Name.take_back(20).starts_with("17h");
-    if (IsRust || Name.starts_with("__cxa_") || isInStd(Name))
+    if (IsRust || Name.starts_with("__cxa_") || isInStd(Name) ||
+        is_contained({"stdin", "stdout", "stderr", "_impure_ptr"}, Name))
       return true;
     const auto *F = dyn_cast<Function>(&Symbol);
     if (!F)

@@ -124,6 +124,20 @@ void addStandIn(Module &Copy, const FunctionSet &Slice, ValueToValueMapTy &Copie
   appendToCompilerUsed(Copy, AddressTaken);
 }
 
+bool holdsLabel(const Constant &C) {
+  return isa<BlockAddress>(C) ||
+         (!isa<GlobalValue>(C) && any_of(C.operand_values(), [](const Value *Part) {
+           return holdsLabel(*cast<Constant>(Part));
+         }));
+}
+
+// The optimizer may look into a constant, but must not see only some of the stores to a variable.
+// A table of labels cannot be copied without their function.
+bool keepsInitializer(const GlobalVariable &Variable) {
+  return Variable.isConstant() && Variable.hasInitializer() && !Variable.hasAppendingLinkage() &&
+         !holdsLabel(*Variable.getInitializer());
+}
+
 // Leaves the bytes of the constants to the other slices, and removes what this one does not use.
 void dropData(Module &Copy) {
   for (GlobalVariable &Variable : Copy.globals()) {
@@ -148,10 +162,8 @@ void forEachSlice(const Module &M, size_t Instructions, function_ref<void(Module
     addSmallCallees(Slice);
     ValueToValueMapTy Copies;
     const std::unique_ptr<Module> Copy = CloneModule(M, Copies, [&](const GlobalValue *G) {
-      // The optimizer may look into a constant, but must not see only some stores to a variable.
       const auto *Variable = dyn_cast<GlobalVariable>(G);
-      return Variable ? Variable->isConstant() && !Variable->hasAppendingLinkage()
-                      : Slice.contains(dyn_cast<Function>(G));
+      return Variable ? keepsInitializer(*Variable) : Slice.contains(dyn_cast<Function>(G));
     });
     dropData(*Copy);
     addStandIn(*Copy, Slice, Copies);
