@@ -1,6 +1,8 @@
 //! The link that sizes are measured with: the build's own where it is known, or an assumed one.
 
 mod assumed;
+mod inlining;
+mod learning;
 mod own;
 
 use rlopt_tests::Sandbox;

@@ -1,0 +1,155 @@
+//! Inlining under LTO: what waits for the link, what the link merges, and what it knows of callers.
+
+use rlopt_rollout::episode::{Episode, column};
+use rlopt_rollout::problem::Problem;
+use rlopt_rollout::problem::inlining::Inlining;
+use rlopt_tests::TESTED_MAJORS;
+use rlopt_toolchain::symbol::symbol_id;
+
+use super::*;
+
+/// Instances of templates that have the same code, each with one caller. The program counts on
+/// their addresses, their own variables, their exceptions and their rules of aliasing.
+const TWINS: &str = r#"
+extern "C" int printf(const char *, ...);
+volatile int sink;
+[[gnu::noinline]] int use(int x) { if (x == 12345) throw x; return sink = x; }
+struct Guard { ~Guard() { use(7); } };
+template <int N> struct Item { long id; };
+template <class T> int walk(T **all, int n) {
+  Guard guard;
+  int x = 0;
+  for (int i = 0; i < n; ++i) x += use(x ^ all[i]->id) * use(x + i) + use(x / 3) - use(x % 5);
+  return x;
+}
+template <class T> int count() { static int calls; return use(++calls) + use(calls) + use(calls); }
+// With two types, the second store cannot change the first. With one, it can.
+template <class A, class B> [[gnu::noinline]] long overwrite(A *a, B *b) { *a = 1; *b = 2; return *a; }
+template <int N> [[gnu::noinline]] int visit(int n) {
+  Item<N> item{N + n}, *all[] = {&item, &item};
+  return walk(all, n + 1) + count<Item<N>>() + printf("%d ", N);
+}
+int (*volatile first)(Item<8> **, int) = walk, (*volatile second)(Item<9> **, int) = walk;
+int main(int n, char **) {
+  long a; long long b;
+  printf("%d ", visit<0>(n) + visit<1>(n) + visit<2>(n) + visit<3>(n) + visit<4>(n) + visit<5>(n));
+  printf("%ld %ld %d ", overwrite(&a, &b), overwrite(&a, &a), (void *)first != (void *)second);
+  Item<9> item{12345}, *all[] = {&item};
+  try { second(all, 1); } catch (int thrown) { printf("%d %d\n", thrown, sink); }
+}"#;
+
+/// The values of a feature at the calls of the function with this symbol.
+fn at_calls(episodes: &[Episode], callee: &str, feature: &str) -> Vec<f32> {
+    let mut values = Vec::new();
+    for episode in episodes {
+        let column = column(&episode.features, feature).unwrap();
+        let is_call =
+            |step: &usize| episode.decisions[*step].callee == symbol_id(callee.as_bytes());
+        let steps = (0..episode.decisions.len()).filter(is_call);
+        values.extend(steps.map(|step| episode.row(step)[column]));
+    }
+    values
+}
+
+/// Runs a command that records into `episodes`, and reads what it has recorded.
+fn record(sandbox: &Sandbox, line: &str) -> Vec<Episode> {
+    sandbox.ok(&format!("rm -rf episodes; mkdir episodes; {line}"));
+    let files = sandbox.path("episodes").read_dir().unwrap();
+    files.map(|file| Inlining::DEFAULT.read_episode(&file.unwrap().path()).unwrap()).collect()
+}
+
+#[test]
+fn a_link_that_forgets_the_flags_gives_the_plain_program() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.write("a.cpp", TWINS);
+    for lto in ["-flto=thin", "-flto"] {
+        let build = |compile: &str, link: &str| {
+            sandbox.ok(&format!(
+                r#""$CLANG" -Oz {lto} {compile} -c a.cpp
+                "$CLANG" -Oz {lto} {link} -fuse-ld=lld -s -Wl,--build-id=none a.o -lstdc++"#
+            ));
+            sandbox.read("a.out")
+        };
+        let flags = "$(rlopt flags --model always.rlopt --growth 100)";
+        let link_flags = "$(rlopt flags --model always.rlopt --growth 100 --link)";
+        let plain = build("", "");
+        assert!(build(flags, "") == plain && build(flags, link_flags) != plain, "{lto}");
+    }
+}
+
+#[test]
+fn full_lto_merges_twins_and_the_program_behaves_the_same() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.write("a.cpp", TWINS);
+    for major in TESTED_MAJORS {
+        let build = |launcher: &str, flags: &str| {
+            let line = format!("{launcher} clang++-{major} -Oz -flto -fuse-ld=lld {flags} a.cpp");
+            (sandbox.ok(&format!("{line}; ./a.out")), sandbox.image("a.out"))
+        };
+        let (plain, merged) = (build("", ""), build("rlopt wrap --model never.rlopt", ""));
+        assert!(plain.0.ends_with(" 1 2 1 12345 7\n"), "{plain:?}");
+        assert!(merged.0 == plain.0 && merged.1 + 500 < plain.1, "{major}: {plain:?} {merged:?}");
+        assert_eq!(build("rlopt wrap --model never.rlopt", "-g"), merged, "{major}");
+        assert_eq!(build("rlopt wrap --model always.rlopt", "").0, plain.0, "{major}");
+    }
+}
+
+#[test]
+fn a_policy_sees_twins_and_nothing_that_a_new_name_changes() {
+    let sandbox = Sandbox::default();
+    let compile = |source: &str| {
+        sandbox.write("a.cpp", source);
+        record(&sandbox, r#"rlopt wrap --record episodes "$CLANG" -Oz -c a.cpp"#)
+    };
+    let episodes = compile(TWINS);
+    let walk = |feature| at_calls(&episodes, "_Z4walkI4ItemILi0EEEiPPT_i", feature);
+    assert_eq!([walk("callee_twins"), walk("caller_twins")], [[8.0], [1.0]]);
+    assert_eq!([walk("callee_name_parts"), walk("callee_template_lists")], [[2.0], [2.0]]);
+    assert_eq!(at_calls(&episodes, "_Z5countI4ItemILi0EEEiv", "callee_twins"), [1.0]);
+
+    let renamed = compile(&TWINS.replace("walk", "IPS_long_name2").replace("Item", "I"));
+    let names: Vec<_> =
+        Inlining::DEFAULT.features(&episodes[0].features).into_iter().map(|it| it.name).collect();
+    let inputs = |episode: &Episode| {
+        let columns = episode.columns(&names).unwrap();
+        Vec::from_iter((0..episode.decisions.len()).map(|step| columns.select(episode.row(step))))
+    };
+    assert_eq!(inputs(&renamed[0]), inputs(&episodes[0]));
+    let shipped = sandbox.ok(r#"rlopt inspect "$CHECKOUT/models/inline-size.rlopt" --json"#);
+    assert!(shipped.contains("callee_twins") && !shipped.contains("callee_name_length"));
+}
+
+#[test]
+fn thinlto_counts_the_live_users_in_other_modules() {
+    let sandbox = Sandbox::default();
+    let body = "{ return use(use(x) * use(x + 1)) + use(x + 2) * use(x + 3); }";
+    sandbox
+        .write("library.c", format!("int use(int); int one(int x) {body} int two(int x) {body}"));
+    sandbox.write(
+        "other.c",
+        "int one(int), two(int); volatile int sink;
+        __attribute__((noinline)) int use(int x) { return sink = x; }
+        __attribute__((noinline)) int live(int x) { return two(x) + 1; }
+        int dead(int x) { return one(x) + 2; }",
+    );
+    sandbox.write(
+        "main.c",
+        "int one(int), two(int), live(int); int main(int x, char **v) { return one(x) + two(x) + live(x); }",
+    );
+    sandbox.ok(r#""$CLANG" -Oz -fPIE -flto=thin -c library.c other.c main.c
+        mkdir 'a folder'; ar rcs 'a folder/libparts.a' library.o other.o
+        echo "-L 'a folder' -lparts" > inputs"#);
+    let users = |inputs: &str| {
+        let line =
+            format!(r#"rlopt wrap --record episodes "$CLANG" -flto=thin -fuse-ld=lld {inputs}"#);
+        let episodes = record(&sandbox, &line);
+        ["one", "two"].map(|callee| at_calls(&episodes, callee, "callee_outside_users"))
+    };
+    let objects = "main.o library.o other.o";
+    assert_eq!(users(objects), [vec![0.0], vec![1.0, 1.0]]);
+    assert_eq!(users("main.o -Wl,@inputs"), users(objects));
+    // An exported function may have any users. A cache would not notice that the count has changed.
+    for option in ["--export-dynamic", "--thinlto-cache-dir=cache"] {
+        assert_eq!(users(&format!("{objects} -Wl,{option}"))[1], [64.0, 64.0], "{option}");
+    }
+}
