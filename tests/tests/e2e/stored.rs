@@ -119,3 +119,33 @@ fn a_version_1_run_of_a_code_model_resumes() {
     assert_eq!(sandbox.ok(&format!("{ppo} --run run --epochs 2")), "run/epoch-2\n");
     assert_eq!(sandbox.ok("cut -d, -f1,2 run/metrics.csv"), "step,epoch\n1,1\n2,2\n");
 }
+
+#[test]
+fn a_version_1_episode_with_twins_opens() {
+    let path = checkout("tests/fixtures/episode-v1-twins");
+    let episode = Inlining::DEFAULT.read_episode(&path).unwrap();
+    let [first, second] = episode.decisions[..] else { panic!("{:?}", episode.decisions) };
+    assert_eq!((first.callee, second.callee), (symbol_id(b"a"), symbol_id(b"b")));
+    assert!(first.twins == second.twins && first.twins[0] != first.twins[1]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_version_1_run_that_learns_from_images_resumes() {
+    let sandbox = Sandbox::default();
+    let summary = sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{run-v1-image,corpus-v1} .
+        trainer train corpus-v1 --run run-v1-image --set iterations=3"#);
+    assert!(summary.starts_with("3 iterations") && summary.contains("image: "), "{summary}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_version_1_capture_and_a_version_1_corpus_repeat_their_runs_of_rustc() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{capture-v1-crates/*,corpus-v1-crates} .
+        rlopt corpus extract . -o corpus"#);
+    for corpus in ["corpus", "corpus-v1-crates"] {
+        let report = sandbox.ok(&format!("rlopt evaluate {corpus}"));
+        assert!(report.contains("the build's own link of `app`"), "{report}");
+    }
+}

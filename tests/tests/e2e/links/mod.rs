@@ -4,6 +4,7 @@ mod assumed;
 mod inlining;
 mod learning;
 mod own;
+mod reward;
 
 use rlopt_tests::Sandbox;
 use serde_json::Value;
