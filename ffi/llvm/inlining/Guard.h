@@ -19,13 +19,14 @@ public:
       : Kind(Kind), Allowance(MinAllowance + ModuleSize * GrowthPercent / 100) {}
 
   // Whether the site is inlined without asking the policy. Under the full guard, that is when LLVM
-  // would inline it and keeping the call could only cost bytes: the callee is no larger than a
-  // call, or it is an inline function with no other use. Most sites in C++ are of this kind.
+  // would inline it and nothing speaks for keeping the call: the callee is no larger than a call,
+  // or it has no other use and is an inline function or a large plain one. Most sites in C++ are
+  // of this kind.
   bool isObvious(const SiteFeatures &Site) const {
     if (Kind == protocol::GuardKind::None || !Site.inlining_default)
       return false;
     return Kind == protocol::GuardKind::Simple || calleeSize(Site) <= CallAndReturnSize ||
-           (Site.callee_is_linkonce && isLastUse(Site));
+           (isLastUse(Site) && (Site.callee_is_linkonce || isLargeAndPlain(Site)));
   }
 
   // Charges the allowance for inlining a site that LLVM would not inline. Returns false, and
@@ -50,6 +51,7 @@ private:
   static constexpr int64_t ExtraCallSize = 2;
   // Inlining removes the call and the callee's return.
   static constexpr int64_t CallAndReturnSize = 2 + ExtraCallSize;
+  static constexpr int64_t LargeCallee = 256;
 
   static int64_t calleeSize(const SiteFeatures &Site) {
     return Site.callee_instructions + ExtraCallSize * Site.callee_calls;
@@ -59,6 +61,14 @@ private:
   static bool isLastUse(const SiteFeatures &Site) {
     return Site.callee_sites == 1 && !Site.callee_address_taken &&
            (Site.callee_outside_users == 0 || Site.callee_is_linkonce);
+  }
+
+  // Moving a function into its only caller costs bytes if it has twins, enlarges the caller's stack
+  // frame, or needs exception tables there. Otherwise the outcome turns on register allocation,
+  // which no feature foretells, and for a large callee a wrong guess costs hundreds of bytes.
+  static bool isLargeAndPlain(const SiteFeatures &Site) {
+    return Site.callee_instructions >= LargeCallee && Site.callee_twins == 1 &&
+           Site.callee_stack_bytes == 0 && !Site.site_is_invoke;
   }
 
   const protocol::GuardKind Kind;

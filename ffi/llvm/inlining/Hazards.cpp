@@ -133,7 +133,8 @@ private:
     const StringRef Name = Symbol.getName();
     const bool IsRust = Name.starts_with("_R") || Name.take_back(20).starts_with("17h");
     if (IsRust || Name.starts_with("__cxa_") || isInStd(Name) ||
-        is_contained({"stdin", "stdout", "stderr", "_impure_ptr"}, Name))
+        is_contained({"stdin", "stdout", "stderr", "_impure_ptr", "__assert_fail", "__assert_func"},
+                     Name))
       return true;
     const auto *F = dyn_cast<Function>(&Symbol);
     if (!F)

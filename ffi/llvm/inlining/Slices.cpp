@@ -50,7 +50,7 @@ std::vector<FunctionSet> partition(const Module &M, size_t Limit) {
       const unsigned A = Groups.findLeader(Callee),
                      B = Groups.findLeader(Indices[Call->getCaller()]);
       // A function's only caller matters most to it, so that pair may exceed the limit.
-      if (const size_t Sum = Sizes[A] + Sizes[B]; A != B && Sum <= (Uses == 1 ? 2 * Limit : Limit))
+      if (const size_t Sum = Sizes[A] + Sizes[B]; A != B && Sum <= (Uses == 1 ? 4 * Limit : Limit))
         Sizes[Groups.join(A, B)] = Sum;
     }
   }
@@ -155,6 +155,17 @@ void dropData(Module &Copy) {
   }
 }
 
+// A symbol that is declared here and used only behind some branch would pass for a hazard. Those
+// that other slices define get a use that shows they exist.
+void markOtherSlices(const Module &M, Module &Copy) {
+  SmallVector<GlobalValue *> Defined;
+  for (GlobalValue &G : Copy.global_values())
+    if (const GlobalValue *Original = M.getNamedValue(G.getName());
+        G.isDeclaration() && Original && !Original->isDeclaration())
+      Defined.push_back(&G);
+  appendToCompilerUsed(Copy, Defined);
+}
+
 } // namespace
 
 void forEachSlice(const Module &M, size_t Instructions, function_ref<void(Module &)> Visit) {
@@ -166,6 +177,7 @@ void forEachSlice(const Module &M, size_t Instructions, function_ref<void(Module
       return Variable ? keepsInitializer(*Variable) : Slice.contains(dyn_cast<Function>(G));
     });
     dropData(*Copy);
+    markOtherSlices(M, *Copy);
     addStandIn(*Copy, Slice, Copies);
     Visit(*Copy);
   }

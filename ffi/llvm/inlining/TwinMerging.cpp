@@ -26,14 +26,21 @@ constexpr unsigned Promises[] = {
     LLVMContext::MD_align,         LLVMContext::MD_dereferenceable_or_null,
     LLVMContext::MD_invariant_load};
 
+// Whether a call of the function reaches this very body, whatever is linked or loaded later.
+bool hasFinalBody(const Function &F) {
+  const bool MayBeDiscarded = F.hasLocalLinkage() && F.hasComdat() &&
+                              F.getComdat()->getSelectionKind() != Comdat::NoDeduplicate;
+  return F.isDSOLocal() && !F.isInterposable() && !F.isDeclarationForLinker() && !MayBeDiscarded;
+}
+
 bool canMerge(const Function &F, const FragileCode &Fragile) {
   // Other metadata than debug information is a profile's counts, or a type that CFI checks.
   SmallVector<std::pair<unsigned, MDNode *>> Metadata;
   F.getAllMetadata(Metadata);
-  return F.hasName() && !F.isInterposable() && !F.isDeclarationForLinker() &&
-         !Fragile.contains(F) && Metadata.size() == (F.getSubprogram() ? 1 : 0) &&
-         !F.hasPrefixData() && !F.hasPrologueData() && !F.hasPartition() &&
-         !F.hasFnAttribute(Attribute::NoMerge) && !F.hasOptNone() &&
+  return F.hasName() && hasFinalBody(F) && !Fragile.contains(F) &&
+         Metadata.size() == (F.getSubprogram() ? 1 : 0) && !F.hasPrefixData() &&
+         !F.hasPrologueData() && !F.hasPartition() && !F.hasFnAttribute(Attribute::NoMerge) &&
+         !F.hasOptNone() &&
          none_of(F, [](const BasicBlock &Block) { return Block.hasAddressTaken(); });
 }
 
