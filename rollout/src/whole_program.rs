@@ -1,11 +1,9 @@
-//! Builds a corpus's whole program, and takes from its link the modules that LTO optimizes.
-
-use std::path::Path;
+//! Builds a corpus's whole program.
 
 use anyhow::{Result, ensure};
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
-use rlopt_toolchain::corpus::{Corpus, Module};
+use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::{Input, Link};
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::size::ObjectSize;
@@ -62,14 +60,6 @@ impl<'a> WholeProgram<'a> {
     /// Links it. A link that optimizes gets the plugin with these options, if there are any.
     pub fn link(&self, options: Option<&Options>) -> Result<ObjectSize> {
         link(self.corpus, self.link, &self.inputs, options, self.workers)
-    }
-
-    /// Links it with a problem's [saving options](crate::problem::Problem::saving_options) for
-    /// `folder`, and returns the modules that are then there.
-    pub fn link_modules(&self, saving: &Options, folder: &Path) -> Result<Vec<Module>> {
-        std::fs::create_dir_all(folder)?;
-        self.link(Some(saving))?;
-        self.corpus.link_modules(folder)
     }
 }
 

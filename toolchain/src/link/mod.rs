@@ -102,7 +102,8 @@ impl Link {
         }
     }
 
-    fn assumed_because(cause: &anyhow::Error) -> Self {
+    /// The assumed link, in the place of a build's own. The user is told the cause.
+    pub fn assumed_because(cause: &anyhow::Error) -> Self {
         note(fallback_note(format!("the build's own cannot run: {cause:#}")));
         Self::Assumed
     }

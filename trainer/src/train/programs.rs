@@ -7,7 +7,8 @@ use rlopt_rollout::problem::{Advisor, Problem};
 use rlopt_rollout::registry;
 use rlopt_rollout::whole_program::WholeProgram;
 use rlopt_rollout::workers::Workers;
-use rlopt_toolchain::corpus::Corpus;
+use rlopt_support::{files, fingerprint, machine};
+use rlopt_toolchain::corpus::{Build, Corpus};
 use rlopt_toolchain::link::Link;
 
 use crate::run::Identity;
@@ -37,34 +38,56 @@ impl Program {
         self.link.optimizes(&self.corpus)
     }
 
-    /// The modules whose decisions are learned. Under LTO they come from the link, and are kept
-    /// under `store` for when the run is resumed.
+    /// The modules whose decisions are learned. If they come from the link, they are kept under
+    /// `store` for when the run is resumed.
     pub fn modules_to_learn(
-        &self,
+        &mut self,
         problem: &dyn Problem,
         slice: u32,
         store: &Path,
         workers: &Workers,
     ) -> Result<Corpus> {
-        let Self { corpus, link } = self;
-        if !self.decides_in_link() {
-            return Ok(corpus.clone());
+        let folder = std::path::absolute(store.join(self.name_in_store(slice)?))?;
+        while self.decides_in_link() && !folder.exists() {
+            match self.save_link_modules(problem, slice, &folder, workers) {
+                Err(cause) if !self.link.is_assumed() && !machine::is_at_fault(&cause) => {
+                    self.link = Link::assumed_because(&cause);
+                    self.link.prepare(&mut self.corpus);
+                }
+                result => result.with_context(|| self.corpus.folder.display().to_string())?,
+            }
         }
-        let mode = link.lto(corpus).map_or("separate".into(), |lto| format!("{lto:?}"));
-        let name = format!("{:016x}-{mode}-{slice}", Identity::fingerprint_of(corpus)?);
-        let folder = std::path::absolute(store.join(name.to_lowercase()))?;
-        if !folder.exists() {
-            let partial = workers.folder().join("link-modules");
-            let saving = problem.saving_options(&partial, Some(slice));
-            let saving =
-                registry::others_off(problem).and(saving.context("it has no link modules")?);
-            WholeProgram::compile(corpus, link, workers, None)?
-                .link_modules(&saving, &partial)
-                .with_context(|| corpus.folder.display().to_string())?;
-            std::fs::create_dir_all(store)?;
-            std::fs::rename(partial, &folder)?;
+        let mut corpus = self.corpus.clone();
+        if folder.exists() {
+            corpus.modules = corpus.link_modules(&folder)?;
         }
-        Ok(Corpus { modules: corpus.link_modules(&folder)?, ..corpus.clone() })
+        Ok(corpus)
+    }
+
+    /// A name for all that its link modules depend on. The same modules may be built in any mode.
+    fn name_in_store(&self, slice: u32) -> Result<String> {
+        let Build { lto, crates, .. } = &self.corpus.build;
+        let mode = match lto {
+            Some(lto) => format!("{lto:?}").to_lowercase(),
+            None => format!("{:x}", fingerprint(format!("{crates:?}").as_bytes())),
+        };
+        Ok(format!("{:016x}-{mode}-{slice}", Identity::fingerprint_of(&self.corpus)?))
+    }
+
+    /// The folder appears with all its modules, or not at all.
+    fn save_link_modules(
+        &self,
+        problem: &dyn Problem,
+        slice: u32,
+        folder: &Path,
+        workers: &Workers,
+    ) -> Result<()> {
+        let partial = tempfile::TempDir::new_in(workers.folder())?;
+        let saving = problem.saving_options(partial.path(), Some(slice));
+        let saving = registry::others_off(problem).and(saving.context("it has no link modules")?);
+        WholeProgram::compile(&self.corpus, &self.link, workers, None)?.link(Some(&saving))?;
+        std::fs::create_dir_all(files::folder_of(folder))?;
+        Ok(std::fs::rename(partial.path(), folder)?)
     }
 
     /// Builds it without the plugin and with a model, and tells the two images in a line.

@@ -55,8 +55,8 @@ impl<'a> Task<'a> {
         if config.reward == Reward::Image && problem.saving_options(&store, None).is_some() {
             programs = Program::all(&corpora)?;
             let modules =
-                |it: &Program| it.modules_to_learn(&*problem, config.slice, &store, workers);
-            corpora = programs.iter().map(modules).collect::<Result<_>>()?;
+                |it: &mut Program| it.modules_to_learn(&*problem, config.slice, &store, workers);
+            corpora = programs.iter_mut().map(modules).collect::<Result<_>>()?;
         }
         Ok(Self { problem, objective, corpora, programs, levels, pack, workers, folder })
     }

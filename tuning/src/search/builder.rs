@@ -80,7 +80,9 @@ impl<'a> Builder<'a> {
             let saving =
                 PROBLEM.saving_options(&folder, None).expect("inlining waits for the link");
             let program = whole.insert(WholeProgram::compile(corpus, link, workers, None)?);
-            modules = program.link_modules(&registry::others_off(PROBLEM).and(saving), &folder)?;
+            std::fs::create_dir_all(&folder)?;
+            program.link(Some(&registry::others_off(PROBLEM).and(saving)))?;
+            modules = corpus.link_modules(&folder)?;
         }
         Ok(Self { corpus, workers, link, policy, modules, whole, collectable: OnceLock::new() })
     }
