@@ -28,8 +28,10 @@ constexpr unsigned Promises[] = {
 
 // Whether a call of the function reaches this very body, whatever is linked or loaded later.
 bool hasFinalBody(const Function &F) {
-  const bool MayBeDiscarded = F.hasLocalLinkage() && F.hasComdat() &&
-                              F.getComdat()->getSelectionKind() != Comdat::NoDeduplicate;
+  // A local function in the group of a global symbol is dropped if another object has that group.
+  const GlobalValue *Leader =
+      F.hasComdat() ? F.getParent()->getNamedValue(F.getComdat()->getName()) : nullptr;
+  const bool MayBeDiscarded = F.hasLocalLinkage() && Leader && !Leader->hasLocalLinkage();
   return F.isDSOLocal() && !F.isInterposable() && !F.isDeclarationForLinker() && !MayBeDiscarded;
 }
 

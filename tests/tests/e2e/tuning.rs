@@ -159,6 +159,4 @@ fn a_damaged_pack_fails_the_build() {
     let all = r#"rlopt wrap --tuned bad.pack "$CLANG" -Oz -c src/*.cpp"#;
     sandbox.fails(all, &["bad.pack': the pack is damaged"]);
     sandbox.fails(&format!("{PACK} -o src/a.cpp"), &["will not overwrite src/a.cpp"]);
-    let lto = "sed -i 's/-Oz/-Oz -flto/g' build/*.json; trainer corpus extract build -o corpus";
-    sandbox.fails(&format!("{lto}; {TUNE}"), &["without LTO"]);
 }

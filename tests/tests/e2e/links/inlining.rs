@@ -22,7 +22,7 @@ template <class T> int walk(T **all, int n) {
   for (int i = 0; i < n; ++i) x += use(x ^ all[i]->id) * use(x + i) + use(x / 3) - use(x % 5);
   return x;
 }
-template <class T> int count() { static int calls; return use(++calls) + use(calls) + use(calls); }
+template <class T> int count() { static int calls; return use(++calls) * use(1) + use(2); }
 // With two types, the second store cannot change the first. With one, it can.
 template <class A, class B> [[gnu::noinline]] long overwrite(A *a, B *b) { *a = 1; *b = 2; return *a; }
 template <int N> [[gnu::noinline]] int visit(int n) {
