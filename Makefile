@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation encoder real-builds policy sizes tuned levels compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation encoder real-builds policy sizes tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
@@ -20,6 +20,7 @@ help:
 	@echo 'make sizes         build the test programs for release, with and without the shipped policy'
 	@echo 'make tuned         tune the C++ test programs, and check the sizes in real builds'
 	@echo 'make levels        measure the policy on size and run time at -Oz, -Os and -O2'
+	@echo 'make curve         plot the shipped policy against the length of its training'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make allocation    measure the shipped eviction policy, also under cachegrind'
 	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'
@@ -79,7 +80,7 @@ policy: build
 demo levels compare encoder code-recipe: build
 	@benches/run.sh measure $@ $(OPTIONS)
 
-sizes tuned: build
+sizes tuned curve: build
 	@scripts/setup.sh policy firmware
 	@benches/run.sh measure $@ $(OPTIONS)
 

@@ -4,6 +4,7 @@ What is built, trained and measured is data, in the TOML files that `data.py` na
 imports only those that come before it in this list:
 
     commands, data, tables    running programs, reading the data, and printing results
+    plots                     drawing results as SVG
     modes                     separate compilation, ThinLTO and full LTO, and their flags
     machines                  how a program for this host, AArch64 or Cortex-M is built and run
     executables               the size of a built program, and what it costs to run

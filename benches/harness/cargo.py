@@ -54,6 +54,12 @@ def capture(project: Project) -> None:
     _build(project, project.build_folder / "target", variables)
 
 
+def capture_release(project: Project, mode: Mode, folder: Path) -> None:
+    """Builds a release while `rlopt` captures it in `folder`, which also gets cargo's files."""
+    variables = {"RUSTC_WRAPPER": "rlopt", "RLOPT_CAPTURE": str(folder)}
+    _build(project, folder / "target", release_variables(mode) | variables)
+
+
 def _build(project: Project, target: Path, variables: dict[str, str]) -> None:
     options = ["--quiet", "--locked", "--release", "--target-dir", str(target)]
     commands.prepare("cargo", "build", *options, *_manifest(project), variables=variables)

@@ -40,17 +40,21 @@ class Release:
         replace_file(seconds, str(executable.build_seconds))
         return executable
 
-    def with_policy(self, output: Path, model: Path | None) -> Executable:
-        """Builds with an inlining policy, which by default is the shipped one."""
+    def with_policy(self, output: Path, policy: Path | str) -> Executable:
+        """Builds with a model file, or with the shipped policy of the problem of that name."""
+        model = policy.resolve() if isinstance(policy, Path) else None
         if self.program.is_rust:
             cargo.prepare_plugin()
-            variables = {"RLOPT_MODEL": str(model.resolve())} if model else {}
+            variables = {"RLOPT_MODEL": str(model)} if model else {}
             return self._build_with_cargo(output, variables | {"RUSTC_WRAPPER": "rlopt"})
-        options = ["--model", str(model.resolve())] if model else ["--problem", "inline-size"]
+        options = ["--model", model] if model else ["--problem", policy]
         return self._build_with_clang(output, rlopt_flags(self.mode, *options))
 
     def with_pack(self, output: Path, pack: Path) -> Executable:
-        """Builds a program in C or C++ with tuned decisions."""
+        """Builds with tuned decisions."""
+        if self.program.is_rust:
+            variables = {"RUSTC_WRAPPER": "rlopt", "RLOPT_TUNED": str(pack.resolve())}
+            return self._build_with_cargo(output, variables)
         return self._build_with_clang(output, rlopt_flags(self.mode, "--tuned", pack))
 
     def size_ratio(self, plain: Executable, changed: Executable) -> float:

@@ -9,6 +9,7 @@ from ..commands import HarnessError
 from .allocation import AllocationScores, Encoder, InstructionCounts
 from .code_model import CodeModel
 from .comparison import Comparison
+from .curve import Curve
 from .demo import Demo
 from .sizes import Levels, Sizes
 from .tuning import Tuning
@@ -23,6 +24,7 @@ KINDS: dict[str, Callable[..., Step]] = {
     "allocation-scores": AllocationScores,
     "code-model": CodeModel,
     "comparison": Comparison,
+    "curve": Curve,
     "demo": Demo,
     "encoder": Encoder,
     "instruction-counts": InstructionCounts,

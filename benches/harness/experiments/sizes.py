@@ -23,21 +23,21 @@ class Result:
     run_time: float | None
 
 
-def measure(release: Release, model: str, runs: int, builds: int = 0) -> Result:
+def measure(release: Release, policy: Path | str, runs: int, builds: int = 0) -> Result:
     """With no `builds`, the plain build and its CPU time may be those of an earlier measurement."""
     plain_seconds, policy_seconds = [], []
     with tempfile.TemporaryDirectory() as work:
         for _ in range(max(builds, 1)):
             plain = release.plain(rebuild=builds > 0)
-            policy = release.with_policy(Path(work, "program"), Path(model) if model else None)
+            changed = release.with_policy(Path(work, "program"), policy)
             plain_seconds.append(plain.build_seconds)
-            policy_seconds.append(policy.build_seconds)
+            policy_seconds.append(changed.build_seconds)
         return Result(
             release,
             plain_bytes=plain.size(),
-            size=release.size_ratio(plain, policy),
+            size=release.size_ratio(plain, changed),
             build_time=min(policy_seconds) / min(plain_seconds),
-            run_time=run_time_ratio(plain, policy, runs),
+            run_time=run_time_ratio(plain, changed, runs),
         )
 
 
@@ -45,11 +45,13 @@ def measure(release: Release, model: str, runs: int, builds: int = 0) -> Result:
 class Sizes:
     """Builds the `programs`, or else those of a `part`, in each mode with and without a policy.
 
-    The policies are the shipped ones, unless `model` or `rust_model` names a file. Each workload
-    is timed `runs` times. Plain builds are kept with their CPU time, which on a busy machine is a
-    rough guide. With `builds`, both are made that many times in turn, and the least time counts.
+    The policies are the shipped ones of `problem`, unless `model` or `rust_model` names a file.
+    Each workload is timed `runs` times. Plain builds are kept with their CPU time, which on a busy
+    machine is a rough guide. With `builds`, both are made that many times in turn, and the least
+    time counts.
     """
 
+    problem: str
     part: str
     runs: int
     programs: list[str] = field(default_factory=list)
@@ -70,7 +72,8 @@ class Sizes:
         rows = []
         for program in programs:
             model = self.rust_model if program.is_rust else self.model
-            row = [measure(Release(program, it), model, self.runs, self.builds) for it in modes]
+            policy = Path(model) if model else self.problem
+            row = [measure(Release(program, it), policy, self.runs, self.builds) for it in modes]
             cells = [(f"{it.plain_bytes:,}", tables.change(it.size)) for it in row]
             tables.row(program.title, program.language, *(cell for pair in cells for cell in pair))
             rows.append(row)
@@ -121,6 +124,7 @@ def print_times(
 class Levels:
     """Builds programs in C or C++ at several optimization levels, with and without a policy."""
 
+    problem: str
     programs: list[str]
     levels: list[str]
     modes: list[str]
@@ -137,7 +141,7 @@ class Levels:
         figures = ["image, bytes", "change", f"CPU time, best of {self.runs} runs"]
         tables.header(["program", "level"], figures)
         for release in releases:
-            result = measure(release, self.model, self.runs)
+            result = measure(release, Path(self.model) if self.model else self.problem, self.runs)
             tables.row(
                 str(release),
                 f"`-{release.level}`",

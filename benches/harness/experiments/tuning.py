@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import commands, tables
+from .. import cargo, commands, tables
 from ..commands import HarnessError
 from ..modes import MODE_KEYS, Mode
 from ..programs import Program
@@ -56,16 +56,19 @@ class Tuning:
             raise HarnessError(f"tune promised another size for {', '.join(wrong_promises)}")
 
     def tune(self, release: Release, work: Path, pack: Path) -> int:
-        """Goes from the compile commands to a pack, and returns the size that `tune` promises."""
+        """Goes from the build to a pack, and returns the size that `tune` promises."""
         program, corpus, library = release.program, work / "corpus", work / "library"
         if program.is_rust:
-            raise HarnessError(f"{program.title} is built by cargo, and has no compile commands")
-        build = program.write_compile_commands(release.mode)
+            build = work / "capture"
+            cargo.capture_release(program.fetch(), release.mode, build)
+            options = []
+        else:
+            build = program.write_compile_commands(release.mode)
+            link = shlex.join(program.link_command(build, release.mode.release_flags().link))
+            options = ["--link", link, "--link-dir", str(build)]
         commands.prepare("rlopt", "corpus", "extract", build, "-o", corpus)
 
-        link = shlex.join(program.link_command(build, release.mode.release_flags().link))
-        options = ["--budget", self.budget, "--jobs", str(self.jobs)]
-        options += ["--link", link, "--link-dir", str(build)]
+        options += ["--budget", self.budget, "--jobs", str(self.jobs)]
         options += ["--model", self.model] if self.model else []
         summary = commands.output("rlopt", "tune", corpus, "--library", library, *options)
         commands.prepare("rlopt", "library", "pack", "--library", library, "-o", pack)

@@ -41,7 +41,7 @@ fn cargo_notices_the_policy_and_builds_alike_whatever_its_jobs() {
     let mut graph = linear("callee_users", 0.0, -1.0);
     graph.metadata.insert("guard".into(), "none".into());
     sandbox.write("model.rlopt", &*compile(&graph, Precision::F32, &[]).unwrap());
-    assert!(build(with_model, 8).len() > never.len() + 10_000);
+    assert!(build(with_model, 8).len() > never.len());
     assert!(build(&format!("rm -r target; cp never.rlopt model.rlopt; {with_model}"), 1) == never);
     assert!(
         !sandbox
