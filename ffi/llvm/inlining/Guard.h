@@ -29,15 +29,15 @@ public:
            (isLastUse(Site) && (Site.callee_is_linkonce || isLargeAndPlain(Site)));
   }
 
-  // Charges the allowance for inlining a site that LLVM would not inline. Returns false, and
-  // charges nothing, if the allowance does not cover it.
+  // Charges the allowance for inlining a site that LLVM would not inline, in the caller and in all
+  // its twins. Returns false, and charges nothing, if the allowance does not cover it.
   bool tryCharge(const SiteFeatures &Site) {
     // The linker folds a callee into its twins, so deleting it saves nothing, unless the caller's
     // twins take in all the others.
     const bool IsSaved = isLastUse(Site) && Site.callee_twins <= Site.caller_twins;
     const int64_t Added = IsSaved ? 0 : calleeSize(Site);
     const int64_t Removed = CallAndReturnSize + Site.callee_arguments;
-    const int64_t Growth = Added - Removed;
+    const int64_t Growth = (Added - Removed) * Site.caller_twins;
     if (Kind == protocol::GuardKind::Full && Growth > 0 && Growth > Allowance)
       return false;
     Allowance -= Growth;

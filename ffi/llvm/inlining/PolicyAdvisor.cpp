@@ -24,8 +24,8 @@ static bool hasImports(Stage Where) {
 PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, FunctionAnalysisManager &FAM,
                              InlineParams Params, Stage Where, const Policy *Model)
     : InlineAdvisor(M, FAM), Params(Params), Profile(MAM.getResult<ProfileSummaryAnalysis>(M)),
-      State(M, FAM, MAM.getResult<LazyCallGraphAnalysis>(M)), Folding(M), Outside(M, Where),
-      Extractor(FAM, State, Where, Folding, Outside),
+      State(M, FAM, MAM.getResult<LazyCallGraphAnalysis>(M)), Folding(M), OfTwins(Folding),
+      Outside(M, Where), Extractor(FAM, State, Where, Folding, Outside),
       Fragile(findHazards(M, FAM, hasImports(Where))),
       TunedRules(findRules(M, [&] { return keyAtInliner(M, Params); })),
       GrowthGuard(guardKind(), moduleSize(), options::Growth) {
@@ -94,20 +94,24 @@ std::unique_ptr<InlineAdvice> PolicyAdvisor::getMandatoryAdvice(CallBase &Site, 
 Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features, bool IsFragile) {
   // The rules count the sites as they come, so they must see the forced ones too.
   const std::optional<bool> Rule = TunedRules ? TunedRules->next(Site) : std::nullopt;
+  std::optional<bool> *const Shared = OfTwins.next(Site);
   if (IsFragile)
     return {bool(Features.inlining_default), DecidedBy::FragileCode};
-  if (GrowthGuard.isObvious(Features))
-    return {true, DecidedBy::ObviousSite};
 
-  const Decision Proposal = propose(Site, Features, Rule);
-  const bool OverrulesLLVM = Proposal.Inline && !Features.inlining_default;
-  if (OverrulesLLVM && !GrowthGuard.tryCharge(Features))
-    return {false, DecidedBy::GuardRefusal};
-  return Proposal;
+  const std::optional<bool> Precedent = Shared ? *Shared : std::nullopt;
+  Decision Made = GrowthGuard.isObvious(Features) ? Decision{true, DecidedBy::ObviousSite}
+                                                  : propose(Site, Features, Rule, Precedent);
+  // The first of several twins has been charged for all.
+  const bool MustBeCharged = Made.Inline && !Features.inlining_default && Precedent != true;
+  if (MustBeCharged && !GrowthGuard.tryCharge(Features))
+    Made = {false, DecidedBy::GuardRefusal};
+  if (Shared && !Precedent)
+    *Shared = Made.Inline;
+  return Made;
 }
 
 Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features,
-                                std::optional<bool> Rule) {
+                                std::optional<bool> Rule, std::optional<bool> Precedent) {
   if (const std::optional<bool> Replayed = Replay.next())
     return {*Replayed, DecidedBy::Replay};
 
@@ -117,7 +121,7 @@ Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features,
     return {bool(Features.inlining_default), DecidedBy::Heuristic};
   if (Rule)
     return {*Rule, DecidedBy::Rule};
-  return {policyInlines(Features), DecidedBy::Policy};
+  return {Precedent ? *Precedent : policyInlines(Features), DecidedBy::Policy};
 }
 
 bool PolicyAdvisor::policyInlines(const SiteFeatures &Features) {

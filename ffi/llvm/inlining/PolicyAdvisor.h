@@ -9,6 +9,7 @@
 #include "inlining/FragileCode.h"
 #include "inlining/Guard.h"
 #include "inlining/PolicyRunner.h"
+#include "inlining/Precedents.h"
 #include "inlining/SiteRules.h"
 
 #include "llvm/Analysis/InlineAdvisor.h"
@@ -33,8 +34,10 @@ private:
 
   // Returns the final decision for a site, after the guard.
   Decision decide(llvm::CallBase &Site, const SiteFeatures &Features, bool IsFragile);
-  // Returns what the replay, a rule, the policy or LLVM wants for a site that is open.
-  Decision propose(llvm::CallBase &Site, const SiteFeatures &Features, std::optional<bool> Rule);
+  // Returns what the replay, a rule, the policy or LLVM wants for a site that is open. The policy
+  // follows the precedent of the caller's twins.
+  Decision propose(llvm::CallBase &Site, const SiteFeatures &Features, std::optional<bool> Rule,
+                   std::optional<bool> Precedent);
 
   bool policyInlines(const SiteFeatures &Features);
   bool heuristicInlines(llvm::CallBase &Site);
@@ -46,6 +49,7 @@ private:
   llvm::ProfileSummaryInfo &Profile;
   CallGraphState State;
   const Twins Folding;
+  Precedents OfTwins;
   const OutsideUsers Outside;
   FeatureExtractor Extractor;
   const FragileCode Fragile;

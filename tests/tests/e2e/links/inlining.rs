@@ -1,9 +1,10 @@
 //! Inlining under LTO: what waits for the link, what the link merges, and what it knows of callers.
 
+use rlopt_export::{Precision, compile};
 use rlopt_rollout::episode::{Episode, column};
 use rlopt_rollout::problem::Problem;
 use rlopt_rollout::problem::inlining::Inlining;
-use rlopt_tests::TESTED_MAJORS;
+use rlopt_tests::{TESTED_MAJORS, linear};
 use rlopt_toolchain::symbol::symbol_id;
 
 use super::*;
@@ -117,6 +118,42 @@ fn a_policy_sees_twins_and_nothing_that_a_new_name_changes() {
     assert_eq!(inputs(&renamed[0]), inputs(&episodes[0]));
     let shipped = sandbox.ok(r#"rlopt inspect "$CHECKOUT/models/inline-size.rlopt" --json"#);
     assert!(shipped.contains("callee_twins") && !shipped.contains("callee_name_length"));
+}
+
+#[test]
+fn twins_get_the_same_decisions_and_still_fold() {
+    let sandbox = Sandbox::default();
+    // This policy would inline only the first call of each callee.
+    let policy = compile(&linear("callee_times_inlined", -2.0, 1.0), Precision::F32, &[]).unwrap();
+    sandbox.write("first.rlopt", &*policy);
+    sandbox.write(
+        "a.c",
+        "int use(int); int shared(int x) { return use(x) + use(x + 1); }
+        int one(int x) { return shared(x) * 3; } int two(int x) { return shared(x) * 3; }
+        int other(int x) { return shared(x) * 5; }",
+    );
+    let line = r#"rlopt wrap --model first.rlopt --record episodes "$CLANG" -Oz -c a.c"#;
+    let episodes = record(&sandbox, line);
+    assert_eq!(at_calls(&episodes, "shared", "caller_twins"), [2.0, 2.0, 1.0]);
+    assert_eq!(at_calls(&episodes, "shared", "callee_times_inlined"), [0.0, 1.0, 2.0]);
+    assert_eq!(sandbox.ok("readelf -rW a.o | grep -c ' shared'"), "1\n");
+}
+
+#[test]
+fn a_large_function_moves_into_its_only_caller_unless_it_has_stack_slots() {
+    let sandbox = Sandbox::with_policies();
+    let is_kept = |first: &str, calls: usize| {
+        let body = "x = use(x, 0);".repeat(calls);
+        sandbox.write(
+            "a.c",
+            format!(
+                "int use(int, int *); static int once(int x) {{ {first} {body} return x; }}
+                int caller(int x) {{ return once(x) + 1; }}"
+            ),
+        );
+        sandbox.ok(r#"rlopt wrap --model never.rlopt "$CLANG" -Oz -c a.c; nm a.o"#).contains("once")
+    };
+    assert!(!is_kept("", 300) && is_kept("", 200) && is_kept("int y; use(0, &y);", 300));
 }
 
 #[test]
