@@ -10,7 +10,7 @@ static const char *nameInRemarks(DecidedBy Source) {
   switch (Source) {
   case DecidedBy::Attribute:
     return "always_inline";
-  case DecidedBy::ObviousSite:
+  case DecidedBy::GuardedSite:
   case DecidedBy::Heuristic:
     return "LLVM's heuristic";
   case DecidedBy::FragileCode:

@@ -11,8 +11,8 @@ enum class DecidedBy {
   Attribute,
   // The build may count on LLVM's decision, so that stands whichever it is.
   FragileCode,
-  // The guard found the site obvious, so LLVM's decision to inline it stands.
-  ObviousSite,
+  // The guard found the site obvious or unpredictable, so LLVM's decision stands.
+  GuardedSite,
   Heuristic,
   Policy,
   Replay,
@@ -27,7 +27,7 @@ struct Decision {
 
   // Whether no policy, replay or rule could have decided otherwise.
   bool isForced() const {
-    return Source == DecidedBy::FragileCode || Source == DecidedBy::ObviousSite;
+    return Source == DecidedBy::FragileCode || Source == DecidedBy::GuardedSite;
   }
 };
 

@@ -1,6 +1,6 @@
 // Limits the harm that an inlining policy can do, whatever it has learned.
 //
-// The guard does two things. It inlines the obvious sites without asking the policy, and it refuses
+// The guard does two things. It leaves some sites to LLVM without asking the policy, and it refuses
 // to let the policy grow the module by more than an allowance. The simple guard has no allowance,
 // and needs none of the plugin's features, so the interactive channel can apply it too.
 
@@ -10,13 +10,24 @@
 #include "inlining/Features.h"
 #include "inlining/Protocol.gen.h"
 
+#include <algorithm>
+
 namespace rlopt::inlining {
 
 // All sizes here are counted in IR instructions.
 class Guard {
 public:
   Guard(protocol::GuardKind Kind, int64_t ModuleSize, unsigned GrowthPercent)
-      : Kind(Kind), Allowance(MinAllowance + ModuleSize * GrowthPercent / 100) {}
+      : Kind(Kind), Allowance(MinAllowance + ModuleSize * GrowthPercent / 100),
+        SiteLimit(std::max(MinAllowance, SiteLimitPerPercent * GrowthPercent)) {}
+
+  // Whether the site is in one of the huge functions that full LTO builds out of many. Any change
+  // there moves hundreds of bytes either way through register allocation, so LLVM's decision
+  // stands.
+  bool isUnpredictable(const SiteFeatures &Site) const {
+    return Kind == protocol::GuardKind::Full && Site.in_full_lto &&
+           Site.caller_instructions > HugeCaller;
+  }
 
   // Whether the site is inlined without asking the policy. Under the full guard, that is when LLVM
   // would inline it and nothing speaks for keeping the call: the callee is no larger than a call,
@@ -38,7 +49,8 @@ public:
     const int64_t Added = IsSaved ? 0 : calleeSize(Site);
     const int64_t Removed = CallAndReturnSize + Site.callee_arguments;
     const int64_t Growth = (Added - Removed) * Site.caller_twins;
-    if (Kind == protocol::GuardKind::Full && Growth > 0 && Growth > Allowance)
+    const bool IsTooLarge = Added - Removed > SiteLimit || (Growth > 0 && Growth > Allowance);
+    if (Kind == protocol::GuardKind::Full && IsTooLarge)
       return false;
     Allowance -= Growth;
     return true;
@@ -47,11 +59,14 @@ public:
 private:
   // Even the smallest module may fold a small function into a few callers.
   static constexpr int64_t MinAllowance = 32;
+  // A policy learns nothing about sites that were always refused in its training. Without a limit
+  // for each site, the allowance of a much larger module would let those through.
+  static constexpr int64_t SiteLimitPerPercent = 16;
   // A call is this much larger than another instruction.
   static constexpr int64_t ExtraCallSize = 2;
   // Inlining removes the call and the callee's return.
   static constexpr int64_t CallAndReturnSize = 2 + ExtraCallSize;
-  static constexpr int64_t LargeCallee = 256;
+  static constexpr int64_t LargeCallee = 256, HugeCaller = 2000;
 
   static int64_t calleeSize(const SiteFeatures &Site) {
     return Site.callee_instructions + ExtraCallSize * Site.callee_calls;
@@ -73,6 +88,7 @@ private:
 
   const protocol::GuardKind Kind;
   int64_t Allowance;
+  const int64_t SiteLimit;
 };
 
 } // namespace rlopt::inlining

@@ -99,8 +99,9 @@ Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features, boo
     return {bool(Features.inlining_default), DecidedBy::FragileCode};
 
   const std::optional<bool> Precedent = Shared ? *Shared : std::nullopt;
-  Decision Made = GrowthGuard.isObvious(Features) ? Decision{true, DecidedBy::ObviousSite}
-                                                  : propose(Site, Features, Rule, Precedent);
+  const bool IsGuarded = GrowthGuard.isObvious(Features) || GrowthGuard.isUnpredictable(Features);
+  Decision Made = IsGuarded ? Decision{bool(Features.inlining_default), DecidedBy::GuardedSite}
+                            : propose(Site, Features, Rule, Precedent);
   // The first of several twins has been charged for all.
   const bool MustBeCharged = Made.Inline && !Features.inlining_default && Precedent != true;
   if (MustBeCharged && !GrowthGuard.tryCharge(Features))

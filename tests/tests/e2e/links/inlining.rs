@@ -157,6 +157,36 @@ fn a_large_function_moves_into_its_only_caller_unless_it_has_stack_slots() {
 }
 
 #[test]
+fn the_allowance_of_a_large_module_admits_no_large_copy() {
+    let sandbox = Sandbox::with_policies();
+    let function = |name: &str, calls| {
+        format!("int {name}(int x) {{ {} return x; }}", "x = use(x);".repeat(calls))
+    };
+    let caller = "int caller(int x) { return small(x) + large(x); }";
+    let parts = [function("small", 8), function("large", 20), function("filler", 6000)];
+    sandbox.write("a.c", format!("int use(int); {} {caller}", parts.concat()));
+    let line = r#"rlopt wrap --model always.rlopt "$CLANG" -Oz -c a.c; readelf -rW a.o"#;
+    let relocations = sandbox.ok(line);
+    assert!(relocations.contains(" large") && !relocations.contains(" small"));
+}
+
+#[test]
+fn full_lto_leaves_a_huge_caller_to_llvm() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.write("once.c", "int rand(void); int once(void) { return rand() * rand() + rand(); }");
+    let is_kept = |calls: usize| {
+        let body = "rand();".repeat(calls);
+        sandbox.write(
+            "a.c",
+            format!("int rand(void), once(void); int main(void) {{ {body} return once(); }}"),
+        );
+        let line = r#"rlopt wrap --model never.rlopt "$CLANG" -Oz -flto -fuse-ld=lld a.c once.c"#;
+        sandbox.ok(&format!("{line}; nm a.out")).contains(" once")
+    };
+    assert!(is_kept(1900) && !is_kept(2100));
+}
+
+#[test]
 fn thinlto_counts_the_live_users_in_other_modules() {
     let sandbox = Sandbox::default();
     let body = "{ return use(use(x) * use(x + 1)) + use(x + 2) * use(x + 3); }";
