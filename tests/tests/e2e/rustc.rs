@@ -41,7 +41,11 @@ fn cargo_notices_the_policy_and_builds_alike_whatever_its_jobs() {
     let mut graph = linear("callee_users", 0.0, -1.0);
     graph.metadata.insert("guard".into(), "none".into());
     sandbox.write("model.rlopt", &*compile(&graph, Precision::F32, &[]).unwrap());
-    assert!(build(with_model, 8).len() > never.len());
+    // By default rustc runs ThinLTO over a crate's units, before which LLVM makes most decisions.
+    let without_lto = format!("CARGO_PROFILE_RELEASE_LTO=off {with_model}");
+    let unguarded = build(&without_lto, 8);
+    let guarded = build(&format!("cp never.rlopt model.rlopt; {without_lto}"), 8);
+    assert!(unguarded.len() > guarded.len() + 10_000);
     assert!(build(&format!("rm -r target; cp never.rlopt model.rlopt; {with_model}"), 1) == never);
     assert!(
         !sandbox
