@@ -7,6 +7,7 @@ from .. import corpora, data, plots, policies, tables
 from ..modes import Mode
 from ..policies import Evaluation, Recipe
 from ..programs import Program
+from ..projects import replace_file
 
 
 @dataclass
@@ -38,4 +39,4 @@ class Curve:
             tables.row(f"{count:,}", *(tables.change(changes[mode][-1]) for mode in Mode))
         lines = {mode.value: [100 * (ratio - 1) for ratio in changes[mode]] for mode in Mode}
         svg = plots.percent_lines("iterations of training", self.iterations, lines)
-        (data.CHECKOUT / self.plot).write_text(svg)
+        replace_file(data.CHECKOUT / self.plot, svg)

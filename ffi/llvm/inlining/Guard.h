@@ -21,23 +21,22 @@ public:
       : Kind(Kind), Allowance(MinAllowance + ModuleSize * GrowthPercent / 100),
         SiteLimit(std::max(MinAllowance, SiteLimitPerPercent * GrowthPercent)) {}
 
-  // Whether the site is in one of the huge functions that full LTO builds out of many. Any change
-  // there moves hundreds of bytes either way through register allocation, so LLVM's decision
-  // stands.
+  // Whether the site is in one of the huge functions that full LTO builds out of many. A small
+  // change there can add or save hundreds of bytes, so LLVM's decision stands.
   bool isUnpredictable(const SiteFeatures &Site) const {
     return Kind == protocol::GuardKind::Full && Site.in_full_lto &&
            Site.caller_instructions > HugeCaller;
   }
 
   // Whether the site is inlined without asking the policy. Under the full guard, that is when LLVM
-  // would inline it and nothing speaks for keeping the call: the callee is no larger than a call,
-  // or it has no other use and is an inline function or a large plain one. Most sites in C++ are
-  // of this kind.
+  // would inline it and there is no known reason to keep the call: the callee is no larger than a
+  // call, or it has no other use and is an inline function or is large and cheap to move. Most
+  // sites in C++ are of this kind.
   bool isObvious(const SiteFeatures &Site) const {
     if (Kind == protocol::GuardKind::None || !Site.inlining_default)
       return false;
     return Kind == protocol::GuardKind::Simple || calleeSize(Site) <= CallAndReturnSize ||
-           (isLastUse(Site) && (Site.callee_is_linkonce || isLargeAndPlain(Site)));
+           (isLastUse(Site) && (Site.callee_is_linkonce || isLargeAndCheapToMove(Site)));
   }
 
   // Charges the allowance for inlining a site that LLVM would not inline, in the caller and in all
@@ -66,6 +65,7 @@ private:
   static constexpr int64_t ExtraCallSize = 2;
   // Inlining removes the call and the callee's return.
   static constexpr int64_t CallAndReturnSize = 2 + ExtraCallSize;
+  // The sizes at which a wrong guess of the policy costs too much.
   static constexpr int64_t LargeCallee = 256, HugeCaller = 2000;
 
   static int64_t calleeSize(const SiteFeatures &Site) {
@@ -81,7 +81,7 @@ private:
   // Moving a function into its only caller costs bytes if it has twins, enlarges the caller's stack
   // frame, or needs exception tables there. Otherwise the outcome turns on register allocation,
   // which no feature foretells, and for a large callee a wrong guess costs hundreds of bytes.
-  static bool isLargeAndPlain(const SiteFeatures &Site) {
+  static bool isLargeAndCheapToMove(const SiteFeatures &Site) {
     return Site.callee_instructions >= LargeCallee && Site.callee_twins == 1 &&
            Site.callee_stack_bytes == 0 && !Site.site_is_invoke;
   }
