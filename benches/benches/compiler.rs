@@ -70,7 +70,7 @@ fn main() -> Result<()> {
         for (shape, source) in huge_functions() {
             let folder = workers.folder();
             let entry =
-                json!({"directory": folder, "arguments": ["c++", "-flto=thin", "-c", "huge.cpp"]});
+                json!({"directory": folder, "arguments": ["c++", "-emit-llvm", "-c", "huge.cpp"]});
             files::write(&folder.join("huge.cpp"), source.as_bytes())?;
             files::write(
                 &folder.join("compile_commands.json"),

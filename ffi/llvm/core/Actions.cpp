@@ -1,6 +1,8 @@
 #include "core/Actions.h"
 #include "core/Errors.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace llvm;
 
 namespace rlopt {
@@ -29,6 +31,14 @@ std::optional<bool> ActionReplay::next() {
   if (Position >= options::Replay.size())
     return std::nullopt;
   return options::Replay[Position++] == '1';
+}
+
+std::unordered_set<uint64_t> decisionsToReverse() {
+  std::unordered_set<uint64_t> Ids;
+  for (StringRef Text : split(options::Reverse.getValue(), ','))
+    if (uint64_t Id; to_integer(Text, Id, 10))
+      Ids.insert(Id);
+  return Ids;
 }
 
 } // namespace rlopt

@@ -1,5 +1,5 @@
 // The ways in which an advisor gets an action: the best by a policy's scores, one that is sampled
-// from them, or one that is replayed.
+// from them, or one that is replayed or reversed.
 
 #ifndef RLOPT_LLVM_CORE_ACTIONS_H
 #define RLOPT_LLVM_CORE_ACTIONS_H
@@ -12,6 +12,7 @@
 #include "llvm/Support/Error.h"
 
 #include <optional>
+#include <unordered_set>
 
 namespace rlopt {
 
@@ -41,6 +42,9 @@ public:
 private:
   size_t Position = 0;
 };
+
+// Returns the ids in -rlopt-reverse.
+std::unordered_set<uint64_t> decisionsToReverse();
 
 } // namespace rlopt
 

@@ -18,9 +18,11 @@ static const char *nameInRemarks(DecidedBy Source) {
   case DecidedBy::Policy:
     return "rlopt's policy";
   case DecidedBy::Replay:
+  case DecidedBy::Reversal:
     return "rlopt's replay";
   case DecidedBy::Rule:
     return "rlopt's tuning";
+  case DecidedBy::OversizedSite:
   case DecidedBy::GuardRefusal:
     return "rlopt's guard";
   }

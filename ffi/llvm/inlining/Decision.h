@@ -13,9 +13,13 @@ enum class DecidedBy {
   FragileCode,
   // The guard found the site obvious or unpredictable, so LLVM's decision stands.
   GuardedSite,
+  // The guard would refuse to inline so large a callee, so nobody was asked.
+  OversizedSite,
   Heuristic,
   Policy,
   Replay,
+  // A trial takes the action that the policy thinks worse.
+  Reversal,
   Rule,
   // The policy, a replay or a rule chose to inline, and the guard kept the call.
   GuardRefusal,
@@ -27,7 +31,8 @@ struct Decision {
 
   // Whether no policy, replay or rule could have decided otherwise.
   bool isForced() const {
-    return Source == DecidedBy::FragileCode || Source == DecidedBy::GuardedSite;
+    return Source == DecidedBy::FragileCode || Source == DecidedBy::GuardedSite ||
+           Source == DecidedBy::OversizedSite;
   }
 };
 

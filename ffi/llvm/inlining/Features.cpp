@@ -1,4 +1,5 @@
 #include "inlining/Features.h"
+#include "inlining/CodeBytes.h"
 #include "inlining/MangledName.h"
 #include "inlining/Protocol.gen.h"
 
@@ -69,6 +70,7 @@ void describeBody(const Function &Callee, SiteFeatures &F) {
       if (Intrinsic->isAssumeLikeIntrinsic())
         continue;
     ++F.callee_instructions;
+    F.callee_bytes += estimateBytes(I);
     F.callee_calls += isRealCall(I);
     for (const Use &Operand : I.operands())
       F.callee_global_references += isa<GlobalVariable, ConstantExpr>(Operand);
@@ -101,12 +103,26 @@ void describeUses(const Function &Callee, const Function &Caller, SiteFeatures &
 
 void describeSite(const CallBase &Site, SiteFeatures &F) {
   const BasicBlock &Block = *Site.getParent();
+  F.site_bytes = estimateBytes(Site);
   F.site_is_invoke = isa<InvokeInst>(Site);
   F.site_in_cleanup = Block.isEHPad() || isa<ResumeInst>(Block.getTerminator());
   F.site_before_return = isa_and_present<ReturnInst>(Site.getNextNode());
   F.site_result_unused = !Site.getType()->isVoidTy() && Site.use_empty();
   for (const Use &Argument : Site.args())
     F.site_alloca_arguments += isa<AllocaInst>(Argument->stripInBoundsConstantOffsets());
+}
+
+// Whether the callee is left out of the program once all its calls here are inlined.
+bool canVanish(const SiteFeatures &F) {
+  return !F.callee_address_taken && (F.callee_is_linkonce || F.callee_outside_users == 0);
+}
+
+int64_t bytesOfAllSites(const SiteFeatures &F) {
+  // Besides its body, a function has an entry in the unwind table, and one that calls has a frame.
+  const int64_t Frame = F.callee_calls ? 10 : 1;
+  const int64_t UnwindEntry = F.callee_has_unwind_entry ? 28 + Frame : 0;
+  return F.callee_sites * (F.callee_bytes - F.site_bytes) -
+         (canVanish(F) ? F.callee_bytes + Frame + UnwindEntry : 0);
 }
 
 } // namespace
@@ -130,7 +146,7 @@ FeatureValues SiteFeatures::values() const {
   return Values;
 }
 
-bool FeatureExtractor::describeCosts(CallBase &Site, SiteFeatures &F) {
+bool FeatureExtractor::addCosts(CallBase &Site, SiteFeatures &F) {
   auto GetAssumptions = [&](Function &Any) -> AssumptionCache & {
     return FAM.getResult<AssumptionAnalysis>(Any);
   };
@@ -144,6 +160,11 @@ bool FeatureExtractor::describeCosts(CallBase &Site, SiteFeatures &F) {
   F.cost_estimate = *Estimate;
   F.Costs = *Costs;
   F.nr_ctant_params = count_if(Site.args(), [](const Use &U) { return isa<Constant>(U); });
+
+  // LLVM's cost model charges this much for an instruction.
+  constexpr int64_t InstructionCost = 5;
+  F.cost_of_all_sites = F.callee_sites * F.cost_estimate -
+                        (canVanish(F) ? InstructionCost * F.callee_instructions : 0);
   return true;
 }
 
@@ -199,21 +220,12 @@ void FeatureExtractor::describeProgram(const Function &Caller, const Function &C
   F.callee_name_parts = Name.Parts;
   F.callee_template_lists = Name.TemplateLists;
   F.callee_template_pointers = Name.TemplatePointers;
-
-  // LLVM's cost model charges this much for an instruction.
-  constexpr int64_t InstructionCost = 5;
-  const bool CanVanish =
-      !F.callee_address_taken && (F.callee_is_linkonce || F.callee_outside_users == 0);
-  F.cost_of_all_sites =
-      F.callee_sites * F.cost_estimate - (CanVanish ? InstructionCost * F.callee_instructions : 0);
 }
 
-std::optional<SiteFeatures> FeatureExtractor::extract(CallBase &Site) {
+SiteFeatures FeatureExtractor::extract(CallBase &Site) {
   Function &Caller = *Site.getCaller();
   Function &Callee = *Site.getCalledFunction();
   SiteFeatures F;
-  if (!describeCosts(Site, F))
-    return std::nullopt;
   describeCallGraph(Caller, Callee, F);
   describeHistory(Caller, Callee, F);
 
@@ -236,6 +248,7 @@ std::optional<SiteFeatures> FeatureExtractor::extract(CallBase &Site) {
   describeUses(Callee, Caller, F);
   describeSite(Site, F);
   describeProgram(Caller, Callee, F);
+  F.bytes_of_all_sites = bytesOfAllSites(F);
   return F;
 }
 

@@ -84,7 +84,10 @@
   M(caller_stack_bytes)                                                                            \
   M(caller_has_landing_pads)                                                                       \
   M(callee_returns)                                                                                \
-  M(cost_of_all_sites)
+  M(cost_of_all_sites)                                                                             \
+  M(callee_bytes)                                                                                  \
+  M(site_bytes)                                                                                    \
+  M(bytes_of_all_sites)
 
 namespace rlopt::inlining {
 
@@ -110,9 +113,13 @@ public:
                    const Twins &Folding, const OutsideUsers &Outside)
       : FAM(FAM), State(State), Where(Where), Folding(Folding), Outside(Outside) {}
 
-  // Returns nothing if LLVM's cost model finds that the site cannot be inlined at any cost. The
-  // feature `inlining_default` is left for the advisor to fill in.
-  std::optional<SiteFeatures> extract(llvm::CallBase &Site);
+  // Returns the features that are quick to find, which are all that the guard needs. The feature
+  // `inlining_default` is left for the advisor to fill in.
+  SiteFeatures extract(llvm::CallBase &Site);
+
+  // Adds the features of LLVM's cost model, which take most of the time. Returns false if that
+  // finds that the site cannot be inlined at any cost.
+  bool addCosts(llvm::CallBase &Site, SiteFeatures &F);
 
   // Counts a decision, for the features of the callee's later sites.
   void noteDecision(const llvm::CallBase &Site, const SiteFeatures &Features, bool Inline);
@@ -128,7 +135,6 @@ private:
     bool HasLandingPads = false;
   };
 
-  bool describeCosts(llvm::CallBase &Site, SiteFeatures &F);
   void describeCallGraph(llvm::Function &Caller, llvm::Function &Callee, SiteFeatures &F);
   void describeHistory(const llvm::Function &Caller, const llvm::Function &Callee, SiteFeatures &F);
   void describeProgram(const llvm::Function &Caller, const llvm::Function &Callee, SiteFeatures &F);

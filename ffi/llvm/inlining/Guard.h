@@ -39,16 +39,18 @@ public:
            (isLastUse(Site) && (Site.callee_is_linkonce || isLargeAndCheapToMove(Site)));
   }
 
+  // Whether LLVM would keep the call, and no allowance would cover inlining it. A caller with twins
+  // does as the first of them did, so its sites are judged one by one.
+  bool isOversized(const SiteFeatures &Site) const {
+    return Kind == protocol::GuardKind::Full && !Site.inlining_default && Site.caller_twins == 1 &&
+           growth(Site) > SiteLimit;
+  }
+
   // Charges the allowance for inlining a site that LLVM would not inline, in the caller and in all
   // its twins. Returns false, and charges nothing, if the allowance does not cover it.
   bool tryCharge(const SiteFeatures &Site) {
-    // The linker folds a callee into its twins, so deleting it saves nothing, unless the caller's
-    // twins take in all the others.
-    const bool IsSaved = isLastUse(Site) && Site.callee_twins <= Site.caller_twins;
-    const int64_t Added = IsSaved ? 0 : calleeSize(Site);
-    const int64_t Removed = CallAndReturnSize + Site.callee_arguments;
-    const int64_t Growth = (Added - Removed) * Site.caller_twins;
-    const bool IsTooLarge = Added - Removed > SiteLimit || (Growth > 0 && Growth > Allowance);
+    const int64_t Growth = growth(Site) * Site.caller_twins;
+    const bool IsTooLarge = growth(Site) > SiteLimit || (Growth > 0 && Growth > Allowance);
     if (Kind == protocol::GuardKind::Full && IsTooLarge)
       return false;
     Allowance -= Growth;
@@ -70,6 +72,14 @@ private:
 
   static int64_t calleeSize(const SiteFeatures &Site) {
     return Site.callee_instructions + ExtraCallSize * Site.callee_calls;
+  }
+
+  // What inlining the site adds to the program, if the caller has no twins.
+  static int64_t growth(const SiteFeatures &Site) {
+    // The linker folds a callee into its twins, so deleting it saves nothing, unless the caller's
+    // twins take in all the others.
+    const bool IsSaved = isLastUse(Site) && Site.callee_twins <= Site.caller_twins;
+    return (IsSaved ? 0 : calleeSize(Site)) - (CallAndReturnSize + Site.callee_arguments);
   }
 
   // Whether the callee can be deleted once this site is inlined.

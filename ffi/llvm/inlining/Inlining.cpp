@@ -11,6 +11,7 @@
 #include "inlining/PolicyAdvisor.h"
 #include "inlining/PolicyRunner.h"
 #include "inlining/ResumedLink.h"
+#include "inlining/TwinMerging.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -78,6 +79,7 @@ struct InliningProblem final : Problem {
       CurrentAnalyses = &MAM;
       MAM.registerPass([] { return PluginInlineAdvisorAnalysis(createAdvisor); });
     });
+    mergeTwinsInThinLTO(PB);
     replaceInlinerOfFullLTO(PB);
     resumeLinkModules(PB);
   }

@@ -70,17 +70,23 @@ std::unique_ptr<InlineAdvice> PolicyAdvisor::getAdviceImpl(CallBase &Site) {
   if (State.hasDoubled() && !IsFragile)
     return getMandatoryAdvice(Site, /*Inline=*/false);
 
-  std::optional<SiteFeatures> Features = Extractor.extract(Site);
-  if (!Features)
+  SiteFeatures Features = Extractor.extract(Site);
+  Features.inlining_default = heuristicInlines(Site);
+  // Most sites are settled without a policy, and a build need not wait for their costs. Ids count
+  // only the sites that can be inlined, which the costs tell.
+  const std::optional<Decision> Forced = forcedDecision(Features, IsFragile);
+  if ((!Forced || Recording || TunedRules) && !Extractor.addCosts(Site, Features)) {
+    // This counts as kept, as it does when the costs are skipped.
+    Extractor.noteDecision(Site, Features, /*Inline=*/false);
     return getMandatoryAdvice(Site, /*Inline=*/false);
-  Features->inlining_default = heuristicInlines(Site);
+  }
 
-  const Decision Made = decide(Site, *Features, IsFragile);
+  const Decision Made = decide(Site, Features, Forced);
   if (!Made.isForced())
     AppliedDecisions += Made.Inline ? '1' : '0';
-  Extractor.noteDecision(Site, *Features, Made.Inline);
+  Extractor.noteDecision(Site, Features, Made.Inline);
   if (Recording)
-    Recording->add(Site, *Features, Made);
+    Recording->add(Site, Features, Made);
   return std::make_unique<Advice>(this, State, Site, ORE, Made);
 }
 
@@ -91,19 +97,31 @@ std::unique_ptr<InlineAdvice> PolicyAdvisor::getMandatoryAdvice(CallBase &Site, 
   return std::make_unique<Advice>(this, State, Site, ORE, Decision{true, DecidedBy::Attribute});
 }
 
-Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features, bool IsFragile) {
-  // The rules count the sites as they come, so they must see the forced ones too.
-  const std::optional<bool> Rule = TunedRules ? TunedRules->next(Site) : std::nullopt;
-  std::optional<bool> *const Shared = OfTwins.next(Site);
+std::optional<Decision> PolicyAdvisor::forcedDecision(const SiteFeatures &Features,
+                                                      bool IsFragile) const {
   if (IsFragile)
-    return {bool(Features.inlining_default), DecidedBy::FragileCode};
+    return Decision{bool(Features.inlining_default), DecidedBy::FragileCode};
+  if (GrowthGuard.isObvious(Features) || GrowthGuard.isUnpredictable(Features))
+    return Decision{bool(Features.inlining_default), DecidedBy::GuardedSite};
+  if (GrowthGuard.isOversized(Features))
+    return Decision{false, DecidedBy::OversizedSite};
+  return std::nullopt;
+}
+
+Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features,
+                               std::optional<Decision> Forced) {
+  // These two count the sites as they come, so they must see the forced ones too.
+  const uint64_t SiteId = TunedRules || !Reversed.empty() ? Sites.next(Site) : 0;
+  std::optional<bool> *const Shared = OfTwins.next(Site);
+  if (Forced && Forced->Source == DecidedBy::FragileCode)
+    return *Forced;
 
   const std::optional<bool> Precedent = Shared ? *Shared : std::nullopt;
-  const bool IsGuarded = GrowthGuard.isObvious(Features) || GrowthGuard.isUnpredictable(Features);
-  Decision Made = IsGuarded ? Decision{bool(Features.inlining_default), DecidedBy::GuardedSite}
-                            : propose(Site, Features, Rule, Precedent);
-  // The first of several twins has been charged for all.
-  const bool MustBeCharged = Made.Inline && !Features.inlining_default && Precedent != true;
+  Decision Made = Forced ? *Forced : propose(Site, Features, SiteId, Precedent);
+  // The first of several twins has been charged for all. A trial's many reversals would leave
+  // nothing for the decisions that it is meant to keep.
+  const bool MustBeCharged = Made.Inline && !Features.inlining_default && Precedent != true &&
+                             Made.Source != DecidedBy::Reversal;
   if (MustBeCharged && !GrowthGuard.tryCharge(Features))
     Made = {false, DecidedBy::GuardRefusal};
   if (Shared && !Precedent)
@@ -111,18 +129,31 @@ Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features, boo
   return Made;
 }
 
-Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features,
-                                std::optional<bool> Rule, std::optional<bool> Precedent) {
+Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features, uint64_t SiteId,
+                                std::optional<bool> Precedent) {
   if (const std::optional<bool> Replayed = Replay.next())
     return {*Replayed, DecidedBy::Replay};
 
   // In a tuned module the policy is never asked, and the sites without a rule are left to LLVM.
+  const std::optional<bool> Rule = ruleFor(Site, SiteId);
   const bool IsLeftToLLVM = TunedRules ? !Rule : !Runner;
   if (IsLeftToLLVM || (options::KeepHot && isHot(*Site.getCaller())))
     return {bool(Features.inlining_default), DecidedBy::Heuristic};
   if (Rule)
     return {*Rule, DecidedBy::Rule};
-  return {Precedent ? *Precedent : policyInlines(Features), DecidedBy::Policy};
+  if (Precedent)
+    return {*Precedent, DecidedBy::Policy};
+  if (Reversed.count(SiteId))
+    return {!policyInlines(Features), DecidedBy::Reversal};
+  return {policyInlines(Features), DecidedBy::Policy};
+}
+
+// A rule is either for one site, or for all other sites of a callee.
+std::optional<bool> PolicyAdvisor::ruleFor(const CallBase &Site, uint64_t SiteId) const {
+  if (!TunedRules)
+    return std::nullopt;
+  const std::optional<bool> Own = TunedRules->lookup(SiteId);
+  return Own ? Own : TunedRules->lookup(symbolId(*Site.getCalledFunction()));
 }
 
 bool PolicyAdvisor::policyInlines(const SiteFeatures &Features) {

@@ -4,13 +4,14 @@
 #define RLOPT_LLVM_INLINING_POLICYADVISOR_H
 
 #include "core/Actions.h"
+#include "core/Rules.h"
 #include "inlining/CallGraphState.h"
 #include "inlining/Episode.h"
 #include "inlining/FragileCode.h"
 #include "inlining/Guard.h"
 #include "inlining/PolicyRunner.h"
 #include "inlining/Precedents.h"
-#include "inlining/SiteRules.h"
+#include "inlining/SiteIds.h"
 
 #include "llvm/Analysis/InlineAdvisor.h"
 
@@ -32,13 +33,17 @@ private:
   std::unique_ptr<llvm::InlineAdvice> getMandatoryAdvice(llvm::CallBase &Site,
                                                          bool Inline) override;
 
+  // Returns the decision for a site at which no policy, replay or rule has a say.
+  std::optional<Decision> forcedDecision(const SiteFeatures &Features, bool IsFragile) const;
   // Returns the final decision for a site, after the guard.
-  Decision decide(llvm::CallBase &Site, const SiteFeatures &Features, bool IsFragile);
+  Decision decide(llvm::CallBase &Site, const SiteFeatures &Features,
+                  std::optional<Decision> Forced);
   // Returns what the replay, a rule, the policy or LLVM wants for a site that is open. The policy
   // follows the precedent of the caller's twins.
-  Decision propose(llvm::CallBase &Site, const SiteFeatures &Features, std::optional<bool> Rule,
+  Decision propose(llvm::CallBase &Site, const SiteFeatures &Features, uint64_t SiteId,
                    std::optional<bool> Precedent);
 
+  std::optional<bool> ruleFor(const llvm::CallBase &Site, uint64_t SiteId) const;
   bool policyInlines(const SiteFeatures &Features);
   bool heuristicInlines(llvm::CallBase &Site);
   bool isHot(llvm::Function &Caller);
@@ -54,7 +59,9 @@ private:
   FeatureExtractor Extractor;
   const FragileCode Fragile;
   // This has a value if the module is tuned.
-  std::optional<SiteRules> TunedRules;
+  const std::optional<Rules> TunedRules;
+  const std::unordered_set<uint64_t> Reversed = decisionsToReverse();
+  SiteIds Sites;
   Guard GrowthGuard;
   std::optional<PolicyRunner> Runner;
   ActionSampler Sampler;

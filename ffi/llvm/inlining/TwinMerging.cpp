@@ -1,10 +1,13 @@
 #include "inlining/TwinMerging.h"
+#include "core/Targets.h"
+#include "inlining/Protocol.gen.h"
 #include "inlining/Twins.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/FunctionComparator.h"
 
 #include <unordered_map>
@@ -157,6 +160,19 @@ void redirect(Function &From, Function &To) {
     replaceBodyWithCall(From, To);
 }
 
+struct ThinMergingPass : PassInfoMixin<ThinMergingPass> {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &MAM) {
+    if (isTargetLeftToLLVM(M))
+      return PreservedAnalyses::all();
+    auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    mergeTwins(M, FragileCode(findHazards(M, FAM, /*HasImports=*/true)));
+    MAM.invalidate(M, PreservedAnalyses::none());
+    // The calls in a twin that is no longer used must not count as uses of its callees.
+    GlobalDCEPass().run(M, MAM);
+    return PreservedAnalyses::none();
+  }
+};
+
 } // namespace
 
 void mergeTwins(Module &M, const FragileCode &Fragile) {
@@ -173,6 +189,16 @@ void mergeTwins(Module &M, const FragileCode &Fragile) {
     else if (Variants.size() < MaxVariants)
       Variants.push_back(F);
   }
+}
+
+void mergeTwinsInThinLTO(PassBuilder &PB) {
+  // Before LLVM 20 this extension point is not told the phase, and nothing is merged.
+  PB.registerPipelineEarlySimplificationEPCallback(
+      [](ModulePassManager &MPM, OptimizationLevel Level, auto... Phase) {
+        const bool IsInLink = ((Phase == ThinOrFullLTOPhase::ThinLTOPostLink) || ...);
+        if (IsInLink && Level != OptimizationLevel::O0 && !options::KeepInliner)
+          MPM.addPass(ThinMergingPass());
+      });
 }
 
 } // namespace rlopt::inlining

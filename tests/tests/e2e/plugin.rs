@@ -261,4 +261,7 @@ fn every_kernel_set_builds_the_same_object() {
             && objects[0].len() < sandbox.read("plain.o").len()
     );
     assert!(sandbox.ok("ls episodes").starts_with("a.cpp."));
+    // A build that records nothing skips the costs of most sites, and still decides the same.
+    sandbox.ok(r#"rlopt wrap "$CLANG" -Oz -c a.bc"#);
+    assert!(sandbox.read("a.o") == objects[0]);
 }

@@ -96,6 +96,22 @@ fn full_lto_merges_twins_and_the_program_behaves_the_same() {
 }
 
 #[test]
+fn thinlto_merges_the_twins_in_a_module_and_the_program_behaves_the_same() {
+    let sandbox = Sandbox::with_policies();
+    sandbox.write("a.cpp", TWINS);
+    let build = |launcher: &str| {
+        let line = format!(r#"{launcher} "$CLANG" -Oz -flto=thin -fuse-ld=lld a.cpp -lstdc++"#);
+        (
+            sandbox.ok(&format!("{line} -Wl,--gc-sections,--icf=all; ./a.out")),
+            sandbox.image("a.out"),
+        )
+    };
+    let (plain, merged) = (build(""), build("rlopt wrap --model never.rlopt"));
+    assert!(merged.0 == plain.0 && merged.1 + 500 < plain.1, "{plain:?} {merged:?}");
+    assert_eq!(build("rlopt wrap --model always.rlopt").0, plain.0);
+}
+
+#[test]
 fn a_policy_sees_twins_and_nothing_that_a_new_name_changes() {
     let sandbox = Sandbox::default();
     let compile = |source: &str| {
@@ -168,6 +184,11 @@ fn the_allowance_of_a_large_module_admits_no_large_copy() {
     let line = r#"rlopt wrap --model always.rlopt "$CLANG" -Oz -c a.c; readelf -rW a.o"#;
     let relocations = sandbox.ok(line);
     assert!(relocations.contains(" large") && !relocations.contains(" small"));
+
+    // No policy is asked about the large one, so none learns to want it.
+    let episodes = record(&sandbox, r#"rlopt wrap --record episodes "$CLANG" -Oz -c a.c"#);
+    let forced: Vec<_> = episodes[0].decisions.iter().map(|it| (it.callee, it.forced)).collect();
+    assert_eq!(forced, [(symbol_id(b"small"), false), (symbol_id(b"large"), true)]);
 }
 
 #[test]
