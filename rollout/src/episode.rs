@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use rlopt_toolchain::plugin::protocol::inlining::CALLEE_ADDRESS_TAKEN_FEATURE;
+use rlopt_toolchain::plugin::protocol::inlining::{CALLEE_ADDRESS_TAKEN_FEATURE, SiteKey};
 use rlopt_toolchain::size::ObjectSize;
-use rlopt_toolchain::symbol::SymbolId;
+use rlopt_toolchain::symbol::{SymbolId, symbol_id};
 
 /// Of a decision among candidates, an episode keeps this many: the policy's choice and one other.
 pub const RECORDED_CANDIDATES: usize = 2;
@@ -39,6 +39,23 @@ impl Decision {
     pub fn is_refused(&self) -> bool {
         self.chosen != self.applied
     }
+}
+
+/// The id of each decision's call site: a hash of its caller, its callee, and how often that pair
+/// has come up before.
+pub fn site_ids(decisions: &[Decision]) -> Vec<u64> {
+    let mut occurrences = HashMap::new();
+    let mut ids = Vec::new();
+    for &Decision { function: caller, callee, .. } in decisions {
+        let occurrence = occurrences.entry((caller, callee)).or_insert(0);
+        ids.push(symbol_id(bytemuck::bytes_of(&SiteKey {
+            caller,
+            callee,
+            occurrence: *occurrence,
+        })));
+        *occurrence += 1;
+    }
+    ids
 }
 
 /// The result of compiling a function twice, with just one decision changed.

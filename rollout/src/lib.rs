@@ -16,5 +16,6 @@ pub mod record;
 pub mod registry;
 pub mod selection;
 pub mod tokens;
+pub mod trials;
 pub mod whole_program;
 pub mod workers;

@@ -2,30 +2,10 @@
 //!
 //! A list of decisions in order would be shorter, but one change would shift all that follow it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use rlopt_rollout::episode::Decision;
 use rlopt_toolchain::plugin::protocol::common::RULE_DECISION_BIT;
-use rlopt_toolchain::plugin::protocol::inlining::SiteKey;
-use rlopt_toolchain::symbol::symbol_id;
-
-/// The id of each decision's call site: a hash of its caller, its callee, and how often that pair
-/// has come up before.
-pub fn site_ids(decisions: &[Decision]) -> Vec<u64> {
-    let mut occurrences = HashMap::new();
-    let mut ids = Vec::new();
-    for &Decision { function: caller, callee, .. } in decisions {
-        let occurrence = occurrences.entry((caller, callee)).or_insert(0);
-        ids.push(symbol_id(bytemuck::bytes_of(&SiteKey {
-            caller,
-            callee,
-            occurrence: *occurrence,
-        })));
-        *occurrence += 1;
-    }
-    ids
-}
 
 /// Whether to inline: at some sites, and at all other sites of some callees. What they do not cover
 /// is left to LLVM's heuristic.

@@ -12,40 +12,91 @@ use rlopt_toolchain::symbol::SymbolId;
 
 use crate::episode::Decision;
 
-/// The bytes that each decision of two rollouts saved against the other rollout.
-///
-/// `cost(side, function)` is a function's cost in the first (0) or second (1) rollout's object.
-/// A decision that both rollouts made gets nothing. Those in one component share its difference
-/// equally.
-pub fn savings(rollouts: [&[Decision]; 2], cost: impl Fn(usize, SymbolId) -> f64) -> [Vec<f32>; 2] {
-    let differs = [unmatched(rollouts[0], rollouts[1]), unmatched(rollouts[1], rollouts[0])];
-    let decisions_of = |side: usize| rollouts[side].iter().zip(differs[side].iter().copied());
-    let all: Vec<(&Decision, bool)> = decisions_of(0).chain(decisions_of(1)).collect();
-    let growth = |function| cost(0, function) - cost(1, function);
-    let components = Components::find(&all, growth);
+/// How two rollouts of a module differ.
+pub struct Comparison<'a> {
+    /// Each rollout's decisions, each with whether the other rollout differs in it.
+    sides: [Vec<(&'a Decision, bool)>; 2],
+    components: Components,
+    /// How much larger each of their functions is in the first rollout than in the second.
+    growth: Vec<(SymbolId, f64)>,
+}
 
-    let mut totals: HashMap<usize, Totals> = HashMap::new();
-    for &function in components.indices.keys() {
-        totals.entry(components.of(function)).or_default().growth += growth(function);
-    }
-    for (decision, differs) in all {
-        if differs && !decision.forced {
-            // The two sides of one choice count as one.
-            totals.entry(components.of(decision.function)).or_default().choices += 0.5;
-        }
+impl<'a> Comparison<'a> {
+    /// `cost(side, function)` is a function's cost in the first (0) or second (1) rollout's object.
+    pub fn new(rollouts: [&'a [Decision]; 2], cost: impl Fn(usize, SymbolId) -> f64) -> Self {
+        let sides = [0, 1].map(|side| {
+            let differs = unmatched(rollouts[side], rollouts[1 - side]);
+            Vec::from_iter(rollouts[side].iter().zip(differs))
+        });
+        let vanishes = |function| (cost(0, function) == 0.0) != (cost(1, function) == 0.0);
+        let components = Components::find(&sides.concat(), vanishes);
+        let growth = components.indices.keys().map(|&it| (it, cost(0, it) - cost(1, it))).collect();
+        Self { sides, components, growth }
     }
 
-    [(0, -1.0), (1, 1.0)].map(|(side, sign)| {
-        let saving = |(decision, differs): (&Decision, bool)| {
-            // Where the guard refused, either choice would have had the same result.
-            if !differs || decision.is_refused() {
-                return 0.0;
+    /// The bytes that each decision of each rollout saved against the other rollout.
+    ///
+    /// A decision that both rollouts made gets nothing. Those in one component share its difference
+    /// equally.
+    pub fn savings(&self) -> [Vec<f32>; 2] {
+        let mut totals = self.totals();
+        for &(decision, differs) in self.sides.iter().flatten() {
+            if differs && !decision.forced {
+                // The two sides of one choice count as one.
+                totals.entry(self.components.of(decision.function)).or_default().choices += 0.5;
             }
-            let Totals { growth, choices } = totals[&components.of(decision.function)];
-            (sign * growth / choices.max(1.0)) as f32
+        }
+        [(0, -1.0), (1, 1.0)].map(|(side, sign)| {
+            let saving = |&(decision, differs): &(&Decision, bool)| {
+                // Where the guard refused, either choice would have had the same result.
+                if !differs || decision.is_refused() {
+                    return 0.0;
+                }
+                let Totals { growth, choices } = totals[&self.components.of(decision.function)];
+                (sign * growth / choices.max(1.0)) as f32
+            };
+            self.sides[side].iter().map(saving).collect()
+        })
+    }
+
+    /// The bytes that the second rollout saved by reversing each of these steps of the first.
+    ///
+    /// All other differences followed from those, so a reversal gets its whole component. If two
+    /// meet in one, neither gets anything.
+    pub fn savings_of_reversals(mut self, steps: &[usize]) -> Vec<f32> {
+        let reversed = steps.iter().map(|&step| self.sides[0][step]);
+        let reversed = Vec::from_iter(reversed.map(|(it, differs)| differs.then_some(it)));
+        // The policy may have followed a reversal at the callee's other sites.
+        let leaders: HashMap<_, _> =
+            reversed.iter().flatten().map(|it| (it.callee, it.function)).collect();
+        for &(decision, differs) in self.sides.iter().flatten() {
+            if let Some(&leader) = leaders.get(&decision.callee)
+                && differs
+                && decision.applied != 0.0
+            {
+                self.components.join(leader, decision.function);
+            }
+        }
+
+        let mut totals = self.totals();
+        for decision in reversed.iter().flatten() {
+            totals.entry(self.components.of(decision.function)).or_default().choices += 1.0;
+        }
+        let saving = |decision: Option<&Decision>| {
+            let Totals { growth, choices } = totals[&self.components.of(decision?.function)];
+            (choices == 1.0).then_some(growth as f32)
         };
-        decisions_of(side).map(saving).collect()
-    })
+        reversed.into_iter().map(|decision| saving(decision).unwrap_or(0.0)).collect()
+    }
+
+    /// Each component's growth, with no choices counted yet.
+    fn totals(&self) -> HashMap<usize, Totals> {
+        let mut totals = HashMap::<usize, Totals>::new();
+        for &(function, growth) in &self.growth {
+            totals.entry(self.components.of(function)).or_default().growth += growth;
+        }
+        totals
+    }
 }
 
 /// What adds up over one component.
@@ -66,11 +117,18 @@ struct Components {
 
 impl Components {
     /// `decisions` are those of both rollouts, each with whether the other rollout differs in it.
-    fn find(decisions: &[(&Decision, bool)], growth: impl Fn(SymbolId) -> f64) -> Self {
+    fn find(decisions: &[(&Decision, bool)], vanishes: impl Fn(SymbolId) -> bool) -> Self {
         let mut components = Self { indices: BTreeMap::new(), sets: UnionFind::new_empty() };
         // A function differs if its own decisions do.
+        let mut first_twins = HashMap::new();
         for (decision, _) in decisions.iter().filter(|(_, differs)| *differs) {
             components.add(decision.function);
+            // Twins decide as the first of them did.
+            let [twins, _] = decision.twins;
+            if twins != 0 {
+                let first = *first_twins.entry(twins).or_insert(decision.function);
+                components.join(first, decision.function);
+            }
         }
         // So does one that has inlined a function that differs, and so on up the call graph.
         let mut has_grown = true;
@@ -84,7 +142,7 @@ impl Components {
         }
         // A callee may also have vanished in just one rollout, inlined into its last caller.
         for &(decision, differs) in decisions {
-            if differs && growth(decision.callee) != 0.0 {
+            if differs && vanishes(decision.callee) {
                 components.join(decision.function, decision.callee);
             }
         }
@@ -127,16 +185,18 @@ fn unmatched(ours: &[Decision], theirs: &[Decision]) -> Vec<bool> {
 mod tests {
     use super::*;
 
+    fn decision(&(caller, callee, action): &(u64, u64, u32)) -> Decision {
+        Decision { callee, ..Decision::new(caller, action as f32) }
+    }
+
     /// Rollouts as `(caller, callee, action)` and as `(function, size)`.
     fn credit(decisions: [&[(u64, u64, u32)]; 2], sizes: [&[(u64, f64)]; 2]) -> [Vec<f32>; 2] {
-        let decision = |&(caller, callee, action): &(u64, u64, u32)| Decision {
-            callee,
-            ..Decision::new(caller, action as f32)
-        };
         let [a, b] = decisions.map(|list| list.iter().map(decision).collect::<Vec<_>>());
-        savings([&a, &b], |side, id| {
-            sizes[side].iter().find(|size| size.0 == id).map_or(0.0, |size| size.1)
-        })
+        Comparison::new([&a, &b], cost_in(sizes)).savings()
+    }
+
+    fn cost_in(sizes: [&[(u64, f64)]; 2]) -> impl Fn(usize, u64) -> f64 {
+        move |side, id| sizes[side].iter().find(|size| size.0 == id).map_or(0.0, |size| size.1)
     }
 
     #[test]
@@ -165,7 +225,8 @@ mod tests {
         let inlined = Decision { callee: 2, ..Decision::new(1, 1.0) };
         let refused = Decision { applied: 0.0, ..inlined };
         let cost = |side: usize, function| if function == 1 { [50.0, 80.0][side] } else { 40.0 };
-        assert_eq!(savings([&[refused], &[inlined]], cost), [vec![0.0], vec![-30.0]]);
+        let found = Comparison::new([&[refused], &[inlined]], cost).savings();
+        assert_eq!(found, [vec![0.0], vec![-30.0]]);
     }
 
     #[test]
@@ -173,5 +234,31 @@ mod tests {
         let sites = |action| [1, 2, 3, 4].map(|caller| (caller, 7, action));
         let found = credit([&sites(1), &sites(0)], [&[], &[(7, 80.0)]]);
         assert_eq!(found, [vec![20.0; 4], vec![-20.0; 4]]);
+    }
+
+    #[test]
+    fn a_reversal_gets_all_that_follows_from_it_unless_it_meets_another() {
+        // Inlining 7 into 1 brings a call of 3 along, and the policy then inlines 7 into 2 too.
+        let baseline = [(3, 4, 0), (1, 7, 0), (2, 7, 0), (5, 6, 0), (5, 8, 0), (9, 8, 0)];
+        let trial = [(3, 4, 1), (1, 7, 1), (1, 3, 0), (2, 7, 1), (5, 6, 1), (5, 8, 1), (9, 8, 0)];
+        let (baseline, trial) = (baseline.each_ref().map(decision), trial.each_ref().map(decision));
+        let cost = cost_in([
+            &[(1, 10.0), (2, 10.0), (3, 20.0), (5, 10.0), (7, 50.0)],
+            &[(1, 30.0), (2, 30.0), (3, 25.0), (5, 90.0)],
+        ]);
+        let found =
+            Comparison::new([&baseline, &trial], cost).savings_of_reversals(&[0, 1, 3, 4, 5]);
+        assert_eq!(found, [-5.0, 10.0, 0.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn the_first_twin_answers_for_all() {
+        let twins = |action| {
+            [1, 2]
+                .map(|caller| Decision { twins: [5, 0], ..decision(&(caller, caller + 6, action)) })
+        };
+        let (kept, inlined) = (twins(0), twins(1));
+        let cost = cost_in([&[(1, 10.0), (2, 10.0)], &[(1, 30.0), (2, 30.0)]]);
+        assert_eq!(Comparison::new([&kept, &inlined], cost).savings_of_reversals(&[0]), [-40.0]);
     }
 }

@@ -1,6 +1,7 @@
 //! The size of the linked program.
 
-use super::{Objective, Scorer, Sharing, components};
+use super::components::Comparison;
+use super::{Objective, Scorer, Sharing};
 use crate::episode::Rollout;
 
 /// Judges a module by its estimated share of the linked program.
@@ -18,12 +19,7 @@ impl Objective for LinkedSize {
         for later in 0..rollouts.len() {
             for earlier in 0..later {
                 let pair = [later, earlier];
-                let function_cost = |side: usize, name| {
-                    let function = rollouts[pair[side]].size.function(name);
-                    function.map_or(0.0, |function| sharing.function_cost(name, function))
-                };
-                let decisions = pair.map(|index| &rollouts[index].episode.decisions[..]);
-                let savings = components::savings(decisions, function_cost);
+                let savings = compare(pair.map(|index| &rollouts[index]), sharing).savings();
                 for (index, savings) in pair.into_iter().zip(savings) {
                     for (total, saved) in credit[index].iter_mut().zip(savings) {
                         *total += saved;
@@ -32,6 +28,16 @@ impl Objective for LinkedSize {
             }
         }
         credit
+    }
+
+    fn savings_in_trial(
+        &self,
+        baseline: &Rollout,
+        trial: &Rollout,
+        reversed: &[usize],
+        sharing: &Sharing,
+    ) -> Vec<f32> {
+        compare([baseline, trial], sharing).savings_of_reversals(reversed)
     }
 
     fn describe(&self, percent: f64, baseline: &str) -> String {
@@ -45,4 +51,11 @@ impl Objective for LinkedSize {
     fn scorer(&self) -> Option<&dyn Scorer> {
         None
     }
+}
+
+fn compare<'a>(rollouts: [&'a Rollout; 2], sharing: &Sharing) -> Comparison<'a> {
+    Comparison::new(rollouts.map(|it| &it.episode.decisions[..]), |side, name| {
+        let function = rollouts[side].size.function(name);
+        function.map_or(0.0, |function| sharing.function_cost(name, function))
+    })
 }

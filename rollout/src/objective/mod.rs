@@ -27,6 +27,21 @@ pub trait Objective: Sync {
     /// For each decision in each of one module's rollouts, how much it saved against another action.
     fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>>;
 
+    /// What it saved to reverse each of these steps of `baseline`, as `trial` has. It is zero where
+    /// that cannot be told, which by default is whenever there are several.
+    fn savings_in_trial(
+        &self,
+        baseline: &Rollout,
+        trial: &Rollout,
+        reversed: &[usize],
+        sharing: &Sharing,
+    ) -> Vec<f32> {
+        match reversed {
+            [_] => vec![(self.cost(baseline, sharing) - self.cost(trial, sharing)) as f32],
+            _ => vec![0.0; reversed.len()],
+        }
+    }
+
     /// A change in cost, in words. `baseline` names what it is measured against, such as `-Oz`.
     fn describe(&self, percent: f64, baseline: &str) -> String;
 

@@ -121,6 +121,9 @@ pub enum Advisor<'a> {
     Sampling(&'a Path, u64),
     /// These actions come first, and then a model takes its likeliest.
     Replay(&'a Path, &'a [u8]),
+    /// A model takes its likeliest actions, except at the [sites](crate::episode::site_ids) with
+    /// these ids.
+    Reversing(&'a Path, &'a [u64]),
 }
 
 impl<'a> Advisor<'a> {
@@ -142,6 +145,10 @@ impl<'a> Advisor<'a> {
             Self::Replay(model, actions) => {
                 let digits = actions.iter().map(|&action| char::from(b'0' + action));
                 options.with(model_option, model).with(common::REPLAY, String::from_iter(digits))
+            }
+            Self::Reversing(model, ids) => {
+                let ids = Vec::from_iter(ids.iter().map(u64::to_string)).join(",");
+                options.with(model_option, model).with(common::REVERSE, ids)
             }
         }
     }
@@ -165,7 +172,8 @@ pub struct Training {
 /// How a sampled rollout tries other actions than the policy's likeliest.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exploration {
-    /// Every action is drawn from the policy. What one was worth shows only against other rollouts.
+    /// Every action is drawn from the policy, or some are reversed in [trials](crate::trials). What
+    /// one was worth shows only against other rollouts.
     Sampling,
     /// The rollout takes the likeliest actions, and measures others one at a time as
     /// [probes](crate::episode::Probe).

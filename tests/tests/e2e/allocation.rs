@@ -156,7 +156,7 @@ fn training_improves_a_policy_of_either_problem() {
 fn every_algorithm_takes_candidates() {
     let sandbox = with_corpus();
     let train = "trainer train corpus --from heuristic --set iterations=2 --set cloning.steps=50";
-    for algorithm in ["ppo", "bc-max", "dqn", "es"] {
+    for algorithm in ["ppo", "dpi", "bc-max", "dqn", "es"] {
         let summary = sandbox.ok(&format!(
             "{train} --problem regalloc-evict --algo {algorithm} --run {algorithm}
             trainer export model.onnx --run {algorithm}"

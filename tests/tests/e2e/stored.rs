@@ -131,11 +131,14 @@ fn a_version_1_episode_with_twins_opens() {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
-fn a_version_1_run_that_learns_from_images_resumes() {
+fn version_1_runs_that_learn_from_images_resume() {
     let sandbox = Sandbox::default();
-    let summary = sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{run-v1-image,corpus-v1} .
-        trainer train corpus-v1 --run run-v1-image --set iterations=3"#);
-    assert!(summary.starts_with("3 iterations") && summary.contains("image: "), "{summary}");
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{run-v1-image,run-v1-dpi,corpus-v1} ."#);
+    for run in ["run-v1-image", "run-v1-dpi"] {
+        let summary =
+            sandbox.ok(&format!("trainer train corpus-v1 --run {run} --set iterations=3"));
+        assert!(summary.starts_with("3 iterations") && summary.contains("image: "), "{summary}");
+    }
 }
 
 #[test]

@@ -82,6 +82,12 @@ fn sees_the_heuristic(model: &Value) -> bool {
 }
 
 #[test]
+fn direct_policy_iteration_learns() {
+    let (model, change) = trained("--algo dpi --set iterations=16");
+    assert!(model["metadata"]["algorithm"] == "dpi" && change < -0.05, "{change}");
+}
+
+#[test]
 fn dqn_learns() {
     let (model, change) = trained("--algo dqn --set iterations=8 --set dqn.temperature=1");
     assert!(model["metadata"]["algorithm"] == "dqn" && change < -0.03, "{change}");

@@ -15,6 +15,8 @@ pub enum Actor {
     Sampling(usize, u64),
     /// These actions come first, and then a network takes its likeliest.
     Replay(usize, Vec<u8>),
+    /// A network takes its likeliest actions, except at the decisions with these ids.
+    Reversing(usize, Vec<u64>),
 }
 
 /// A module, and who is to try it.

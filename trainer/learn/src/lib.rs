@@ -7,6 +7,7 @@ pub mod adam;
 pub mod bc_max;
 pub mod cloning;
 mod curiosity;
+pub mod dpi;
 pub mod dqn;
 mod encoder;
 pub mod environment;

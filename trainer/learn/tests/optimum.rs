@@ -49,6 +49,7 @@ fn play(module: usize, networks: &[Layers], actor: &Actor) -> Trajectory {
             Actor::Baseline => site[0] > 0.5,
             Actor::Replay(_, actions) if step < actions.len() => actions[step] == 1,
             Actor::Greedy(index) | Actor::Replay(index, _) => lead(index) > 0.0,
+            Actor::Reversing(..) => unreachable!("no algorithm asks for it"),
             Actor::Sampling(index, _) => {
                 random.random::<f32>() < 1.0 / (1.0 + (-lead(index)).exp())
             }
@@ -199,6 +200,14 @@ fn the_kl_penalty_holds_updates_near_its_target() {
 #[test]
 fn dqn_learns() {
     learns(20, true, |network, _| Box::new(dqn::Dqn::new(network, Default::default())));
+}
+
+#[test]
+fn direct_policy_iteration_learns_from_credit_and_from_whole_costs() {
+    for (iterations, credit) in [(80, true), (160, false)] {
+        let config = dpi::Config { learning_rate: 0.01, ..Default::default() };
+        learns(iterations, credit, |network, _| Box::new(dpi::Dpi::new(network, config.clone())));
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
-use rlopt_learn::{Network, Random, bc_max, dqn, es, ppo};
+use rlopt_learn::{Network, Random, bc_max, dpi, dqn, es, ppo};
 use serde::{Deserialize, Serialize};
 
 use super::settings::Config;
@@ -22,6 +22,8 @@ pub enum Algorithm {
     Es,
     /// Deep Q-learning
     Dqn,
+    /// Direct policy iteration: learn which action was better wherever another was tried
+    Dpi,
 }
 
 impl Algorithm {
@@ -32,6 +34,7 @@ impl Algorithm {
             Self::Bc => config.cloning.steps = 5000,
             Self::BcMax => (config.hidden, config.roots) = (vec![100; 4], true),
             Self::Es => config.modules = 2,
+            Self::Dpi => config.log_scale = true,
             Self::Ppo | Self::Dqn => {}
         }
         config
@@ -39,7 +42,12 @@ impl Algorithm {
 
     /// Whether it needs a finite set of actions.
     pub(crate) fn needs_choices(self) -> bool {
-        matches!(self, Self::BcMax | Self::Dqn)
+        matches!(self, Self::BcMax | Self::Dqn | Self::Dpi)
+    }
+
+    /// Whether it can learn from reversed decisions, which are not drawn from its policy.
+    pub(crate) fn learns_from_trials(self) -> bool {
+        self == Self::Dpi
     }
 
     /// Whether its policy may see what the compiler's heuristic would decide. Most steps of a best
@@ -62,6 +70,7 @@ impl Algorithm {
             Self::BcMax => Box::new(bc_max::BcMax::new(network, config.bc_max)),
             Self::Es => Box::new(es::Es::new(network, config.es)),
             Self::Dqn => Box::new(dqn::Dqn::new(network, config.dqn)),
+            Self::Dpi => Box::new(dpi::Dpi::new(network, config.dpi)),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rlopt_learn::{bc_max, cloning, dqn, es, ppo, self_imitation};
+use rlopt_learn::{bc_max, cloning, dpi, dqn, es, ppo, self_imitation};
 use rlopt_rollout::problem::{Exploration, Problem};
 use rlopt_rollout::tokens;
 use rlopt_toolchain::corpus::Frontend;
@@ -61,6 +61,8 @@ pub struct Config {
     pub averaging: f64,
     /// The number of boundaries for each feature.
     pub quantiles: usize,
+    /// Whether those are evenly spaced on a logarithmic scale instead.
+    pub log_scale: bool,
     /// The share of the modules that is held out.
     pub validation_share: f64,
     /// The number of training modules that also validate a single program's policy.
@@ -71,6 +73,7 @@ pub struct Config {
     pub ppo: ppo::Config,
     pub replay: self_imitation::Config,
     pub dqn: dqn::Config,
+    pub dpi: dpi::Config,
     pub es: es::Config,
     pub bc_max: bc_max::Config,
     /// Every other key is a setting of the problem's own.
@@ -95,6 +98,7 @@ impl Default for Config {
             roots: false,
             averaging: 20.0,
             quantiles: 254,
+            log_scale: false,
             validation_share: 0.1,
             validation_extra: 32,
             validation_interval: 20,
@@ -102,6 +106,7 @@ impl Default for Config {
             ppo: ppo::Config::default(),
             replay: self_imitation::Config::default(),
             dqn: dqn::Config::default(),
+            dpi: dpi::Config::default(),
             es: es::Config::default(),
             bc_max: bc_max::Config::default(),
             problem: Table::new(),
@@ -180,6 +185,9 @@ impl Config {
         within("dqn.temperature", self.dqn.temperature, 1e-3..=100.0)?;
         within("dqn.capacity", self.dqn.capacity as f64, 1.0..=1e6)?;
         within("dqn.steps", self.dqn.steps as f64, 0.0..=1e4)?;
+        within("dpi.learning_rate", self.dpi.learning_rate, 0.0..=1.0)?;
+        within("dpi.capacity", self.dpi.capacity as f64, 1.0..=1e6)?;
+        within("dpi.steps", self.dpi.steps as f64, 0.0..=1e4)?;
         within("es.pairs", self.es.pairs as f64, 1.0..=256.0)?;
         within("es.sigma", self.es.sigma, 0.0..=10.0)?;
         within("es.learning_rate", self.es.learning_rate, 0.0..=1.0)?;

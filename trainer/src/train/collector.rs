@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use rlopt::AlignedBytes;
 use rlopt_export::Precision;
 use rlopt_learn::Layers;
 use rlopt_learn::environment::{Actor, Job, Trajectory};
-use rlopt_rollout::episode::Rollout;
+use rlopt_rollout::episode::{Episode, Rollout};
 use rlopt_rollout::problem::Advisor;
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
@@ -92,10 +93,22 @@ impl Collector<'_> {
     }
 
     /// The model is not quantized, so that actions are drawn from the very policy that learns.
-    fn write_model(self, layers: &Layers, path: &Path) -> Result<()> {
+    pub fn model(self, layers: &Layers) -> Result<AlignedBytes> {
         let graph = self.preparation.inputs.graph(layers.clone(), self.task.problem.action_name());
         let graph = graph.context("training has diverged; lower the learning rate")?;
-        std::fs::write(path, &*rlopt_export::compile(&graph, Precision::F32, &[])?)
+        rlopt_export::compile(&graph, Precision::F32, &[])
+    }
+
+    /// The normalised features at some steps of an episode.
+    pub fn observations(self, episode: &Episode, steps: &[usize]) -> Result<Vec<f32>> {
+        let inputs = &self.preparation.inputs;
+        let columns = episode.columns(&inputs.recorded_features())?;
+        let selected = steps.iter().flat_map(|&step| columns.select(episode.row(step)));
+        Ok(inputs.normalise(&Vec::from_iter(selected)))
+    }
+
+    fn write_model(self, layers: &Layers, path: &Path) -> Result<()> {
+        std::fs::write(path, &*self.model(layers)?)
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -112,6 +125,9 @@ impl Collector<'_> {
             }
             Actor::Replay(model, actions) => {
                 problem.options(Advisor::Replay(&models[*model], actions))
+            }
+            Actor::Reversing(model, ids) => {
+                problem.options(Advisor::Reversing(&models[*model], ids))
             }
         }
     }
@@ -145,18 +161,15 @@ impl Collector<'_> {
         rollouts: &[Rollout],
         credit: Credit,
     ) -> Result<Vec<Trajectory>> {
-        let Preparation { survey, inputs, .. } = self.preparation;
-        let (objective, sharing) = (self.task.objective, survey.sharing_of(module));
+        let (objective, sharing) =
+            (self.task.objective, self.preparation.survey.sharing_of(module));
         let credit = (credit == Credit::Component).then(|| objective.credit(rollouts, sharing));
         let mut trajectories = Vec::new();
         for (index, rollout) in rollouts.iter().enumerate() {
             let episode = &rollout.episode;
-            let columns = episode.columns(&inputs.recorded_features())?;
             let steps: Vec<usize> = episode.choices().collect();
-            let selected: Vec<f32> =
-                steps.iter().flat_map(|&step| columns.select(episode.row(step))).collect();
             trajectories.push(Trajectory {
-                observations: inputs.normalise(&selected),
+                observations: self.observations(episode, &steps)?,
                 actions: steps.iter().map(|&step| episode.decisions[step].chosen).collect(),
                 credit: credit
                     .as_ref()

@@ -5,10 +5,12 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rlopt_learn::Layers;
 use rlopt_learn::environment::{Actor, Environment, Group, Job, Samples, Trajectory};
+use rlopt_rollout::problem::{ActionKind, Exploration};
 
 use super::collector::{Collector, Outcome};
-use crate::config::Credit;
-use crate::run::{Purpose, State};
+use super::trials;
+use crate::config::{Config, Credit};
+use crate::run::{Identity, Purpose, State};
 
 /// The next iteration's rollouts, which are drawn while this iteration learns.
 #[derive(Default)]
@@ -85,10 +87,18 @@ impl Environment for CompilerEnvironment<'_> {
 
     fn sample(&mut self, policy: Layers, learn: &mut dyn FnMut(Samples)) -> Result<()> {
         let (collector, iteration) = (self.collector, self.state.iteration());
-        let (credit, overlap) =
-            (self.state.identity.config.credit, self.state.identity.config.overlap);
+        let Identity { algorithm, config: Config { credit, overlap, .. }, .. } =
+            self.state.identity;
+        let makes_trials = algorithm.learns_from_trials()
+            && credit == Credit::Component
+            && collector.task.problem.action_kind() == ActionKind::Choice(2)
+            && collector.task.training().exploration == Exploration::Sampling;
         let draw = move |policy: &Layers, jobs: &[Job]| {
-            collector.trajectories(std::slice::from_ref(policy), jobs, credit)
+            if makes_trials {
+                trials::collect(collector, policy, jobs)
+            } else {
+                collector.trajectories(std::slice::from_ref(policy), jobs, credit)
+            }
         };
 
         let Prefetch { policy: earlier_policy, outcomes } = std::mem::take(self.prefetch);

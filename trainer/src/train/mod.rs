@@ -14,6 +14,7 @@ mod survey;
 mod task;
 mod teacher;
 mod traces;
+mod trials;
 mod validation;
 mod warm_start;
 

@@ -145,13 +145,14 @@ fn choose_inputs(task: &Task, identity: &Identity, sources: &Sources) -> Result<
         sampled.retain(varies);
     }
 
+    let fit = if identity.config.log_scale { Quantiles::logarithmic } else { Quantiles::fit };
     let (mut names, mut boundaries) = (Vec::new(), Vec::new());
     for (Feature { name, kind }, values) in sampled {
         let lists = match (vocabulary.as_ref().and_then(|all| all.get(&name)), kind) {
             (Some(given), _) => vec![given.to_vec()],
             // With a step at each category, the first layer learns an embedding for each.
             (_, FeatureKind::Category(steps)) => steps.iter().map(|&step| vec![step]).collect(),
-            _ => Quantiles::fit([values], identity.config.quantiles).boundaries,
+            _ => fit([values], identity.config.quantiles).boundaries,
         };
         names.extend(lists.iter().map(|_| name.clone()));
         boundaries.extend(lists);

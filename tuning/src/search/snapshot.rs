@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
-use rlopt_rollout::episode::{Rollout, column};
+use rlopt_rollout::episode::{Rollout, column, site_ids};
 use rlopt_toolchain::plugin::protocol::inlining::{
     CALLEE_INSTRUCTIONS_FEATURE, CALLEE_IS_IMPORTED_FEATURE, CALLEE_IS_LINKONCE_FEATURE,
     DEFAULT_FEATURE,
@@ -11,7 +11,7 @@ use rlopt_toolchain::plugin::protocol::inlining::{
 use rlopt_toolchain::size::Function;
 use rlopt_toolchain::symbol::SymbolId;
 
-use crate::rules::{Rules, site_ids};
+use crate::rules::Rules;
 
 /// A call that the inliner has asked about.
 #[derive(Clone, Copy)]

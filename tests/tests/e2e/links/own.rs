@@ -215,3 +215,20 @@ fn a_link_that_fails_is_replaced_unless_the_user_gave_it() {
     let (report, notes) = evaluate(&sandbox);
     assert!(report["link"]["assumed"] == true && notes.contains("does not exist"), "{notes}");
 }
+
+#[test]
+fn training_under_lto_replaces_a_link_that_fails() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "build/a.c",
+        "int f(int); static int twice(int x) { return f(f(x)) + 1; }
+        int main(int x, char **v) { return twice(x) * twice(x + 1); }",
+    );
+    sandbox.ok(r#"cd build; printf '.globl f\nf: ret\n' > f.s; "$CLANG" -c f.s"#);
+    build_with(&sandbox, "clang-22 -Oz -flto -c a.c", "clang-22 -flto -fuse-ld=lld a.o f.o -o a");
+    let (summary, notes) = sandbox.outputs(
+        r#"rlopt corpus extract build -o corpus; (cd build; echo > f.s; "$CLANG" -c f.s)
+        trainer train corpus --from heuristic --set cloning.steps=10 --set iterations=1"#,
+    );
+    assert!(summary.contains("assumed") && notes.contains("undefined symbol: f"), "{notes}");
+}
