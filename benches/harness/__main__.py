@@ -32,7 +32,6 @@ def parse_arguments() -> argparse.Namespace:
     measure.add_argument("--rust-model", metavar="FILE", help="the same for rustc")
     measure.add_argument("--budget", metavar="TIME", help="of each search or training run")
     measure.add_argument("--runs", type=int, metavar="N", help="timed runs of each workload")
-    measure.add_argument("--builds", type=int, metavar="N", help="timed builds, plain ones too")
 
     train = commands.add_parser("train", help="replace shipped policies, by models/recipes.toml")
     train.add_argument("policies", nargs="*", metavar="policy", help="default: all of them")

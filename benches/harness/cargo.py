@@ -35,7 +35,7 @@ def build(project: Project, output: Path, variables: dict[str, str]) -> float:
 
 
 def prepare_plugin() -> None:
-    """Has rlopt build its plugin for rustc, if it must, so that no build's time includes that."""
+    """Has rlopt build its plugin for rustc, unless it has one."""
     with tempfile.TemporaryDirectory() as work:
         Path(work, "empty.rs").touch()
         options = ["-Copt-level=z", "--crate-type=lib", "empty.rs"]

@@ -25,6 +25,14 @@ class Release:
     def __str__(self) -> str:
         return f"{self.program.title} ({self.mode.value})"
 
+    def prepare(self) -> None:
+        """Fetches the sources and builds the plugin, so that no build has to wait for those."""
+        self.program.fetch()
+        if self.program.is_rust:
+            cargo.prepare_plugin()
+        else:
+            commands.output("rlopt", "plugin")
+
     def plain(self, rebuild: bool = False) -> Executable:
         """Returns the build without rlopt, which is made again only if its inputs have changed."""
         folder = PLAIN_BUILDS / f"{self.program.name}.{self.mode.key}.{self._fingerprint()}"
@@ -44,7 +52,6 @@ class Release:
         """Builds with a model file, or with the shipped policy of the problem of that name."""
         model = policy.resolve() if isinstance(policy, Path) else None
         if self.program.is_rust:
-            cargo.prepare_plugin()
             variables = {"RLOPT_MODEL": str(model)} if model else {}
             return self._build_with_cargo(output, variables | {"RUSTC_WRAPPER": "rlopt"})
         options = ["--model", model] if model else ["--problem", policy]

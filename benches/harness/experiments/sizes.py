@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,20 +24,23 @@ class Result:
     run_time: float | None
 
 
-def measure(release: Release, policy: Path | str, runs: int, builds: int = 0) -> Result:
-    """With no `builds`, the plain build and its CPU time may be those of an earlier measurement."""
-    plain_seconds, policy_seconds = [], []
-    with tempfile.TemporaryDirectory() as work:
-        for _ in range(max(builds, 1)):
-            plain = release.plain(rebuild=builds > 0)
-            changed = release.with_policy(Path(work, "program"), policy)
-            plain_seconds.append(plain.build_seconds)
-            policy_seconds.append(changed.build_seconds)
+def measure(release: Release, policy: Path | str, runs: int) -> Result:
+    """Makes both builds at the same time, so that a busy moment slows them alike.
+
+    Each has a process of its own, which counts the CPU time of its commands.
+    """
+    release.prepare()
+    with tempfile.TemporaryDirectory() as work, ProcessPoolExecutor(2) as pool:
+        builds = [
+            pool.submit(release.plain, rebuild=True),
+            pool.submit(release.with_policy, Path(work, "program"), policy),
+        ]
+        plain, changed = (build.result() for build in builds)
         return Result(
             release,
             plain_bytes=plain.size(),
             size=release.size_ratio(plain, changed),
-            build_time=min(policy_seconds) / min(plain_seconds),
+            build_time=changed.build_seconds / plain.build_seconds,
             run_time=run_time_ratio(plain, changed, runs),
         )
 
@@ -46,9 +50,7 @@ class Sizes:
     """Builds the `programs`, or else those of a `part`, in each mode with and without a policy.
 
     The policies are the shipped ones of `problem`, unless `model` or `rust_model` names a file.
-    Each workload is timed `runs` times. Plain builds are kept with their CPU time, which on a busy
-    machine is a rough guide. With `builds`, both are made that many times in turn, and the least
-    time counts.
+    Each workload is timed `runs` times.
     """
 
     problem: str
@@ -58,7 +60,6 @@ class Sizes:
     modes: Sequence[str] = MODE_KEYS
     model: str = ""
     rust_model: str = ""
-    builds: int = 0
 
     def run(self) -> None:
         programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
@@ -73,15 +74,14 @@ class Sizes:
         for program in programs:
             model = self.rust_model if program.is_rust else self.model
             policy = Path(model) if model else self.problem
-            row = [measure(Release(program, it), policy, self.runs, self.builds) for it in modes]
+            row = [measure(Release(program, it), policy, self.runs) for it in modes]
             cells = [(f"{it.plain_bytes:,}", tables.change(it.size)) for it in row]
             tables.row(program.title, program.language, *(cell for pair in cells for cell in pair))
             rows.append(row)
 
         tables.caption("The change in the image, as a geometric mean and at its worst:")
         print_summary(modes, rows)
-        basis = f"as the best of {self.builds} builds" if self.builds else "from one build each"
-        tables.caption(f"The change in the CPU time of compiling and linking, {basis}:")
+        tables.caption("The change in the CPU time of compiling and linking, side by side:")
         print_times(modes, rows, lambda result: result.build_time)
         if self.runs < 1:
             return
