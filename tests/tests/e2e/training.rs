@@ -138,9 +138,9 @@ fn only_bc_max_hides_the_heuristics_decision_from_its_policy() {
     assert!(!sees_the_heuristic(&model("bc-max")));
 }
 
-/// Forty functions that each call one that is too large to copy that often.
+/// Forty functions that each call one that is so large that the guard's allowance covers one copy.
 fn calls_of_a_large_function(argument: &str) -> String {
-    let body: String = (0..12).map(|step| format!("x += use(x ^ {step});")).collect();
+    let body: String = (0..6).map(|step| format!("x += use(x ^ {step});")).collect();
     let call =
         |index| format!("int site{index}(int x) {{ return large({argument} + {index}); }}\n");
     format!(
@@ -161,8 +161,8 @@ fn a_clone_learns_what_its_teacher_chose_and_not_what_the_guard_refused() {
     };
     // Without the guard, the teacher goes on until LLVM's own limit on a module's growth.
     let unguarded = inlined("rlopt-model=always.rlopt+rlopt-guard=none");
-    assert!(unguarded > 0);
-    assert_eq!(inlined("rlopt-model=always.rlopt+rlopt-record=log"), 0);
+    assert!(unguarded > 1);
+    assert_eq!(inlined("rlopt-model=always.rlopt+rlopt-record=log"), 1);
     sandbox.ok("trainer train log --set cloning.steps=200; trainer export model.onnx");
     assert_eq!(inlined("rlopt-model=model.rlopt+rlopt-guard=none"), unguarded);
 }
