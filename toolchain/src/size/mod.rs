@@ -3,6 +3,8 @@
 //! A linked program's size is that of its image: every allocated byte that the file holds. An
 //! object's size is that of its code, constants and unwind tables.
 
+mod outlined;
+mod relocations;
 mod unwind;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -12,15 +14,18 @@ use anyhow::{Context, Result};
 use object::{
     Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind, elf,
 };
+use outlined::Outlined;
+use relocations::Location;
 use rlopt_support::{files, fingerprint};
-use unwind::{INDEX_ENTRY_BYTES, Location};
+use unwind::INDEX_ENTRY_BYTES;
 
 use crate::symbol::{SymbolId, symbol_id};
 
 /// What one function adds to a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Function {
-    /// The size of its code, its unwind entry and its exception table.
+    /// The size of its code, its unwind entry and its exception table. In an object, that includes
+    /// its share of the outlined functions that it calls.
     pub bytes: u64,
     /// Whether several modules may have a copy, of which the linker keeps one.
     pub shared: bool,
@@ -58,19 +63,23 @@ impl ObjectSize {
         let counts = if file.kind() == ObjectKind::Relocatable { is_text } else { is_in_image };
         let total = file.sections().filter(counts).map(|section| section.size()).sum();
         let unwind = unwind::by_function(&file)?;
+        let unwind_bytes = |location| unwind.get(&location).map_or(0, |it| it.bytes);
+        let outlined = Outlined::find(&file, unwind_bytes)?;
 
         let mut first_names: HashMap<Location, SymbolId> = HashMap::new();
         let mut functions = BTreeMap::new();
         for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
             let Some(section) = symbol.section_index() else { continue };
             let location = (section.0, symbol.address());
+            if outlined.is_charged(location) {
+                continue;
+            }
             let name = symbol_id(symbol.name_bytes()?);
             let unwinding = unwind.get(&location);
-            // The lowest bit of a function's address marks Thumb code.
-            let start = symbol.address() & !u64::from(file.architecture() == Architecture::Arm);
+            let start = code_offset(&file, &symbol);
             let code = file.section_by_index(section)?.data_range(start, symbol.size())?;
             let function = Function {
-                bytes: symbol.size() + unwinding.map_or(0, |it| it.bytes),
+                bytes: symbol.size() + unwind_bytes(location) + outlined.share(location),
                 shared: symbol.is_weak(),
                 has_exception_table: unwinding.is_some_and(|it| it.has_exception_table),
                 is_uncalled: false,
@@ -150,6 +159,11 @@ impl ObjectSize {
     pub fn function(&self, name: SymbolId) -> Option<&Function> {
         self.functions.get(&name)
     }
+}
+
+/// Where a function's code starts. On Arm, the lowest bit of its address marks Thumb code.
+fn code_offset(file: &object::File, function: &object::Symbol) -> u64 {
+    function.address() & !u64::from(file.architecture() == Architecture::Arm)
 }
 
 /// Whether a section is code, or is allocated and read-only.

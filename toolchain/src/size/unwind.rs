@@ -3,18 +3,17 @@
 //! Only the lengths of the entries are read, never their contents. A full parser such as gimli's
 //! refuses the augmentations that AArch64 adds for pointer authentication and memory tagging.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex};
+use object::{Object, ObjectSection, SectionIndex};
+
+use super::relocations::{self, Location};
 
 /// The linker adds this many bytes to `.eh_frame_hdr` for each function that has an unwind entry.
 pub(super) const INDEX_ENTRY_BYTES: u64 = 8;
 /// An entry starts with its length, which does not count that field itself.
 const LENGTH_FIELD_BYTES: u64 = 4;
-
-/// The index of a section, and an offset in it.
-pub(super) type Location = (usize, u64);
 
 /// A frame description entry of `.eh_frame`.
 struct Entry {
@@ -48,7 +47,7 @@ pub(super) fn by_function(file: &object::File) -> Result<HashMap<Location, Unwin
 
 fn entries(file: &object::File) -> Result<Vec<Entry>> {
     let Some(section) = file.section_by_name(".eh_frame") else { return Ok(Vec::new()) };
-    let targets = relocation_targets(file, &section);
+    let targets = relocations::targets(file, &section);
     let data = section.data()?;
     let word_at = |offset: u64| {
         let bytes = data.get(offset as usize..)?.first_chunk()?;
@@ -78,21 +77,6 @@ fn entries(file: &object::File) -> Result<Vec<Entry>> {
         }
     }
     Ok(entries)
-}
-
-/// What each of a section's relocations points to, by its offset in that section.
-fn relocation_targets(file: &object::File, section: &object::Section) -> BTreeMap<u64, Location> {
-    let mut targets = BTreeMap::new();
-    for (offset, relocation) in section.relocations() {
-        if let RelocationTarget::Symbol(index) = relocation.target()
-            && let Ok(symbol) = file.symbol_by_index(index)
-            && let Some(SectionIndex(section)) = symbol.section_index()
-        {
-            let address = symbol.address().wrapping_add_signed(relocation.addend());
-            targets.insert(offset, (section, address));
-        }
-    }
-    targets
 }
 
 /// An exception table does not state its size. It runs up to the next one, or to its section's end.

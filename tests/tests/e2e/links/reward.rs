@@ -50,3 +50,38 @@ fn dead_collected_and_folded_functions_cost_less() {
     assert_eq!(saved("-Wl,--gc-sections", false), bytes("dead") + bytes("near"));
     assert_eq!(saved("-Wl,--icf=all", true), (0.9 * bytes("left")).round());
 }
+
+#[test]
+fn outlined_code_counts_toward_the_functions_that_call_it() {
+    let sandbox = Sandbox::default();
+    let repeated = "p[0] = x * 77 + p[3]; p[1] = p[5] ^ x; p[2] = p[7] - x; p[4] = p[9] | x;";
+    let functions = [("one", repeated), ("two", repeated), ("other", "")].map(|(name, body)| {
+        format!(
+            "int {name}(volatile int *p, int x) {{ {body} return p[{}]; }}\n",
+            name.as_bytes()[2]
+        )
+    });
+    sandbox.write("repeats.c", functions.concat());
+    for target in ["thumbv7em-none-eabi", "aarch64-linux-gnu"] {
+        let [plain, outlined] = ["-mno-outline", ""].map(|option| {
+            sandbox.ok(&format!(
+                r#""$CLANG" --target={target} -Oz -ffunction-sections {option} -c repeats.c"#
+            ));
+            ObjectSize::read(&sandbox.path("repeats.o")).unwrap()
+        });
+        let bytes = |size: &ObjectSize, name: &str| {
+            size.function(symbol_id(name.as_bytes())).unwrap().bytes as i64
+        };
+        let saved = |name| bytes(&plain, name) - bytes(&outlined, name);
+        assert!(sandbox.ok("grep -c OUTLINED_FUNCTION repeats.o").trim() != "0", "{target}");
+        assert_eq!(outlined.functions().count(), 3, "{target}");
+        assert_eq!((saved("one"), saved("other")), (saved("two"), 0), "{target}");
+
+        // What belongs to no function is the same, but for Arm's index entry of 8 bytes.
+        let unowned = |size: &ObjectSize| {
+            size.linked() as i64 - size.functions().map(|(_, it)| it.bytes as i64).sum::<i64>()
+        };
+        let index_entry = if target.starts_with("thumb") { 8 } else { 0 };
+        assert_eq!(unowned(&outlined) - unowned(&plain), index_entry, "{target}");
+    }
+}
