@@ -160,3 +160,32 @@ fn a_damaged_pack_fails_the_build() {
     sandbox.fails(all, &["bad.pack': the pack is damaged"]);
     sandbox.fails(&format!("{PACK} -o src/a.cpp"), &["will not overwrite src/a.cpp"]);
 }
+
+#[test]
+fn a_move_that_the_link_punishes_does_not_spoil_a_better_one() {
+    let sandbox = Sandbox::with_policies();
+    let body: String = (1..9).map(|step| format!("x += use(x ^ {step});")).collect();
+    // Each is called once, so inlining it gains. Half of `greater` then folds away too.
+    let source = format!(
+        r#"extern "C" {{ __attribute__((weak)) int use(int x) {{ return x; }}
+        inline int greater(int x, int again) {{ {body} if (again) {{ {body} }} return x; }}
+        inline int lesser(int x) {{ {body} return x; }} }}
+        int one(int x) {{ return greater(x, 0) + 1; }}
+        int two(int x) {{ return lesser(x) + 2; }}
+        int main() {{}}"#
+    );
+    sandbox.write("src/a.cpp", source);
+    sandbox.write(
+        "build/pad.ld",
+        "SECTIONS { .pad : { BYTE(0); . += DEFINED(lesser) ? 0 : 4096; } } INSERT AFTER .data;",
+    );
+    sandbox.database(&["a.cpp"]);
+    sandbox.ok("rlopt corpus extract build -o corpus");
+    let link = r#"--link "$CLANG -fuse-ld=lld -Wl,-T,pad.ld a.cpp.o -o program""#;
+    let [_, start, tuned] =
+        sizes(&sandbox.ok(&format!("{TUNE} --model never.rlopt {link}; {PACK} >&2")));
+    let kept = sandbox
+        .ok(r#"cd build; "$CLANG" -Oz $(rlopt flags --tuned ../tuned.pack) -c ../src/a.cpp
+        nm a.o | grep -oE 'greater|lesser'"#);
+    assert!(tuned < start && kept == "lesser\n", "{start} {tuned} {kept}");
+}

@@ -100,11 +100,12 @@ impl<'a> Program<'a> {
 
     /// Compiles some modules with new rules, and keeps those that gain, provided that a real link
     /// then gives a smaller program. The modules of one set in `groups` are kept only together.
+    /// Returns whether it kept any.
     pub fn improve(
         &mut self,
         rules: &BTreeMap<usize, Rules>,
         groups: &UnionFind<usize>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut by_group = BTreeMap::<usize, Vec<_>>::new();
         for (module, result) in self.compile(rules)? {
             let member = result.map(|compiled| (module, compiled));
@@ -127,14 +128,15 @@ impl<'a> Program<'a> {
             }
         }
         if kept.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let linked = self.link_with(&kept)?;
-        if linked.total < self.size() {
+        let has_shrunk = linked.total < self.size();
+        if has_shrunk {
             self.linked = linked;
             self.replace(kept);
         }
-        Ok(())
+        Ok(has_shrunk)
     }
 
     /// Compiles each module with its rules, the slowest first.

@@ -19,6 +19,8 @@ use crate::rules::Rules;
 /// More trials in a round would share the cost of confirming them, but their winners would more
 /// often be in each other's way.
 const MAX_TRIALS: usize = 8;
+/// How often a round tries to have its winners confirmed, each time with fewer of them.
+const MAX_CONFIRMATIONS: usize = 3;
 /// A round takes this many modules for each worker, and no fewer than the minimum if there are that
 /// many left.
 const MODULES_PER_WORKER: usize = 8;
@@ -82,7 +84,7 @@ impl<'a> Search<'a> {
 
         let outcomes = self.run_trials(&trials)?;
         let winners = attribution::winners(outcomes, link_model, &mut self.planner);
-        self.keep(&winners)?;
+        self.keep_best(&winners, deadline)?;
         self.seconds_per_compile_second =
             started.elapsed().as_secs_f64() / self.compile_seconds(&trials);
         Ok(None)
@@ -135,8 +137,24 @@ impl<'a> Search<'a> {
         Ok(outcomes)
     }
 
-    /// Makes the winning moves, if the link confirms them.
-    fn keep(&mut self, winners: &[Outcome]) -> Result<()> {
+    /// Makes the winning moves, which come best first. One wrong prediction can spoil them all, so
+    /// if the link does not confirm them, it tries the better half, and so on while there is time.
+    fn keep_best(&mut self, mut winners: &[Outcome], deadline: Instant) -> Result<()> {
+        for _ in 0..MAX_CONFIRMATIONS {
+            let started = Instant::now();
+            if winners.is_empty()
+                || self.keep(winners)?
+                || Instant::now() + started.elapsed() > deadline
+            {
+                break;
+            }
+            winners = &winners[..winners.len() / 2];
+        }
+        Ok(())
+    }
+
+    /// Makes these moves if the link confirms them, and returns whether it did.
+    fn keep(&mut self, winners: &[Outcome]) -> Result<bool> {
         // A move may change several modules, which must then be kept or dropped together.
         let mut groups = UnionFind::new(self.program.modules.len());
         for winner in winners {
