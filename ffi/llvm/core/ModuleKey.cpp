@@ -1,6 +1,7 @@
 #include "core/ModuleKey.h"
 #include "compat/Host.h"
 #include "compat/Version.h"
+#include "core/NumberedNames.h"
 #include "core/StableHash.h"
 #include "core/SymbolId.h"
 
@@ -47,10 +48,11 @@ std::string withoutFolders(StringRef Text) {
 // Hashes the parts of one module, and remembers the hashes of those that are used many times.
 class ModuleHasher {
 public:
+  explicit ModuleHasher(bool IsInLink) : IsInLink(IsInLink) {}
+
   uint64_t global(const GlobalValue &G) {
     StableHash Hash;
-    Hash << withoutModuleHash(G.getName()) << G.getLinkage() << G.getVisibility() << G.isDSOLocal()
-         << G.getSection();
+    Hash << name(G) << G.getLinkage() << G.getVisibility() << G.isDSOLocal() << G.getSection();
     if (const auto *F = dyn_cast<Function>(&G))
       Hash << type(F->getFunctionType()) << attributes(F->getAttributes()) << body(*F);
     else if (const auto *Variable = dyn_cast<GlobalVariable>(&G))
@@ -61,6 +63,11 @@ public:
   }
 
 private:
+  StringRef name(const Value &Global) const {
+    const StringRef Name = withoutModuleHash(Global.getName());
+    return IsInLink && isa<GlobalVariable>(Global) ? withoutNumbers(Name) : Name;
+  }
+
   // Hashes an operand that is not local to a function.
   uint64_t value(const Value *V) {
     if (auto Known = Values.find(V); Known != Values.end())
@@ -73,7 +80,7 @@ private:
     if (Data)
       Hash << Data->getRawDataValues();
     else if (isa<GlobalValue>(V))
-      Hash << withoutModuleHash(V->getName());
+      Hash << name(*V);
     else if (const auto *Integer = dyn_cast<ConstantInt>(V))
       Hash << Integer->getValue();
     else if (const auto *Float = dyn_cast<ConstantFP>(V))
@@ -143,6 +150,7 @@ private:
     return Entry->second;
   }
 
+  const bool IsInLink;
   DenseMap<const Value *, uint64_t> Values;
   DenseMap<const Type *, uint64_t> Types;
   DenseMap<const void *, uint64_t> Attributes;
@@ -150,11 +158,11 @@ private:
 
 } // namespace
 
-uint64_t moduleKey(const Module &M, uint64_t Settings) {
+uint64_t moduleKey(const Module &M, uint64_t Settings, bool IsInLink) {
   StableHash Hash;
   Hash << compat::hostVersion() << Triple(M.getTargetTriple()).str() << M.getDataLayoutStr()
        << Settings << M.getPICLevel() << M.getPIELevel() << withoutFolders(M.getModuleInlineAsm());
-  ModuleHasher Hasher;
+  ModuleHasher Hasher(IsInLink);
   // The order of definitions counts, because passes visit them in that order. The order of
   // declarations does not, so their hashes are added up.
   uint64_t Declarations = 0;

@@ -12,10 +12,11 @@ namespace rlopt {
 // decisions but leave no trace there.
 //
 // The key does not depend on where the sources are. It leaves out debug information, and the
-// folders in strings such as `__FILE__`.
+// folders in strings such as `__FILE__`. In a link, it also leaves out the numbers in the names of
+// variables, for the reason in NumberedNames.h.
 //
 // Libraries and packs store keys, so the key must never change for a released compiler.
-uint64_t moduleKey(const llvm::Module &M, uint64_t Settings);
+uint64_t moduleKey(const llvm::Module &M, uint64_t Settings, bool IsInLink);
 
 } // namespace rlopt
 

@@ -1,4 +1,5 @@
 #include "inlining/LinkInliner.h"
+#include "core/NumberedNames.h"
 #include "core/PassList.h"
 #include "core/Targets.h"
 #include "inlining/LinkModules.h"
@@ -66,6 +67,7 @@ PreservedAnalyses LinkInlinerPass::run(Module &M, ModuleAnalysisManager &MAM) {
   ModulePassManager Passes;
   // A link module was saved after this step.
   if (!readLinkModule(M)) {
+    renumberLocalFunctions(M);
     mergeTwins(M, Fragile);
     MAM.invalidate(M, PreservedAnalyses::none());
     Passes.addPass(GlobalDCEPass());

@@ -27,9 +27,9 @@ std::optional<LinkModule> readLinkModule(const Module &M) {
   return LinkModule{Stage(Field(0)), int(Field(1)), Field(2)};
 }
 
-uint64_t keyAtInliner(const Module &M, const InlineParams &Params) {
+uint64_t keyAtInliner(const Module &M, Stage Where, const InlineParams &Params) {
   const std::optional<LinkModule> Saved = readLinkModule(M);
-  return Saved ? Saved->Key : moduleKey(M, Params.DefaultThreshold);
+  return Saved ? Saved->Key : moduleKey(M, Params.DefaultThreshold, Where != Stage::Separate);
 }
 
 static void writeLinkModule(Module &M, const LinkModule &Origin, size_t Slice) {
@@ -56,7 +56,7 @@ static void writeLinkModule(Module &M, const LinkModule &Origin, size_t Slice) {
 void saveLinkModules(Module &M, Stage Where, const InlineParams &Params) {
   if (all_of(M, [](const Function &F) { return F.isDeclarationForLinker(); }))
     return;
-  const LinkModule Origin{Where, Params.DefaultThreshold, keyAtInliner(M, Params)};
+  const LinkModule Origin{Where, Params.DefaultThreshold, keyAtInliner(M, Where, Params)};
   if (Where == Stage::FullLink && options::Slice) {
     size_t Index = 0;
     forEachSlice(M, options::Slice,

@@ -25,7 +25,7 @@ std::optional<LinkModule> readLinkModule(const llvm::Module &M);
 
 // Returns the key by which a pack knows the module. A saved module has the key that it had in its
 // link.
-uint64_t keyAtInliner(const llvm::Module &M, const llvm::InlineParams &Params);
+uint64_t keyAtInliner(const llvm::Module &M, Stage Where, const llvm::InlineParams &Params);
 
 // Writes the module, or its slices, under the folder of -rlopt-save-link-modules. The module stays
 // as it is. An error fails the link.

@@ -27,7 +27,7 @@ PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, FunctionAnal
       State(M, FAM, MAM.getResult<LazyCallGraphAnalysis>(M)), Folding(M), OfTwins(Folding),
       Outside(M, Where), Extractor(FAM, State, Where, Folding, Outside),
       Fragile(findHazards(M, FAM, hasImports(Where))),
-      TunedRules(findRules(M, [&] { return keyAtInliner(M, Params); })),
+      TunedRules(findRules(M, [&] { return keyAtInliner(M, Where, Params); })),
       GrowthGuard(guardKind(), moduleSize(), options::Growth) {
   if (Model)
     Runner.emplace(*Model);

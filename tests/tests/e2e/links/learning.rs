@@ -85,6 +85,33 @@ fn a_build_in_another_folder_gets_the_size_that_tune_promised() {
 }
 
 #[test]
+fn a_pack_replays_though_llvm_numbers_names_otherwise_in_a_corpus() {
+    for lto in ["-flto=thin", "-flto"] {
+        let sandbox = project();
+        // The optimizer gives each `printf` a new string, whose name it numbers. The static
+        // functions get the same names in both modules, so full LTO numbers those too.
+        for (module, lines) in [("a", 2), ("b", 4)] {
+            let path = format!("src/{module}.c");
+            let source = String::from_utf8(sandbox.read(&path)).unwrap();
+            let prints: String =
+                (0..lines).map(|line| format!(r#"printf("{module}{line}\n");"#)).collect();
+            let greeting = format!("static void greet(void) {{ {prints} }}");
+            let source = source.replace(&format!("own_{module}"), "own_").replace(
+                &format!("int {module}0(int x) {{"),
+                &format!("int {module}0(int x) {{ greet();"),
+            );
+            sandbox.write(&path, format!("int printf(const char *, ...);\n{greeting}\n{source}"));
+        }
+        build(&sandbox, "plain", r#"RLOPT_CAPTURE="$PWD/../capture" rlopt wrap"#, lto);
+        sandbox.ok("rlopt corpus extract capture -o corpus");
+        let [baseline, start, promised] = tune(&sandbox, "5m");
+        assert!(promised < start.min(baseline), "{lto}: {baseline} {start} {promised}");
+        let launcher = "rlopt wrap --model ../never.rlopt --tuned ../tuned.pack";
+        assert_eq!(build(&sandbox, "tuned", launcher, lto), promised, "{lto}");
+    }
+}
+
+#[test]
 fn train_reports_the_image_of_a_real_build_and_resumes() {
     for (lto, _, mode) in MODES {
         let (sandbox, plain) = extracted(lto);
