@@ -1,7 +1,7 @@
 //! Charges the code that the machine outliner has cut out to the functions that it came from.
 //!
 //! At `-Oz` on Arm and AArch64, LLVM moves repeated instructions into functions of their own. The
-//! copies of an inlined callee are such repeats. Were they nobody's, inlining would look free.
+//! copies of an inlined callee are such repeats, so inlining looks free unless the callers pay.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -24,14 +24,14 @@ impl Outlined {
     /// Divides each outlined function's code, and its `unwind_bytes`, equally among its calls. Calls
     /// are found by their relocations, so one within a single section may be missed.
     pub fn find(file: &object::File, unwind_bytes: impl Fn(Location) -> u64) -> Result<Self> {
-        let (mut outlined, mut others) = (HashMap::new(), BTreeMap::new());
-        for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
-            let Some(section) = symbol.section_index() else { continue };
-            let location = (section.0, symbol.address());
+        let functions = || {
+            let symbols = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+            symbols.filter_map(|it| Some(((it.section_index()?.0, it.address()), it)))
+        };
+        let mut outlined = HashMap::new();
+        for (location, symbol) in functions() {
             if symbol.name_bytes()?.starts_with(NAME_PREFIX) {
                 outlined.insert(location, symbol.size() + unwind_bytes(location));
-            } else {
-                others.insert(location, super::code_offset(file, &symbol));
             }
         }
         let mut found = Self::default();
@@ -39,17 +39,18 @@ impl Outlined {
             return Ok(found);
         }
 
-        // The functions of each section, by the offset at which their code starts.
+        // The other functions of each section, by the offset at which their code starts.
         let mut sections = BTreeMap::<usize, BTreeMap<u64, Location>>::new();
-        for (location, start) in others {
+        for (location, symbol) in functions().filter(|(it, _)| !outlined.contains_key(it)) {
+            let start = super::code_offset(file, &symbol);
             sections.entry(location.0).or_default().insert(start, location);
         }
         let mut callers = BTreeMap::<Location, Vec<Location>>::new();
-        for (index, functions) in sections {
+        for (index, starts) in sections {
             let section = file.section_by_index(SectionIndex(index))?;
             for (offset, target) in relocations::targets(file, &section) {
                 if outlined.contains_key(&target)
-                    && let Some((_, &caller)) = functions.range(..=offset).next_back()
+                    && let Some((_, &caller)) = starts.range(..=offset).next_back()
                 {
                     callers.entry(target).or_default().push(caller);
                 }
