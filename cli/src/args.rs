@@ -16,7 +16,7 @@ use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
 use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
-use rlopt_toolchain::plugin::protocol::{common, inlining};
+use rlopt_toolchain::plugin::protocol::{common, functions, inlining};
 use rlopt_toolchain::runner::Runner;
 
 // The compiler, and how it is run on this machine.
@@ -91,7 +91,7 @@ impl LinkArgs {
 }
 
 // Options of the plugin that both a build and an evaluation take.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, Clone)]
 pub(crate) struct PluginArgs {
     /// A pack from `rlopt library pack`; the policy takes the modules that it lacks
     #[arg(long, value_name = "FILE")]
@@ -99,20 +99,29 @@ pub(crate) struct PluginArgs {
     /// How far the policy may grow a module by overruling LLVM
     #[arg(long, value_name = "PERCENT")]
     growth: Option<u32>,
+    /// Give every function these switches, or all those of a lever
+    #[arg(long, value_name = "SWITCH,...", env = "RLOPT_ALWAYS")]
+    always: Vec<String>,
+    /// Give no function these, unless --always names them
+    #[arg(long, value_name = "SWITCH,...", env = "RLOPT_NEVER")]
+    never: Vec<String>,
 }
 
 impl PluginArgs {
     pub fn options(&self) -> Result<Options> {
+        let list = |words: &[String]| Some(words.join(",")).filter(|list| !list.is_empty());
         Ok(Options::default()
             .with_some(common::TUNED, self.tuned.as_ref().map(std::path::absolute).transpose()?)
-            .with_some(inlining::GROWTH, self.growth.map(|percent| percent.to_string())))
+            .with_some(inlining::GROWTH, self.growth.map(|percent| percent.to_string()))
+            .with_some(functions::ALWAYS, list(&self.always))
+            .with_some(functions::NEVER, list(&self.never)))
     }
 }
 
 // The policies of a build.
 #[derive(clap::Args)]
 pub(crate) struct PolicyArgs {
-    /// A policy; give one for each problem [default: the shipped one for inlining]
+    /// A policy; give one for each problem [default: all shipped ones for size]
     #[arg(long, value_name = "FILE", env = "RLOPT_MODEL")]
     model: Vec<OsString>,
     /// Use the shipped policy for this problem; may be repeated
@@ -121,7 +130,7 @@ pub(crate) struct PolicyArgs {
     problem: Vec<String>,
     #[command(flatten)]
     plugin: PluginArgs,
-    /// With a profile, leave hot callers to LLVM's heuristic
+    /// With a profile, leave hot functions to LLVM
     #[arg(long)]
     keep_hot: bool,
     /// Also record each module's decisions under this folder
@@ -135,9 +144,9 @@ impl PolicyArgs {
         // Cargo can give its wrapper no arguments, so a variable may name the pack.
         let pack = std::env::var_os("RLOPT_TUNED").filter(|pack| !pack.is_empty());
         let tuned = self.plugin.tuned.clone().or(pack.map(PathBuf::from));
-        let mut options = PluginArgs { tuned, ..self.plugin }.options()?;
+        let mut options = PluginArgs { tuned, ..self.plugin.clone() }.options()?;
         if self.keep_hot {
-            options = options.flag(inlining::KEEP_HOT);
+            options = options.flag(common::KEEP_HOT);
         }
         if let Some(folder) = &self.record {
             std::fs::create_dir_all(folder)

@@ -18,10 +18,10 @@ use crate::args::{LinkArgs, PluginArgs, WorkerArgs};
 pub struct Args {
     /// The corpus to compile and link, with the policy and without
     corpus: PathBuf,
-    /// The policy [default: the shipped one]
+    /// The policy [default: the shipped ones for size]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// Its problem [default: the model's own, or inlining]
+    /// Its problem [default: the model's own]
     #[arg(long, value_name = "NAME")]
     problem: Option<String>,
     #[command(flatten)]

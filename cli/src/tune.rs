@@ -5,8 +5,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use rlopt_rollout::registry;
+use rlopt_rollout::selection::Selection;
 use rlopt_rollout::workers::Workers;
 use rlopt_support::progress::note;
+use rlopt_toolchain::plugin::Options;
 use rlopt_tuning::search::{self, Request};
 
 use crate::args::{LinkArgs, WorkerArgs, duration};
@@ -26,9 +30,13 @@ pub struct Args {
     /// The time to spend now
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     budget: Duration,
-    /// The policy that untuned modules start from [default: the shipped one]
+    /// A policy to start from; give one for each problem [default: the shipped ones]
     #[arg(long, value_name = "FILE")]
-    model: Option<PathBuf>,
+    model: Vec<PathBuf>,
+    /// Search only this problem's decisions [default: all for size]
+    #[arg(long, value_name = "NAME")]
+    #[arg(value_parser = PossibleValuesParser::new(registry::names_with_size_policy()))]
+    problem: Vec<String>,
     /// Keep the decisions of every improvement, and not just the best
     #[arg(long)]
     keep_trials: bool,
@@ -41,6 +49,11 @@ pub struct Args {
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let started = Instant::now();
     let corpus = search::open_corpus(&args.corpus)?;
+    let mut problems = args.problem.clone();
+    if problems.is_empty() {
+        problems.extend(registry::names_with_size_policy().into_iter().map(String::from));
+    }
+    let selection = Selection::new(&problems, &args.model, Options::default())?;
     let config = args.workers.config()?;
     let workers = Workers::start(&config, &std::env::temp_dir())?;
     let (summary, link) =
@@ -51,7 +64,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
                 link,
                 link_command: args.link.link.as_deref().or(stored.map(|link| &*link.command)),
                 library: &args.library,
-                model: args.model.as_deref(),
+                selection: &selection,
                 keep_trials: args.keep_trials,
                 started,
                 budget: args.budget,

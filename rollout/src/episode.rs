@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use rlopt_toolchain::plugin::protocol::inlining::{CALLEE_ADDRESS_TAKEN_FEATURE, SiteKey};
+use rlopt_toolchain::plugin::protocol::common::SiteKey;
+use rlopt_toolchain::plugin::protocol::inlining::CALLEE_ADDRESS_TAKEN_FEATURE;
 use rlopt_toolchain::size::ObjectSize;
 use rlopt_toolchain::symbol::{SymbolId, symbol_id};
 
@@ -15,7 +16,7 @@ pub const RECORDED_CANDIDATES: usize = 2;
 pub struct Decision {
     /// The function being compiled.
     pub function: SymbolId,
-    /// The function that it calls, if the decision is about a call.
+    /// The function that it calls, or zero if the decision is not about a call.
     pub callee: SymbolId,
     /// For those two, an id that all functions with the same code have. It is zero if not known.
     pub twins: [u64; 2],
@@ -33,6 +34,11 @@ impl Decision {
     /// A decision in which the compiler did what the policy chose.
     pub fn new(function: SymbolId, action: f32) -> Self {
         Self { function, chosen: action, applied: action, ..Self::default() }
+    }
+
+    /// Whether it is about a call.
+    pub fn has_callee(&self) -> bool {
+        self.callee != 0
     }
 
     /// Whether a guard kept the compiler from doing what the policy chose.

@@ -9,6 +9,7 @@ use rlopt_toolchain::plugin::protocol::common::PROBLEM_KEY;
 
 use crate::objective::{AllocationScore, LinkedSize, Objective};
 use crate::problem::allocation::Allocation;
+use crate::problem::functions::Functions;
 use crate::problem::inlining::Inlining;
 use crate::problem::{Advisor, Problem};
 
@@ -24,6 +25,7 @@ pub struct Entry {
 /// Every problem. The first is the default.
 pub const ALL: &[Entry] = &[
     Entry { problem: &Inlining::DEFAULT, objective: &LinkedSize },
+    Entry { problem: &Functions, objective: &LinkedSize },
     Entry { problem: &Allocation::EVICTION, objective: &AllocationScore },
     Entry { problem: &Allocation::PRIORITY, objective: &AllocationScore },
 ];
@@ -41,6 +43,13 @@ pub fn names_with_shipped_policy() -> Vec<&'static str> {
     let shipped =
         ALL.iter().filter(|entry| entry.problem.shipped_policy(Frontend::Clang).is_some());
     shipped.map(|entry| entry.problem.name()).collect()
+}
+
+/// The names of the problems whose shipped policies make a program smaller.
+pub fn names_with_size_policy() -> Vec<&'static str> {
+    let mut names = names_with_shipped_policy();
+    names.retain(|name| find(name).is_ok_and(|entry| entry.objective.is_size()));
+    names
 }
 
 /// Every setting that any problem has a default for.

@@ -19,12 +19,14 @@ pub struct Selection {
     /// By problem: the absolute path of its model, or none for the shipped policy.
     policies: BTreeMap<&'static str, Option<PathBuf>>,
     user_options: Options,
+    /// Whether the user has named no problem and no model.
+    is_default: bool,
 }
 
 impl Selection {
     /// Selects the shipped policy for each of `problems`, and each of `models` for the problem that
-    /// it names. A problem that takes one of `user_options` is selected too. If that leaves none,
-    /// the default problem is.
+    /// it names. With neither, every shipped policy for size is selected. So is a problem that takes
+    /// one of `user_options`.
     pub fn new(problems: &[String], models: &[PathBuf], user_options: Options) -> Result<Self> {
         let mut policies = BTreeMap::new();
         for name in problems {
@@ -37,26 +39,24 @@ impl Selection {
                 bail!("{} and {} are both for {problem}", other.display(), path.display());
             }
         }
+        let is_default = policies.is_empty();
+        if is_default {
+            policies
+                .extend(registry::names_with_size_policy().into_iter().map(|name| (name, None)));
+        }
         for entry in registry::ALL {
             if user_options.names().any(|name| takes_option(entry.problem, name)) {
                 policies.entry(entry.problem.name()).or_default();
             }
         }
-        if policies.is_empty() {
-            policies.insert(registry::DEFAULT.problem.name(), None);
-        }
-        Ok(Self { policies, user_options })
+        Ok(Self { policies, user_options, is_default })
     }
 
     /// The plugin's options.
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         let mut options = Options::default();
         for entry in registry::ALL {
-            let advisor = match self.policies.get(entry.problem.name()) {
-                Some(model) => Advisor::greedy(model.as_deref()),
-                None => Advisor::Off,
-            };
-            options = options.and(entry.problem.options(advisor));
+            options = options.and(entry.problem.options(self.advisor(entry.problem)));
         }
         options.and(self.user_options.clone())
     }
@@ -64,6 +64,11 @@ impl Selection {
     /// Each selected problem's name, and its model unless it has the shipped one.
     pub fn models(&self) -> impl Iterator<Item = (&str, Option<&Path>)> {
         self.policies.iter().map(|(&problem, model)| (problem, model.as_deref()))
+    }
+
+    /// Who makes a problem's decisions.
+    pub fn advisor(&self, problem: &dyn Problem) -> Advisor<'_> {
+        self.policies.get(problem.name()).map_or(Advisor::Off, |it| Advisor::greedy(it.as_deref()))
     }
 
     /// Tries the policies in a compiler, to find a fault before a build does. Nothing is recorded.
@@ -78,14 +83,14 @@ impl Policies for Selection {
         Flags::new(plugin, self.options(), uses_shipped_policy)
     }
 
-    /// LLVM's channel asks about inlining alone, so any other selection is an error.
+    /// LLVM's channel asks about inlining alone, so it is an error to have asked for more.
     fn for_channel(&self) -> Result<ChannelPolicy> {
         if let Some(option) = self.user_options.names().next() {
             bail!("--{option} needs the plugin");
         }
         let inlining = Inlining::DEFAULT.name();
         for &name in self.policies.keys() {
-            ensure!(name == inlining, "policies for {name} need the plugin");
+            ensure!(name == inlining || self.is_default, "policies for {name} need the plugin");
         }
         Inlining::channel_policy(self.policies[inlining].as_deref())
     }

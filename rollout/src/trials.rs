@@ -38,7 +38,7 @@ pub fn plan(
             && let Some(changed) = calls.reach(decision, is_deleted)
         {
             let rank = want / (changed.len() as f64).sqrt();
-            reversals.push((rank, step, decision.callee, changed));
+            reversals.push((rank, step, decision.has_callee().then_some(decision.callee), changed));
         }
     }
     reversals.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -47,7 +47,7 @@ pub fn plan(
     for (_, step, callee, changed) in reversals {
         if let Some(trial) = trials.iter_mut().find(|trial| trial.admits(callee, &changed)) {
             trial.steps.push(step);
-            trial.callees.insert(callee);
+            trial.callees.extend(callee);
             trial.changed.extend(changed);
         }
     }
@@ -64,9 +64,9 @@ struct Trial {
 }
 
 impl Trial {
-    fn admits(&self, callee: SymbolId, changed: &HashSet<SymbolId>) -> bool {
+    fn admits(&self, callee: Option<SymbolId>, changed: &HashSet<SymbolId>) -> bool {
         let is_free = |name| !self.callees.contains(name) && !self.changed.contains(name);
-        is_free(&callee) && changed.iter().all(is_free)
+        callee.iter().chain(changed).all(is_free)
     }
 }
 
@@ -104,6 +104,9 @@ impl Calls {
 
     /// The functions that reversing a decision may change, unless there are too many.
     fn reach(&self, decision: &Decision, is_callee_deleted: bool) -> Option<HashSet<SymbolId>> {
+        if !decision.has_callee() {
+            return Some(HashSet::from([decision.function]));
+        }
         let callers = &self.callers[&decision.callee];
         let are_sites_linked =
             callers.len() <= MAX_LINKED_SITES || (is_callee_deleted && decision.applied != 0.0);
@@ -153,6 +156,14 @@ mod tests {
         assert_eq!(trials(&[(1, 2, 0), (3, 4, 0), (3, 1, 0)], &[]), [vec![0, 1], vec![2]]);
         // The other site of 2 may follow the first.
         assert_eq!(trials(&[(1, 2, 0), (3, 4, 0), (3, 2, 0)], &[]), [[0], [1]]);
+    }
+
+    #[test]
+    fn decisions_about_no_call_only_keep_out_those_of_their_own_function() {
+        assert_eq!(
+            trials(&[(1, 0, 1), (2, 0, 1), (1, 0, 0), (3, 0, 0)], &[]),
+            [vec![0, 1, 3], vec![2]]
+        );
     }
 
     #[test]

@@ -232,13 +232,25 @@ impl Workers {
         options_by_rollout: Vec<Options>,
         first_object: Option<&Path>,
     ) -> Result<Vec<Rollout>> {
+        self.batch(problem, module, registry::others_off(problem), options_by_rollout, first_object)
+    }
+
+    /// The same, in which `others` are the options for all other problems.
+    pub fn batch(
+        &self,
+        problem: &dyn Problem,
+        module: &Module,
+        others: Options,
+        options_by_rollout: Vec<Options>,
+        first_object: Option<&Path>,
+    ) -> Result<Vec<Rollout>> {
         let folder = TempDir::new_in(self.folder())?;
         let (mut records, mut lines) = (Vec::new(), Vec::new());
         for (index, options) in options_by_rollout.into_iter().enumerate() {
             records.push(folder.path().join(format!("episode.{index}")));
             lines.push(options.with(common::RECORD, &records[index]));
         }
-        let shared = registry::others_off(problem).and(problem.recording_options());
+        let shared = others.and(problem.recording_options());
         let object = folder.path().join("batch");
         let batch =
             Compilation::new(module, Some(&shared), &object, self.runner.limits())?.batched(lines);

@@ -1,4 +1,4 @@
-//! Inlining decisions by the ids of their call sites, which is how tuning keeps them.
+//! Decisions by the ids of their sites, which is how tuning keeps them.
 //!
 //! A list of decisions in order would be shorter, but one change would shift all that follow it.
 
@@ -6,16 +6,36 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use rlopt_toolchain::plugin::protocol::common::RULE_DECISION_BIT;
+use rlopt_toolchain::plugin::protocol::functions::SWITCHES_RULE;
+use rlopt_toolchain::symbol::symbol_id;
 
-/// Whether to inline: at some sites, and at all other sites of some callees. What they do not cover
-/// is left to LLVM's heuristic.
+/// Whether to inline: at some sites, and at all other sites of some callees. The other calls are left
+/// to LLVM's heuristic. Also whether some functions get a switch. The others are left to the policy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rules(BTreeMap<u64, bool>);
 
 impl Rules {
-    /// Sets the rule for a site or a callee.
-    pub fn set(&mut self, id: u64, inline: bool) {
-        self.0.insert(id & !RULE_DECISION_BIT, inline);
+    /// Sets the rule for a site, a callee or a function's switch.
+    pub fn set(&mut self, id: u64, decision: bool) {
+        self.0.insert(id & !RULE_DECISION_BIT, decision);
+    }
+
+    /// Whether they give their module switches.
+    pub fn have_switches(&self) -> bool {
+        self.0.contains_key(&(symbol_id(SWITCHES_RULE.as_bytes()) & !RULE_DECISION_BIT))
+    }
+
+    /// Rules that only say that their module gets switches.
+    pub fn with_switches() -> Self {
+        let mut rules = Self::default();
+        rules.set(symbol_id(SWITCHES_RULE.as_bytes()), true);
+        rules
+    }
+
+    /// These rules and some others.
+    pub fn and(mut self, others: &Self) -> Self {
+        self.0.extend(&others.0);
+        self
     }
 
     /// Leaves a site to its callee's rule.

@@ -36,6 +36,7 @@ struct SeenTable {
 
 SeenTable *Seen = nullptr;
 size_t CurrentRollout = 0;
+bool FunctionsShareCode = false;
 
 bool mayNeedConstantPool(const Value *V) {
   return V->getType()->isFloatingPointTy() || V->getType()->isVectorTy();
@@ -56,7 +57,7 @@ bool isSelfContained(const Function &F) {
 
 uint64_t hashFunction(const Function &F) {
   return hash_combine(symbolId(F), StructuralHash(F, /*DetailedHash=*/true), F.getCallingConv(),
-                      F.needsUnwindTableEntry());
+                      F.getAttributes().getFnAttrs().getAsString(), F.needsUnwindTableEntry());
 }
 
 } // namespace
@@ -64,6 +65,11 @@ uint64_t hashFunction(const Function &F) {
 void startDeduplication() { Seen = allocateShared<SeenTable>(); }
 
 void setCurrentRollout(size_t Rollout) { CurrentRollout = Rollout; }
+
+void noteSharedCode() {
+  if (Seen)
+    FunctionsShareCode = true;
+}
 
 void exitIfRepeatedRollout(StringRef Decisions) {
   if (!Seen)
@@ -76,7 +82,7 @@ void exitIfRepeatedRollout(StringRef Decisions) {
 
 void dropRepeatedFunctions(Module &M) {
   // On other targets -Oz outlines code across functions, so the size of one depends on the others.
-  if (!Seen || !Triple(M.getTargetTriple()).isX86())
+  if (!Seen || FunctionsShareCode || !Triple(M.getTargetTriple()).isX86())
     return;
 
   // All functions are hashed before any is changed.

@@ -14,6 +14,9 @@ namespace rlopt {
 void startDeduplication();
 void setCurrentRollout(size_t Rollout);
 
+// Says that this rollout's functions may come to share code, so that none can be left out.
+void noteSharedCode();
+
 // Ends this rollout, leaving its object file empty, if an earlier rollout applied the same
 // decisions. The caller must have saved its record first.
 void exitIfRepeatedRollout(llvm::StringRef Decisions);

@@ -27,6 +27,14 @@ inline uint64_t symbolId(const llvm::Function &F) {
   return fnv1aHash(withoutModuleHash(llvm::GlobalValue::dropLLVMManglingEscape(F.getName())));
 }
 
+inline uint64_t siteId(uint64_t Caller, uint64_t Callee, uint64_t Occurrence) {
+  protocol::SiteKey Key;
+  Key.Caller = Caller;
+  Key.Callee = Callee;
+  Key.Occurrence = Occurrence;
+  return fnv1aHash({reinterpret_cast<const char *>(&Key), sizeof Key});
+}
+
 } // namespace rlopt
 
 #endif

@@ -1,5 +1,5 @@
 #include "inlining/Features.h"
-#include "inlining/CodeBytes.h"
+#include "core/CodeBytes.h"
 #include "inlining/MangledName.h"
 #include "inlining/Protocol.gen.h"
 

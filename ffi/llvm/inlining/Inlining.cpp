@@ -4,6 +4,7 @@
 #include "core/Errors.h"
 #include "core/InputDigest.h"
 #include "core/Options.h"
+#include "core/Pipeline.h"
 #include "core/Problem.h"
 #include "core/Targets.h"
 #include "inlining/LinkInliner.h"
@@ -56,12 +57,14 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM, InlinePara
   // Before a link that optimizes, a callee's other callers are still unknown. So the policy waits
   // for that link, and a build whose link lacks the plugin gets LLVM's own code.
   const Stage Where = stageOf(IC);
-  if (!IsUsable || options::KeepInliner || isTargetLeftToLLVM(M) || Where == Stage::BeforeLink) {
+  CurrentPipeline = {Where == Stage::BeforeLink, std::nullopt};
+  const bool MayDecide = IsUsable && !isTargetLeftToLLVM(M) && Where != Stage::BeforeLink;
+  if (MayDecide && !options::SaveLinkModules.empty())
+    saveLinkModules(M, Where, Params);
+  if (!MayDecide || options::KeepInliner) {
     Advisor = new DefaultInlineAdvisor(M, FAM, Params, IC);
   } else {
     warnIfNothingIsHot(M);
-    if (!options::SaveLinkModules.empty())
-      saveLinkModules(M, Where, Params);
     const Policy *Model = usesPolicy() ? &inliningPolicy() : nullptr;
     Advisor = new PolicyAdvisor(M, *CurrentAnalyses, FAM, Params, Where, Model);
   }

@@ -1,6 +1,7 @@
 #include "inlining/PolicyAdvisor.h"
 #include "core/Deduplication.h"
 #include "core/Errors.h"
+#include "core/Pipeline.h"
 #include "inlining/Advice.h"
 #include "inlining/LinkModules.h"
 
@@ -29,6 +30,7 @@ PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, FunctionAnal
       Fragile(findHazards(M, FAM, hasImports(Where))),
       TunedRules(findRules(M, [&] { return keyAtInliner(M, Where, Params); })),
       GrowthGuard(guardKind(), moduleSize(), options::Growth) {
+  CurrentPipeline.TunedRules = TunedRules;
   if (Model)
     Runner.emplace(*Model);
   if (!options::Record.empty())

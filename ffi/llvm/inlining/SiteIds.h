@@ -4,7 +4,6 @@
 #define RLOPT_LLVM_INLINING_SITEIDS_H
 
 #include "core/SymbolId.h"
-#include "inlining/Protocol.gen.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/IR/InstrTypes.h"
@@ -18,11 +17,7 @@ public:
   uint64_t next(const llvm::CallBase &Site) {
     const uint64_t Caller = symbolId(*Site.getCaller());
     const uint64_t Callee = symbolId(*Site.getCalledFunction());
-    protocol::SiteKey Key;
-    Key.Caller = Caller;
-    Key.Callee = Callee;
-    Key.Occurrence = Occurrences[{Caller, Callee}]++;
-    return fnv1aHash({reinterpret_cast<const char *>(&Key), sizeof Key});
+    return siteId(Caller, Callee, Occurrences[{Caller, Callee}]++);
   }
 
 private:

@@ -67,8 +67,8 @@ impl<'a> Comparison<'a> {
         let reversed = steps.iter().map(|&step| self.sides[0][step]);
         let reversed = Vec::from_iter(reversed.map(|(it, differs)| differs.then_some(it)));
         // The policy may have followed a reversal at the callee's other sites.
-        let leaders: HashMap<_, _> =
-            reversed.iter().flatten().map(|it| (it.callee, it.function)).collect();
+        let calls = reversed.iter().flatten().filter(|it| it.has_callee());
+        let leaders: HashMap<_, _> = calls.map(|it| (it.callee, it.function)).collect();
         for &(decision, differs) in self.sides.iter().flatten() {
             if let Some(&leader) = leaders.get(&decision.callee)
                 && differs

@@ -40,6 +40,10 @@ impl Objective for LinkedSize {
         compare([baseline, trial], sharing).savings_of_reversals(reversed)
     }
 
+    fn is_size(&self) -> bool {
+        true
+    }
+
     fn describe(&self, percent: f64, baseline: &str) -> String {
         format!("size {percent:+.2}% against {baseline}")
     }

@@ -42,6 +42,11 @@ pub trait Objective: Sync {
         }
     }
 
+    /// Whether the cost is a size. A build that names no problem gets every shipped policy for one.
+    fn is_size(&self) -> bool {
+        false
+    }
+
     /// A change in cost, in words. `baseline` names what it is measured against, such as `-Oz`.
     fn describe(&self, percent: f64, baseline: &str) -> String;
 

@@ -120,7 +120,7 @@ impl Problem for Inlining {
     }
 
     fn user_options(&self) -> &[PluginOption] {
-        &[inlining::KEEP_HOT, inlining::GROWTH, common::TUNED, common::RECORD]
+        &[common::KEEP_HOT, inlining::GROWTH, common::TUNED, common::RECORD]
     }
 
     /// A build applies a pack's decisions with no guard. A policy that learns from them will have

@@ -3,6 +3,7 @@
 //! `docs/problems.md` shows how to add one.
 
 pub mod allocation;
+pub mod functions;
 pub mod inlining;
 
 use std::path::Path;
@@ -146,12 +147,15 @@ impl<'a> Advisor<'a> {
                 let digits = actions.iter().map(|&action| char::from(b'0' + action));
                 options.with(model_option, model).with(common::REPLAY, String::from_iter(digits))
             }
-            Self::Reversing(model, ids) => {
-                let ids = Vec::from_iter(ids.iter().map(u64::to_string)).join(",");
-                options.with(model_option, model).with(common::REVERSE, ids)
-            }
+            Self::Reversing(model, ids) => options.with(model_option, model).and(reversal(ids)),
         }
     }
+}
+
+/// The plugin's option that reverses the decisions at the sites with these ids.
+pub fn reversal(ids: &[u64]) -> Options {
+    let ids = Vec::from_iter(ids.iter().map(u64::to_string));
+    Options::default().with(common::REVERSE, ids.join(","))
 }
 
 /// What the trainer must know of a problem.

@@ -112,7 +112,7 @@ mod tests {
     #[test]
     fn any_path_is_one_plain_word() {
         let options =
-            Options::default().flag(inlining::KEEP_HOT).with_some(common::RECORD, None::<&str>);
+            Options::default().flag(common::KEEP_HOT).with_some(common::RECORD, None::<&str>);
         assert_eq!(
             options.with(inlining::MODEL, "/c++/a b,%.rlopt").to_string(),
             "rlopt-keep-hot+rlopt-model=/c%2B%2B/a%20b%2C%25.rlopt"

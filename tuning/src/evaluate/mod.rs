@@ -14,8 +14,9 @@ pub use page::is_page;
 pub use report::Report;
 use rlopt_rollout::objective::{self, Objective};
 use rlopt_rollout::problem::{self, Advisor, Problem};
+use rlopt_rollout::registry;
+use rlopt_rollout::selection::{self, Selection};
 use rlopt_rollout::workers::Workers;
-use rlopt_rollout::{registry, selection};
 use rlopt_support::files;
 use rlopt_toolchain::corpus::{Corpus, Frontend};
 use rlopt_toolchain::link::Link;
@@ -41,11 +42,13 @@ pub struct Evaluation<'a> {
     /// The model's file, and its name in reports.
     model: PathBuf,
     model_name: String,
+    /// Whether the other shipped policies for size are on too, as in a build that names none.
+    is_default: bool,
 }
 
 impl<'a> Evaluation<'a> {
     /// Without a `model`, the shipped policy is judged. Without a `problem`, it is the one that the
-    /// model names, or else the default one.
+    /// model names. With neither, all shipped policies for size are judged together.
     pub fn new(
         corpus: &'a Corpus,
         model: Option<&Path>,
@@ -53,6 +56,7 @@ impl<'a> Evaluation<'a> {
         workers: &'a Workers,
     ) -> Result<Self> {
         let frontend = Frontend::of(std::slice::from_ref(corpus));
+        let is_default = model.is_none() && problem.is_none();
         let named = problem.map(registry::find).transpose()?;
         let (model, model_name) = match model {
             Some(model) => (std::path::absolute(model)?, model.display().to_string()),
@@ -67,19 +71,32 @@ impl<'a> Evaluation<'a> {
         let entry = named.unwrap_or_else(|| registry::of_model(&bytes));
         objective::note_unfit_level(entry.objective, std::slice::from_ref(corpus));
         let problem = entry.problem.for_model(&bytes, frontend);
-        Ok(Self { corpus, workers, problem, objective: entry.objective, model, model_name })
+        Ok(Self {
+            corpus,
+            workers,
+            problem,
+            objective: entry.objective,
+            model,
+            model_name,
+            is_default,
+        })
     }
 
     /// Builds the program both ways. The corpus must have been [prepared](Link::prepare) for the
     /// link. `user_options` are further options of the plugin.
     pub fn measure(&self, link: &Link, user_options: Options) -> Result<Report> {
         let problem = &*self.problem;
-        for name in user_options.names() {
+        for name in user_options.names().filter(|_| !self.is_default) {
             ensure!(selection::takes_option(problem, name), "{} takes no --{name}", problem.name());
         }
         let has_pack = user_options.names().any(|name| name == common::TUNED.name);
-        let policy_options =
-            registry::options_for_only(problem, Advisor::Greedy(&self.model)).and(user_options);
+        let policy_options = if self.is_default {
+            let all =
+                Vec::from_iter(registry::names_with_size_policy().into_iter().map(String::from));
+            Selection::new(&all, std::slice::from_ref(&self.model), user_options)?.options()
+        } else {
+            registry::options_for_only(problem, Advisor::Greedy(&self.model)).and(user_options)
+        };
         self.workers.runner().check(&policy_options)?;
         let comparison = Comparison {
             corpus: self.corpus,

@@ -6,9 +6,11 @@ use std::sync::{Mutex, OnceLock};
 use anyhow::{Context, Result, ensure};
 use rlopt_rollout::episode::Rollout;
 use rlopt_rollout::objective::Linkage;
+use rlopt_rollout::problem::functions::Functions;
 use rlopt_rollout::problem::inlining::Inlining;
-use rlopt_rollout::problem::{Advisor, Problem};
+use rlopt_rollout::problem::{self, Advisor, Problem};
 use rlopt_rollout::registry;
+use rlopt_rollout::selection::Selection;
 use rlopt_rollout::whole_program::{self, WholeProgram};
 use rlopt_rollout::workers::Workers;
 use rlopt_toolchain::corpus::{Corpus, Module};
@@ -25,15 +27,17 @@ use crate::module_key::ModuleKey;
 use crate::pack;
 use crate::rules::Rules;
 
-/// The search moves along the call graph, so it is for this problem alone.
+/// The problem whose decisions a snapshot holds.
 const PROBLEM: &dyn Problem = &Inlining::DEFAULT;
 
 pub struct Builder<'a> {
     pub corpus: &'a Corpus,
     pub workers: &'a Workers,
     link: &'a Link,
-    /// The policy for the modules that have no rules.
-    pub policy: Advisor<'a>,
+    /// The inlining policy for the modules that have no rules.
+    policy: Advisor<'a>,
+    /// The policy for the switches that have no rule, if there is one.
+    switch_policy: Advisor<'a>,
     /// The modules that are searched. If the link optimizes, they come from there.
     pub modules: Vec<Module>,
     /// The program, if its link optimizes. Every link then takes the same inputs, and another pack.
@@ -56,7 +60,7 @@ pub struct Compiled {
 pub struct Part<'a> {
     pub module: &'a Module,
     pub key: &'a ModuleKey,
-    pub snapshot: &'a Snapshot,
+    pub rules: Rules,
     pub object: &'a TempPath,
 }
 
@@ -65,10 +69,19 @@ impl<'a> Builder<'a> {
         corpus: &'a Corpus,
         link: &'a Link,
         workers: &'a Workers,
-        policy: Advisor<'a>,
+        selection: &'a Selection,
     ) -> Result<Self> {
-        // This finds out whether the plugin can use the policy, before every module fails on it.
-        workers.check(PROBLEM, policy)?;
+        for (name, _) in selection.models() {
+            ensure!([PROBLEM.name(), Functions.name()].contains(&name), "{name} cannot be tuned");
+        }
+        // A build with a pack always has a policy for inlining.
+        let policy = match selection.advisor(PROBLEM) {
+            Advisor::Off => Advisor::Shipped,
+            policy => policy,
+        };
+        let switch_policy = selection.advisor(&Functions);
+        // This finds out whether the plugin can use the policies, before every module fails on them.
+        workers.runner().check(&PROBLEM.options(policy).and(Functions.options(switch_policy)))?;
         let (mut modules, mut whole) = (corpus.modules.clone(), None);
         ensure!(
             !corpus.build.rustc || !link.takes_objects(),
@@ -84,7 +97,21 @@ impl<'a> Builder<'a> {
             program.link(Some(&registry::others_off(PROBLEM).and(saving)))?;
             modules = corpus.link_modules(&folder)?;
         }
-        Ok(Self { corpus, workers, link, policy, modules, whole, collectable: OnceLock::new() })
+        let collectable = OnceLock::new();
+        Ok(Self { corpus, workers, link, policy, switch_policy, modules, whole, collectable })
+    }
+
+    /// The rules for switches that every module starts with. They only say whether it gets any.
+    pub fn first_switches(&self) -> Rules {
+        match self.switch_policy {
+            Advisor::Off => Rules::default(),
+            _ => Rules::with_switches(),
+        }
+    }
+
+    /// The options for all problems but inlining.
+    fn other_options(&self) -> Options {
+        Functions.options(self.switch_policy)
     }
 
     pub fn has_lto(&self) -> bool {
@@ -123,7 +150,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Compiled> {
         let folder = TempDir::new_in(self.workers.folder())?;
         let [record, key] = ["episode", "key"].map(|name| folder.path().join(name));
-        let options = registry::others_off(PROBLEM).and(options);
+        let options = self.other_options().and(options);
         let options = options.with(common::RECORD, &record).with(common::KEY, &key);
         let object = self.temporary_file()?;
         let seconds = self.workers.compile(module, Some(&options), &object)?.as_secs_f64();
@@ -141,12 +168,23 @@ impl<'a> Builder<'a> {
     pub fn try_rules(&self, module: &Module, rules: &[Rules]) -> Result<Vec<Snapshot>> {
         let files =
             rules.iter().map(|rules| self.write_rules(rules)).collect::<Result<Vec<_>>>()?;
-        let rollouts = self.workers.rollouts(
-            PROBLEM,
-            module,
-            files.iter().map(options_for_rules).collect(),
-        )?;
+        let options = files.iter().map(options_for_rules).collect();
+        let rollouts = self.workers.batch(PROBLEM, module, self.other_options(), options, None)?;
         rollouts.iter().map(|rollout| self.snapshot(rollout)).collect()
+    }
+
+    /// Compiles a module with its rules, and then once for each list of switches to reverse.
+    pub fn try_switches(
+        &self,
+        module: &Module,
+        rules: &Rules,
+        reversed: Vec<Vec<u64>>,
+    ) -> Result<Vec<Rollout>> {
+        let (file, mut options) = (self.write_rules(rules)?, vec![self.other_options()]);
+        for ids in reversed {
+            options.push(self.other_options().and(problem::reversal(&ids)));
+        }
+        self.workers.batch(&Functions, module, options_for_rules(&file), options, None)
     }
 
     /// Links the program as a build would that has these modules' decisions in its pack.
@@ -155,11 +193,10 @@ impl<'a> Builder<'a> {
             return self.link_objects(modules.map(|it| (it.module, it.object)));
         };
         // The object of a link module only comes close to what the link makes of it.
-        let rules = modules.map(|it| (it.key.hash, it.snapshot.fewest_rules())).collect();
+        let rules = modules.map(|it| (it.key.hash, it.rules)).collect();
         let pack = self.write_file(&pack::encode(&rules)?)?;
-        whole.link(Some(
-            &registry::options_for_only(PROBLEM, self.policy).with(common::TUNED, &pack),
-        ))
+        let options = self.other_options().and(PROBLEM.options(self.policy));
+        whole.link(Some(&options.with(common::TUNED, &pack)))
     }
 
     fn link_objects<'m>(

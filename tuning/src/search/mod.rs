@@ -1,6 +1,7 @@
-//! Searches for the inlining decisions that make one linked program smallest.
+//! Searches for the decisions that make one linked program smallest: first what to inline, and then
+//! which switches each function gets.
 //!
-//! It is a local search. A *move* reverses some related decisions. A *trial* compiles many
+//! Both are local searches. A *move* reverses some related decisions. A *trial* compiles many
 //! independent moves at once, and the change in each function's size is attributed to the move that
 //! caused it. The winning moves are kept if a real link confirms that the program has shrunk.
 
@@ -13,6 +14,7 @@ mod program;
 mod rounds;
 mod set_up;
 mod snapshot;
+mod switches;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,14 +25,18 @@ use anyhow::{Context, Result, ensure};
 use builder::Builder;
 use program::Program;
 use rlopt_library::{JobId, Library, NewJob, Writer};
-use rlopt_rollout::problem::Advisor;
+use rlopt_rollout::problem::functions::Functions;
+use rlopt_rollout::problem::inlining::Inlining;
+use rlopt_rollout::problem::{Advisor, Problem};
+use rlopt_rollout::selection::Selection;
 use rlopt_rollout::workers::Workers;
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
 use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
-use rounds::{End, Search};
+use rounds::Search;
 use set_up::SetUp;
+use switches::SwitchSearch;
 
 use crate::evaluate;
 use crate::rules::Rules;
@@ -38,6 +44,18 @@ use crate::tuned_modules::{self, TunedProgram};
 
 /// The name under which a library lists this search.
 const TUNER: &str = "call-graph search";
+
+/// The share of the search's time that inlining leaves to the switches.
+const SHARE_OF_SWITCHES: f64 = 0.4;
+
+/// Why a search ends.
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    /// Another round would not fit the budget.
+    Budget,
+    /// A whole pass has found no move that is worth trying.
+    NothingLeft,
+}
 
 /// What to tune, and how.
 pub struct Request<'a> {
@@ -49,8 +67,8 @@ pub struct Request<'a> {
     pub link_command: Option<&'a str>,
     /// The library's folder. The search goes on from what it holds.
     pub library: &'a Path,
-    /// The policy that untuned modules start from, unless it is the shipped one.
-    pub model: Option<&'a Path>,
+    /// The problems whose decisions are searched, and the policies that they start from.
+    pub selection: &'a Selection,
     /// Whether the library keeps every improvement, and not just the best.
     pub keep_trials: bool,
     /// When the command began.
@@ -95,8 +113,7 @@ pub fn open_corpus(folder: &Path) -> Result<Corpus> {
 pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     let Request { corpus, link, started, budget, .. } = *request;
     let deadline = started.checked_add(budget).context("--budget is too long")?;
-    let model = request.model.map(std::path::absolute).transpose()?;
-    let builder = Builder::new(corpus, link, workers, Advisor::greedy(model.as_deref()))?;
+    let builder = Builder::new(corpus, link, workers, request.selection)?;
     let mut library = Library::create(request.library)?;
 
     let set_up = SetUp::new(builder.first_compilations(), started, budget);
@@ -108,25 +125,42 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     job.keep_trials = request.keep_trials;
     let job = machine::retry(|| Ok(library.write(|writer| writer.start_job(&job))?))?;
     let mut search = Search::new(program);
-    save(&mut search, request.link_command, &mut library, &job)?;
+    save(&mut search.program, request.link_command, &mut library, &job)?;
 
     let progress = Progress::by_share("Tuning");
-    let end = loop {
+    // Runs rounds until one says that the search is over.
+    let mut run = |search: &mut Search,
+                   round: &mut dyn FnMut(&mut Search) -> Result<Option<End>>| loop {
         let (size, percent) = (summary.tuned, summary.percent(summary.tuned));
         let status = format!("{size} bytes, {percent:+.2}% against {}", summary.level);
         progress.set_share(started.elapsed().div_duration_f64(budget), status);
-        if let Some(end) = search.round(deadline)? {
-            break end;
+        if let Some(end) = round(search)? {
+            return anyhow::Ok(end);
         }
         if search.program.size() < size {
             summary.tuned = search.program.size();
-            save(&mut search, request.link_command, &mut library, &job)?;
+            save(&mut search.program, request.link_command, &mut library, &job)?;
         }
     };
+    let is_searched = |it: &dyn Problem| !matches!(request.selection.advisor(it), Advisor::Off);
+    let mut ends = Vec::new();
+    if is_searched(&Inlining::DEFAULT) {
+        let share = if is_searched(&Functions) { SHARE_OF_SWITCHES } else { 0.0 };
+        let until = deadline - deadline.saturating_duration_since(Instant::now()).mul_f64(share);
+        ends.push(run(&mut search, &mut |search| search.round(until))?);
+    }
+    if is_searched(&Functions) {
+        let mut switches = SwitchSearch::new(&search.program);
+        ends.push(run(&mut search, &mut |search| switches.round(&mut search.program, deadline))?);
+    }
+    // Inlining gets the time that the switches have not needed.
+    if let [first @ End::Budget, End::NothingLeft] = &mut ends[..] {
+        *first = run(&mut search, &mut |search| search.round(deadline))?;
+    }
     // This also stores the count of the trials since the last improvement.
-    save(&mut search, request.link_command, &mut library, &job)?;
+    save(&mut search.program, request.link_command, &mut library, &job)?;
     machine::retry(|| Ok(library.write(|writer| writer.end_job(&job))?))?;
-    Ok(Summary { has_ended_early: end == End::NothingLeft, ..summary })
+    Ok(Summary { has_ended_early: !ends.contains(&End::Budget), ..summary })
 }
 
 /// The program as a build with the library's pack would make it, and its size without the plugin.
@@ -158,6 +192,10 @@ fn starting_program<'a>(
     for (module, key) in program.keys.iter().enumerate() {
         rules.extend(stored.get(&key.hash).map(|found| (module, found.clone())));
     }
+    ensure!(
+        builder.first_switches().have_switches() || !rules.values().any(Rules::have_switches),
+        "the library has this program with switches; tune those too, or use another library"
+    );
     let modules = program.modules.len();
     if !rules.is_empty() {
         progress.note(format!("The library has {} of the {modules} modules.", rules.len()));
@@ -172,7 +210,7 @@ fn starting_program<'a>(
 /// transaction. So the library never holds a mixture that was not linked, even after a kill or a
 /// merge.
 fn save(
-    Search { program, compilations, .. }: &mut Search,
+    program: &mut Program,
     link_command: Option<&str>,
     library: &mut Library,
     job: &JobId,
@@ -185,13 +223,13 @@ fn save(
     };
     let add_modules = |writer: &mut Writer| -> Result<()> {
         for (index, module) in program.modules.iter().enumerate() {
-            let rules = program.snapshots[index].fewest_rules();
+            let rules = program.rules(index);
             let trial = tuned.trial(&module.name, &program.keys[index], &rules);
-            writer.add_best_of(job, TUNER, &trial, compilations[index])?;
+            writer.add_best_of(job, TUNER, &trial, program.compilations[index])?;
         }
         Ok(())
     };
     machine::retry(|| library.write(add_modules))?;
-    compilations.fill(0);
+    program.compilations.fill(0);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A round of the search: plan trials, compile them, and keep what the link confirms.
+//! A round of the search for inlining decisions: plan trials, compile them, and keep what the link confirms.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -9,6 +9,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rlopt_support::Random;
 
+use super::End;
 use super::attribution::{self, Outcome};
 use super::moves;
 use super::planner::{Planner, Trial};
@@ -29,8 +30,6 @@ const MIN_MODULES: usize = 128;
 /// The search's state between rounds. It goes over all modules in passes, a window at a time.
 pub struct Search<'a> {
     pub program: Program<'a>,
-    /// How often each module has been compiled since this was last cleared.
-    pub compilations: Vec<u32>,
     planner: Planner,
     random: Random,
     /// The modules that have not been in a window in this pass.
@@ -41,19 +40,9 @@ pub struct Search<'a> {
     seconds_per_compile_second: f64,
 }
 
-/// Why a search ends.
-#[derive(Clone, Copy, PartialEq)]
-pub enum End {
-    /// Another round would not fit the budget.
-    Budget,
-    /// A whole pass has found no move that is worth trying.
-    NothingLeft,
-}
-
 impl<'a> Search<'a> {
     pub fn new(program: Program<'a>) -> Self {
         Self {
-            compilations: vec![1; program.modules.len()],
             planner: Planner::default(),
             random: Random::seed_from_u64(program.size()),
             waiting: Vec::new(),
@@ -96,7 +85,8 @@ impl<'a> Search<'a> {
             if !std::mem::take(&mut self.has_tried_moves) {
                 return None;
             }
-            self.waiting = self.program.tunable_modules();
+            let has_calls = |&module: &usize| !self.program.snapshots[module].sites.is_empty();
+            self.waiting = self.program.modules_with_own_key().filter(has_calls).collect();
             self.waiting.shuffle(&mut self.random);
         }
         let size = (MODULES_PER_WORKER * self.program.builder.workers.count()).max(MIN_MODULES);
@@ -163,7 +153,7 @@ impl<'a> Search<'a> {
             }
         }
         let moves: Trial = winners.iter().flat_map(|winner| &winner.moves).copied().collect();
-        self.program.improve(&self.rules(&moves), &groups)
+        self.program.improve_calls(self.rules(&moves), &groups)
     }
 
     /// The rules of each module that a trial changes.
@@ -186,7 +176,7 @@ impl<'a> Search<'a> {
 
         let mut snapshots: Vec<_> = trials.iter().map(|_| BTreeMap::new()).collect();
         for (batch, result) in batches.into_iter().zip(results) {
-            self.compilations[batch.module] += batch.trials.len() as u32;
+            self.program.compilations[batch.module] += batch.trials.len() as u32;
             for (trial, snapshot) in batch.trials.into_iter().zip(result.unwrap_or_default()) {
                 snapshots[trial].insert(batch.module, snapshot);
             }
@@ -200,7 +190,10 @@ impl<'a> Search<'a> {
         let mut by_module = BTreeMap::<usize, Vec<(usize, Rules)>>::new();
         for (index, trial) in trials.iter().enumerate() {
             for (module, rules) in self.rules(trial) {
-                by_module.entry(module).or_default().push((index, rules));
+                by_module
+                    .entry(module)
+                    .or_default()
+                    .push((index, rules.and(&self.program.switches[module])));
             }
         }
         let seconds = &self.program.compile_seconds;

@@ -99,6 +99,16 @@ impl Snapshot {
         self.rules_for_callees(|sites| sites.iter().any(|it| it.inlined != it.heuristic_inlines))
     }
 
+    /// Those of the rules that it was compiled with that are not about its calls.
+    pub fn switch_rules(&self, all: &Rules) -> Rules {
+        let mut rules = all.clone();
+        for site in &self.sites {
+            rules.clear(site.id);
+            rules.clear(site.callee);
+        }
+        rules
+    }
+
     fn rules_for_callees(&self, is_wanted: impl Fn(&[Site]) -> bool) -> Rules {
         let mut rules = Rules::default();
         for (callee, sites) in self.sites_by_callee() {

@@ -1,11 +1,11 @@
-#include "inlining/CodeBytes.h"
+#include "core/CodeBytes.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IntrinsicInst.h"
 
 using namespace llvm;
 
-namespace rlopt::inlining {
+namespace rlopt {
 
 // The bytes that bring a value into a given register.
 static int64_t bytesToMove(const Value *V) {
@@ -69,4 +69,4 @@ int64_t estimateBytes(const Instruction &I) {
   }
 }
 
-} // namespace rlopt::inlining
+} // namespace rlopt

@@ -4,16 +4,16 @@
 // constant nothing. These figures are rough averages for x86-64. On other targets they still rank
 // code well enough, and a policy learns the scale.
 
-#ifndef RLOPT_LLVM_INLINING_CODEBYTES_H
-#define RLOPT_LLVM_INLINING_CODEBYTES_H
+#ifndef RLOPT_LLVM_CORE_CODEBYTES_H
+#define RLOPT_LLVM_CORE_CODEBYTES_H
 
 #include "llvm/IR/Instruction.h"
 
-namespace rlopt::inlining {
+namespace rlopt {
 
 // For a call, this includes putting its arguments in place.
 int64_t estimateBytes(const llvm::Instruction &I);
 
-} // namespace rlopt::inlining
+} // namespace rlopt
 
 #endif
