@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation encoder real-builds policy sizes tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
@@ -17,8 +17,13 @@ help:
 	@echo 'make bench-cluster   time a Dask cluster against local workers, and a large corpus'
 	@echo 'make real-builds   build real projects and Linux, and try the compilers of conda-forge'
 	@echo 'make policy        train the shipped policies again'
-	@echo 'make sizes         build the test programs for release, with and without the shipped policy'
-	@echo 'make tuned         tune the C++ test programs, and check the sizes in real builds'
+	@echo 'make sizes         build the test programs for release, with and without the shipped policies'
+	@echo 'make stack         measure how much stack they use'
+	@echo 'make levers        measure each lever of the switches, and the best fixed set'
+	@echo 'make fixed-switches  search the training programs for that set'
+	@echo 'make csmith        check generated programs under random policies, on five targets'
+	@echo 'make random-policies  check the test programs under random policies'
+	@echo 'make tuned         tune the test programs, and check the sizes in real builds'
 	@echo 'make levels        measure the policy on size and run time at -Oz, -Os and -O2'
 	@echo 'make curve         plot the shipped policy against the length of its training'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
@@ -80,8 +85,8 @@ policy: build
 demo levels compare encoder code-recipe: build
 	@benches/run.sh measure $@ $(OPTIONS)
 
-sizes tuned curve: build
-	@scripts/setup.sh policy firmware
+sizes stack levers fixed-switches tuned curve csmith random-policies: build
+	@scripts/setup.sh test policy firmware
 	@benches/run.sh measure $@ $(OPTIONS)
 
 allocation: build

@@ -30,6 +30,10 @@ for job; do
     need_llvm "$OLDER_LLVM_MAJOR"
     need ccache have ccache
     need cmake have cmake
+    need csmith have csmith
+    need libcsmith-dev has_file /usr/include/csmith
+    need libstdc++-12-dev-armhf-cross has_file /usr/arm-linux-gnueabihf/include/c++
+    need qemu-user have qemu-arm
     need ninja-build have ninja
     need pkgconf have pkgconf
     need valgrind have valgrind
@@ -42,6 +46,7 @@ for job; do
   policy)
     need "libc++-$LLVM_MAJOR-dev" has_libcxx
     need libstdc++-12-dev-arm64-cross has_file /usr/aarch64-linux-gnu/include/c++
+    need libstdc++-12-dev-riscv64-cross has_file /usr/riscv64-linux-gnu/include/c++
     ;;
   firmware)
     need libnewlib-arm-none-eabi has_file /usr/lib/arm-none-eabi/newlib

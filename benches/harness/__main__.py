@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import corpora, data, experiments, policies
 from .commands import HarnessError
+from .machines import MACHINES
 from .modes import MODE_KEYS, Flags, Mode
 from .programs import Program
 from .projects import Project
@@ -32,6 +33,8 @@ def parse_arguments() -> argparse.Namespace:
     measure.add_argument("--rust-model", metavar="FILE", help="the same for rustc")
     measure.add_argument("--budget", metavar="TIME", help="of each search or training run")
     measure.add_argument("--runs", type=int, metavar="N", help="timed runs of each workload")
+    measure.add_argument("--count", type=int, metavar="N", help="of Csmith's programs")
+    measure.add_argument("--machines", nargs="+", choices=MACHINES)
 
     train = commands.add_parser("train", help="replace shipped policies, by models/recipes.toml")
     train.add_argument("policies", nargs="*", metavar="policy", help="default: all of them")

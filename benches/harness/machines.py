@@ -9,6 +9,8 @@ from .commands import HarnessError
 class Machine:
     """This host. A subclass says what differs on another machine."""
 
+    title = "x86-64"
+
     def compile_flags(self) -> list[str]:
         return []
 
@@ -25,24 +27,29 @@ class Machine:
         return []
 
 
-class AArch64(Machine):
-    """Linux on AArch64, with Debian's libraries for cross-compiling."""
+class CrossLinux(Machine):
+    """Linux on another processor, with Debian's libraries for cross-compiling."""
 
-    LIBRARIES = "usr/aarch64-linux-gnu"
+    def __init__(self, title: str, triple: str, *flags: str) -> None:
+        self.title, self.triple, self.flags = title, triple, flags
+        self.libraries = f"usr/{triple}"
 
     def compile_flags(self) -> list[str]:
-        return ["--target=aarch64-linux-gnu", f"--sysroot={data.root_with(self.LIBRARIES)}"]
+        sysroot = data.root_with(self.libraries)
+        return [f"--target={self.triple}", f"--sysroot={sysroot}", *self.flags]
 
     def link_flags(self) -> list[str]:
         return [*self.compile_flags(), *super().link_flags()]
 
     def emulator(self) -> list[str]:
-        return ["qemu-aarch64", "-L", str(data.root_with(self.LIBRARIES) / self.LIBRARIES)]
+        processor = self.triple.partition("-")[0]
+        return [f"qemu-{processor}", "-L", str(data.root_with(self.libraries) / self.libraries)]
 
 
 class CortexM4(Machine):
     """Firmware without an operating system, which is linked with Debian's newlib."""
 
+    title = "Cortex-M4"
     TARGET = ("--target=thumbv7em-none-eabi", "-mcpu=cortex-m4", "-mfloat-abi=soft")
     VARIANT = "thumb/v7e-m/nofp"
 
@@ -73,4 +80,12 @@ class CortexM4(Machine):
         raise HarnessError(f"there is no /{pattern}: `scripts/setup.sh firmware` installs it")
 
 
-MACHINES = {"host": Machine(), "aarch64": AArch64(), "cortex-m4": CortexM4()}
+MACHINES = {
+    "host": Machine(),
+    "aarch64": CrossLinux("AArch64", "aarch64-linux-gnu"),
+    "riscv64": CrossLinux("RISC-V", "riscv64-linux-gnu"),
+    "thumb": CrossLinux(
+        "Thumb-2", "arm-linux-gnueabihf", "-march=armv7-a", "-mthumb", "-fno-pic", "-static"
+    ),
+    "cortex-m4": CortexM4(),
+}

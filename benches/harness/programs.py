@@ -50,6 +50,11 @@ class Program:
     def is_rust(self) -> bool:
         return self.language == "Rust"
 
+    @property
+    def group(self) -> str:
+        """Its language and its machine, by which tables take means."""
+        return f"{self.language}, {Project.named(self.project).machine.title}"
+
     def fetch(self) -> Project:
         project = Project.named(self.project)
         project.fetch()
@@ -62,21 +67,30 @@ class Program:
         return [*project.source_files(), *main, *project.machine.start_files()]
 
     def build(self, output: Path, flags: Flags) -> Executable:
-        """Compiles a program in C or C++ on all cores, and links it."""
-        project, output = self.fetch(), output.resolve()
+        """Compiles a program in C or C++, and links it."""
+        self.fetch()
+        output, started = output.resolve(), commands.cpu_seconds()
+        with tempfile.TemporaryDirectory() as work:
+            self.compile(Path(work), flags.compile)
+            self.link_objects(Path(work), flags.link, output)
+        return self.executable(output, commands.cpu_seconds() - started)
+
+    def compile(self, folder: Path, flags: list[str]) -> None:
+        """Compiles its sources into a folder, on all cores."""
         if self.is_rust:
             raise HarnessError(f"{self.title} is built by cargo, and takes no flags of clang")
+        project, sources = Project.named(self.project), self.sources()
+        folder.mkdir(exist_ok=True)
 
         def compile_file(source: Path, object_file: Path) -> None:
-            more_flags = [PROJECT_HEADERS, *flags.compile]
-            command = project.compile_command(source, object_file, more_flags)
+            command = project.compile_command(source, object_file, [PROJECT_HEADERS, *flags])
             commands.prepare(*command, folder=project.source_folder)
 
-        sources, started = self.sources(), commands.cpu_seconds()
-        with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(compile_file, sources, object_files(Path(work), sources)))
-            commands.prepare(*self.link_command(Path(work), flags.link), "-o", output)
-        return self.executable(output, commands.cpu_seconds() - started)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(compile_file, sources, object_files(folder, sources)))
+
+    def link_objects(self, folder: Path, flags: list[str], output: Path) -> None:
+        commands.prepare(*self.link_command(folder, flags), "-o", output)
 
     def link_command(self, folder: Path, flags: list[str]) -> list[str]:
         """Returns the command that links the objects in a folder, without its output."""

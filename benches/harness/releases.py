@@ -49,12 +49,15 @@ class Release:
         return executable
 
     def with_policy(self, output: Path, policy: Path | str) -> Executable:
-        """Builds with a model file, or with the shipped policy of the problem of that name."""
+        """Builds with a model file, or with the shipped policy of the problem of that name.
+
+        An empty name stands for all shipped policies for size, which are all that Rust can have.
+        """
         model = policy.resolve() if isinstance(policy, Path) else None
         if self.program.is_rust:
             variables = {"RLOPT_MODEL": str(model)} if model else {}
             return self._build_with_cargo(output, variables | {"RUSTC_WRAPPER": "rlopt"})
-        options = ["--model", model] if model else ["--problem", policy]
+        options = ["--model", model] if model else ["--problem", policy] if policy else []
         return self._build_with_clang(output, rlopt_flags(self.mode, *options))
 
     def with_pack(self, output: Path, pack: Path) -> Executable:

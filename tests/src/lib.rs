@@ -109,6 +109,8 @@ impl Sandbox {
             "RLOPT_ISA",
             "RLOPT_MODEL",
             "RLOPT_TUNED",
+            "RLOPT_ALWAYS",
+            "RLOPT_NEVER",
             "RLOPT_CAPTURE",
             "LD_LIBRARY_PATH",
             "CARGO_TARGET_DIR",

@@ -11,7 +11,10 @@ from .code_model import CodeModel
 from .comparison import Comparison
 from .curve import Curve
 from .demo import Demo
+from .levers import FixedSwitches, Levers
+from .random_policies import Csmith, RandomPolicies
 from .sizes import Levels, Sizes
+from .stack import Stack
 from .tuning import Tuning
 
 
@@ -24,12 +27,17 @@ KINDS: dict[str, Callable[..., Step]] = {
     "allocation-scores": AllocationScores,
     "code-model": CodeModel,
     "comparison": Comparison,
+    "csmith": Csmith,
     "curve": Curve,
     "demo": Demo,
     "encoder": Encoder,
+    "fixed-switches": FixedSwitches,
     "instruction-counts": InstructionCounts,
     "levels": Levels,
+    "levers": Levers,
+    "random-policies": RandomPolicies,
     "sizes": Sizes,
+    "stack": Stack,
     "tuning": Tuning,
 }
 

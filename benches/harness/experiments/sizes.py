@@ -1,4 +1,4 @@
-"""What an inlining policy does to the releases of whole programs."""
+"""What policies do to the releases of whole programs."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -49,11 +49,10 @@ def measure(release: Release, policy: Path | str, runs: int) -> Result:
 class Sizes:
     """Builds the `programs`, or else those of a `part`, in each mode with and without a policy.
 
-    The policies are the shipped ones of `problem`, unless `model` or `rust_model` names a file.
-    Each workload is timed `runs` times.
+    The policies are the shipped ones for size, unless `model` or `rust_model` names a file. Each
+    workload is timed `runs` times.
     """
 
-    problem: str
     part: str
     runs: int
     programs: list[str] = field(default_factory=list)
@@ -73,7 +72,7 @@ class Sizes:
         rows = []
         for program in programs:
             model = self.rust_model if program.is_rust else self.model
-            policy = Path(model) if model else self.problem
+            policy = Path(model) if model else ""
             row = [measure(Release(program, it), policy, self.runs) for it in modes]
             cells = [(f"{it.plain_bytes:,}", tables.change(it.size)) for it in row]
             tables.row(program.title, program.language, *(cell for pair in cells for cell in pair))
@@ -95,13 +94,13 @@ class Sizes:
 def print_summary(modes: list[Mode], rows: list[list[Result]]) -> None:
     """Each row has one program's results, in the order of the modes."""
     tables.header(["programs"], [mode.value for mode in modes])
-    by_language: dict[str, list[list[Result]]] = {}
+    by_group: dict[str, list[list[Result]]] = {}
     for row in rows:
-        by_language.setdefault(row[0].release.program.language, []).append(row)
-    for language, own_rows in by_language.items():
+        by_group.setdefault(row[0].release.program.group, []).append(row)
+    for group, own_rows in by_group.items():
         columns = zip(*own_rows, strict=True)
         means = [tables.mean_change([it.size for it in column]) for column in columns]
-        tables.row(f"{len(own_rows)} in {language}", *means)
+        tables.row(f"{len(own_rows)} in {group}", *means)
     worst = [max(column, key=lambda it: it.size) for column in zip(*rows, strict=True)]
     cells = [f"{tables.change(it.size)}, {it.release.program.title}" for it in worst]
     tables.row("the worst", *cells)
@@ -124,7 +123,6 @@ def print_times(
 class Levels:
     """Builds programs in C or C++ at several optimization levels, with and without a policy."""
 
-    problem: str
     programs: list[str]
     levels: list[str]
     modes: list[str]
@@ -141,7 +139,7 @@ class Levels:
         figures = ["image, bytes", "change", f"CPU time, best of {self.runs} runs"]
         tables.header(["program", "level"], figures)
         for release in releases:
-            result = measure(release, Path(self.model) if self.model else self.problem, self.runs)
+            result = measure(release, Path(self.model) if self.model else "", self.runs)
             tables.row(
                 str(release),
                 f"`-{release.level}`",

@@ -11,19 +11,20 @@ from .. import cargo, commands, tables
 from ..commands import HarnessError
 from ..modes import MODE_KEYS, Mode
 from ..programs import Program
+from ..projects import Project
 from ..releases import Release
 
 
 @dataclass
 class Tuning:
-    """Tunes the `programs`, or else those of a `part` that are in a `language`, in each mode.
+    """Tunes the `programs`, or else those of a `part` for the `machines`, in each mode.
 
     Each search starts from an empty library, and from the shipped policy unless there is a `model`.
     The experiment fails unless every real build with a pack has the size that `tune` promised.
     """
 
     part: str
-    language: str
+    machines: list[str]
     budget: str
     jobs: int
     programs: list[str] = field(default_factory=list)
@@ -33,13 +34,16 @@ class Tuning:
     def run(self) -> None:
         programs = [Program.named(name) for name in self.programs]
         programs = programs or [
-            p for p in Program.of_part(self.part) if p.language == self.language
+            it
+            for it in Program.of_part(self.part)
+            if not it.is_rust and Project.named(it.project).target in self.machines
         ]
-        ratios: dict[Mode, list[float]] = {Mode.named(key): [] for key in self.modes}
+        modes = [Mode.named(key) for key in self.modes]
+        ratios: dict[tuple[str, Mode], list[float]] = {}
         wrong_promises = []
         figures = ["`-Oz`, bytes", "promised, bytes", "built, bytes", "change"]
         tables.header(["program", "mode"], figures)
-        for release in (Release(program, mode) for program in programs for mode in ratios):
+        for release in (Release(program, mode) for program in programs for mode in modes):
             with tempfile.TemporaryDirectory() as work:
                 pack = Path(work, "tuned.pack")
                 promised = self.tune(release, Path(work), pack)
@@ -47,11 +51,11 @@ class Tuning:
                 ratio, built = release.size_ratio(plain, tuned), tuned.size()
             sizes = [f"{size:,}" for size in (plain.size(), promised, built)]
             tables.row(release.program.title, release.mode.value, *sizes, tables.change(ratio))
-            ratios[release.mode].append(ratio)
+            ratios.setdefault((release.program.language, release.mode), []).append(ratio)
             if built != promised:
                 wrong_promises.append(str(release))
-        for mode, own_ratios in ratios.items():
-            tables.row("geometric mean", mode.value, "", "", "", tables.mean_change(own_ratios))
+        for (language, mode), own in ratios.items():
+            tables.row(f"mean of {language}", mode.value, "", "", "", tables.mean_change(own))
         if wrong_promises:
             raise HarnessError(f"tune promised another size for {', '.join(wrong_promises)}")
 

@@ -84,7 +84,7 @@ fn linked_size_counts_a_shared_function_once() {
         sandbox.json("trainer corpus extract build -o corpus >&2; trainer evaluate corpus --json");
     let size = |kind: &str| report[kind]["baseline"].as_f64().unwrap();
     assert!((0.45..0.6).contains(&(size("linked") / size("objects"))), "{report}");
-    let text = sandbox.ok("trainer evaluate corpus");
+    let text = sandbox.ok("trainer evaluate corpus --problem inline-size");
     assert!(
         text.contains(&format!("{} {:>10}    +0.00%  linked", size("linked"), size("linked")))
             && text.contains("b.cpp"),

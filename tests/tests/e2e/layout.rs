@@ -54,7 +54,12 @@ fn a_problem_is_named_only_in_its_own_files() {
         r#"cd "$CHECKOUT"; grep -rlF {patterns} --exclude-dir=tests \
             benches/{{benches,harness,src}} cli export ffi python rollout runtime scripts support toolchain trainer tuning"#
     ));
-    let own = ["ffi/llvm/inlining/", "ffi/llvm/allocation/", "rollout/src/problem/"];
+    let own = [
+        "ffi/llvm/inlining/",
+        "ffi/llvm/functions/",
+        "ffi/llvm/allocation/",
+        "rollout/src/problem/",
+    ];
     for file in files.lines() {
         assert!(own.iter().any(|folder| file.starts_with(folder)), "{file} names a problem");
     }

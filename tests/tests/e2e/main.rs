@@ -26,5 +26,6 @@ mod plugin;
 mod rustc;
 mod shipped;
 mod stored;
+mod switches;
 mod training;
 mod tuning;

@@ -1,7 +1,9 @@
 //! What each released version stored still opens. The fixtures never change. Models have their own
 //! test, in the `export` crate.
 
+use rlopt_rollout::episode::column;
 use rlopt_rollout::problem::Problem;
+use rlopt_rollout::problem::functions::Functions;
 use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_tests::{Sandbox, checkout};
 use rlopt_toolchain::symbol::symbol_id;
@@ -151,4 +153,35 @@ fn a_version_1_capture_and_a_version_1_corpus_repeat_their_runs_of_rustc() {
         let report = sandbox.ok(&format!("rlopt evaluate {corpus}"));
         assert!(report.contains("the build's own link of `app`"), "{report}");
     }
+}
+
+#[test]
+fn a_version_1_episode_of_switches_opens() {
+    let episode = Functions.read_episode(&checkout("tests/fixtures/episode-v1-switches")).unwrap();
+    assert_eq!((episode.decisions.len(), episode.features.len()), (20, 67));
+    assert!(episode.decisions.iter().all(|it| it.function == symbol_id(b"sum")));
+    let set = Vec::from_iter((0..20).filter(|&step| episode.decisions[step].applied == 1.0));
+    let about = column(&episode.features, "about_skip_licm").unwrap();
+    assert!(set.len() == 1 && episode.row(set[0])[about] == 1.0, "{set:?}");
+}
+
+#[test]
+fn a_version_1_pack_replays_with_switches_only_if_it_was_tuned_with_them() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT"/tests/fixtures/{library-v1-switches,library-v1,corpus-v1} .
+        rlopt library pack --library library-v1-switches; cmp tuned.pack library-v1-switches/tuned.pack"#);
+    // The keys hold for the very compiler that made them.
+    if !sandbox.ok(r#""$CLANG" --version"#).contains("22.1.8") || !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let (_, remarks) = sandbox.outputs(
+        r#""$CLANG" -Oz -Rpass=rlopt $(rlopt flags --tuned tuned.pack) -c library-v1-switches/loops.c"#,
+    );
+    assert!(remarks.contains("'find' gets frame-pointer by rlopt's tuning"), "{remarks}");
+    let size = |options: &str| {
+        let command =
+            format!("rlopt evaluate corpus-v1 --tuned library-v1/tuned.pack {options} --json");
+        sandbox.json(&command)["objects"]["policy"].as_u64().unwrap()
+    };
+    assert!(size("") == size("--never all") && size("") > size("--always plain-constants,recolor"));
 }

@@ -123,7 +123,7 @@ fn the_program_counts_and_not_its_objects() {
 fn bc_max_learns_what_the_search_found() {
     let sandbox = Sandbox::default();
     sandbox.small_corpus(4);
-    let [baseline, _, tuned] = sizes(&sandbox.ok(TUNE));
+    let [baseline, _, tuned] = sizes(&sandbox.ok(&format!("{TUNE} --problem inline-size")));
     let gain = |run: &str, option: &str| {
         let report = sandbox.json(&format!(
             "trainer train corpus --run {run} {option} --from heuristic --set iterations=8 \
