@@ -25,7 +25,7 @@ help:
 	@echo 'make random-policies  check the test programs under random policies'
 	@echo 'make tuned         tune the test programs, and check the sizes in real builds'
 	@echo 'make levels        measure the policy on size and run time at -Oz, -Os and -O2'
-	@echo 'make curve         plot the shipped policy against the length of its training'
+	@echo 'make curve         plot the shipped inlining policy against the length of its training'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make allocation    measure the shipped eviction policy, also under cachegrind'
 	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'

@@ -1,5 +1,6 @@
 """Checks that code is right whatever the policies decide."""
 
+import functools
 import os
 import shlex
 import subprocess
@@ -22,9 +23,14 @@ PLAIN_SECONDS = 1.0
 OPTIMIZED_SECONDS = 60.0
 
 
+@functools.cache
+def find_plugin() -> str:
+    return commands.output("rlopt", "plugin").strip()
+
+
 def random_flags(seed: int) -> Flags:
     """Returns flags with which inlining is sampled, and each switch is set by a coin's toss."""
-    plugin = commands.output("rlopt", "plugin").strip()
+    plugin = find_plugin()
     options = f"-inliner-interactive-channel-base=rlopt-sample={seed}+rlopt-random-switches"
     return Flags(
         [f"-fpass-plugin={plugin}", "-mllvm", options],
@@ -63,7 +69,7 @@ class Csmith:
     machines: list[str]
 
     def run(self) -> None:
-        tables.header(["machine"], ["programs with the right checksum", "too slow at `-O0`"])
+        tables.header(["machine"], ["programs with the right checksum", "passed over"])
         for name in self.machines:
             machine, checked, tried = MACHINES[name], 0, 0
             with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -82,10 +88,17 @@ def check(machine: Machine, seed: int) -> bool:
         expected = build_and_run(machine, work, Flags(["-O0"]), PLAIN_SECONDS)
         if expected is None:
             return False
-        flags = Mode.named(MODE_KEYS[seed % 3]).release_flags() + random_flags(seed)
+        plain = Mode.named(MODE_KEYS[seed % 3]).release_flags()
         # With its own inlining and its static variables, LLVM often folds the whole program away.
-        flags.compile += [["-Dstatic="], ["-fno-inline"], [], ["-Dstatic=", "-g"]][seed % 4]
+        plain.compile += [["-Dstatic="], ["-fno-inline"], [], ["-Dstatic=", "-g"]][seed % 4]
+        flags = plain + random_flags(seed)
         found = build_and_run(machine, work, flags, OPTIMIZED_SECONDS)
+        # A few programs are at fault themselves, as with an unaligned access on Arm.
+        if found != expected and build_and_run(machine, work, plain, OPTIMIZED_SECONDS) != expected:
+            commands.note(
+                f"On {machine.title}, Csmith's program {seed} is wrong without rlopt too."
+            )
+            return False
         if found != expected or "checksum" not in expected:
             raise HarnessError(
                 f"on {machine.title}, Csmith's program {seed} gives {found!r} with "

@@ -12,9 +12,8 @@ using namespace llvm;
 namespace rlopt::allocation {
 namespace {
 
-// LLVM's own training builds compute the score just before stack slots are coloured. A plugin
-// cannot add a machine pass, so this pass takes the place of the colouring pass, and schedules that
-// one to run after itself.
+// LLVM's own training builds compute the score just before stack slots are coloured. This pass
+// takes the place of the colouring pass, and schedules that one to run after itself.
 struct ScorePass final : MachineFunctionPass {
   static inline char ID;
   static inline PassInfo::NormalCtor_t CreateReplacedPass;

@@ -72,13 +72,15 @@ static bool countsOnItsCode(const Instruction &I) {
 }
 
 bool takesSwitches(const Function &F) {
-  return !F.isDeclarationForLinker() && F.hasName() && F.hasOptSize() && !isSpecial(F) &&
+  // A kernel's build checks the shape of its machine code.
+  return F.getParent()->getCodeModel() != CodeModel::Kernel && !F.isDeclarationForLinker() &&
+         F.hasName() && F.hasOptSize() && !isSpecial(F) &&
          none_of(instructions(F), countsOnItsCode);
 }
 
 bool mayShareCode(const Function &F) {
   // A function with a section of its own may have to run from RAM, or before the rest is loaded.
-  // Kernels check the shape of their functions, and a larger code model has no near calls.
+  // A larger code model has no near calls, except on RISC-V.
   const std::optional<CodeModel::Model> Model = F.getParent()->getCodeModel();
   return !F.hasSection() && !F.hasFnAttribute("implicit-section-name") && !F.hasPartition() &&
          !F.hasFnAttribute("nooutline") &&

@@ -20,14 +20,13 @@ using namespace llvm;
 namespace rlopt::functions {
 namespace {
 
-#define RLOPT_THUMB_OPCODES(M)                                                                     \
-  M(t2ADDri)                                                                                       \
-  M(t2IT)                                                                                          \
-  M(t2LDMIA_RET)                                                                                   \
-  M(t2LDRDi8)                                                                                      \
-  M(t2LDRi12)                                                                                      \
-  M(t2LDRpci) M(t2STRDi8) M(t2STRi12) M(tADDrSPi) M(tADDspi) M(tBL) M(tBLXr) M(tBX_RET) M(tCMPhir) \
-      M(tLDRpci) M(tLDRspi) M(tMOVr) M(tPOP_RET) M(tPUSH) M(tSTRspi) M(tTAILJMPdND) M(tTAILJMPr)
+// clang-format off
+#define RLOPT_THUMB_OPCODES(M) \
+  M(t2ADDri) M(t2IT) M(t2LDMIA_RET) M(t2LDRDi8) M(t2LDRi12) M(t2LDRpci) \
+  M(t2STRDi8) M(t2STRi12) M(tADDrSPi) M(tADDspi) M(tBL) M(tBLXr) \
+  M(tBX_RET) M(tCMPhir) M(tLDRpci) M(tLDRspi) M(tMOVr) M(tPOP_RET) \
+  M(tPUSH) M(tSTRspi) M(tTAILJMPdND) M(tTAILJMPr)
+// clang-format on
 
 struct Thumb {
   static const Thumb &get(const MachineFunction &MF) {

@@ -8,14 +8,13 @@
 
 namespace rlopt::functions {
 
-#define RLOPT_X86_OPCODES(M)                                                                       \
-  M(ADD64ri32)                                                                                     \
-  M(CALL64m)                                                                                       \
-  M(CALL64pcrel32)                                                                                 \
-  M(CALL64r)                                                                                       \
-  M(LEA64r)                                                                                        \
-  M(MOV32ImmSExti8) M(MOV32ri) M(MOV64ImmSExti8) M(MOV64ri32) M(MOV64rr) M(OR32ri) M(OR64ri32)     \
-      M(POP64r) M(PUSH64i32) M(PUSH64r) M(RET64) M(TAILJMPd64) M(TAILJMPm64) M(TAILJMPr64)
+// clang-format off
+#define RLOPT_X86_OPCODES(M) \
+  M(ADD64ri32) M(CALL64m) M(CALL64pcrel32) M(CALL64r) M(LEA64r) M(MOV32ImmSExti8) \
+  M(MOV32ri) M(MOV64ImmSExti8) M(MOV64ri32) M(MOV64rr) M(OR32ri) M(OR64ri32) \
+  M(POP64r) M(PUSH64i32) M(PUSH64r) M(RET64) M(TAILJMPd64) M(TAILJMPm64) \
+  M(TAILJMPr64)
+// clang-format on
 
 struct X86 {
   // There is one object for the whole process. The function must be for x86-64.

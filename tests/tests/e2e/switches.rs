@@ -183,6 +183,7 @@ fn code_that_is_not_for_size_or_is_special_is_compiled_as_llvm_does() {
     for flags in [
         "-O0",
         "-O2",
+        "-Oz -mcmodel=kernel -fno-pic",
         "-Oz -mretpoline",
         "-O2 -mretpoline",
         "-Oz -mlvi-cfi",
@@ -196,12 +197,7 @@ fn code_that_is_not_for_size_or_is_special_is_compiled_as_llvm_does() {
     assert!(!is_changed("__attribute__((noinline, hot))", "-Oz", "all"));
     assert!(is_changed(apart, "-Oz -Wframe-larger-than=4096", "registers"));
     assert!(!is_changed(apart, "-Oz -Wframe-larger-than=128", "registers,passes"));
-    for flags in [
-        "-Os",
-        "-Oz -mllvm -enable-machine-outliner=never",
-        "-Oz -mcmodel=kernel -fno-pic",
-        "-Oz -mcmodel=large",
-    ] {
+    for flags in ["-Os", "-Oz -mllvm -enable-machine-outliner=never", "-Oz -mcmodel=large"] {
         assert!(!is_changed(apart, flags, "outlining"), "{flags}");
     }
     assert!(!is_changed(
