@@ -58,9 +58,9 @@ for major; do
     check "$major" channel "" ""
     continue
   fi
-  # In each of the three modes the inlining policy must run. GCC built these compilers, so the
+  # In each of the three modes both policies for size must run. GCC built these compilers, so the
   # allocation policy must be refused, and must not crash.
-  if [ "$(grep -c '^ok .*clang.*the policy made' report)" != 3 ] ||
+  if [ "$(grep -c '^ok .*clang.*the policy made' report)" != 6 ] ||
     [ "$(grep -c '^problem .*cannot run in this build' report)" != 3 ]; then
     die "$(cat report)"
   fi
