@@ -49,11 +49,11 @@ pub struct Args {
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let started = Instant::now();
     let corpus = search::open_corpus(&args.corpus)?;
-    let mut problems = args.problem.clone();
-    if problems.is_empty() {
-        problems.extend(registry::names_with_size_policy().into_iter().map(String::from));
-    }
-    let selection = Selection::new(&problems, &args.model, Options::default())?;
+    let selection = if args.problem.is_empty() {
+        Selection::for_size(&args.model, Options::default())?
+    } else {
+        Selection::new(&args.problem, &args.model, Options::default())?
+    };
     let config = args.workers.config()?;
     let workers = Workers::start(&config, &std::env::temp_dir())?;
     let (summary, link) =

@@ -52,6 +52,12 @@ impl Selection {
         Ok(Self { policies, user_options, is_default })
     }
 
+    /// Selects every shipped policy for size, except for the problems that have one of `models`.
+    pub fn for_size(models: &[PathBuf], user_options: Options) -> Result<Self> {
+        let names = registry::names_with_size_policy().into_iter().map(String::from);
+        Self::new(&Vec::from_iter(names), models, user_options)
+    }
+
     /// The plugin's options.
     pub fn options(&self) -> Options {
         let mut options = Options::default();

@@ -73,6 +73,11 @@ std::optional<size_t> Policy::bindOutput(const char *Name) {
   return Output.elements;
 }
 
+void Policy::bindTwoLogits() {
+  if (bindOutput(protocol::LogitsOutput) != 2)
+    reject(Twine("the model has no output '") + protocol::LogitsOutput + "' of 2 f32");
+}
+
 void Policy::reject(const Twine &Cause) {
   if (Failure.empty())
     Failure = Cause.str();
@@ -89,6 +94,13 @@ float *Policy::run(Scratch &Memory, LLVMContext &Context) const {
   if (Status != RLOPT_OK)
     report(Context, rlopt_status_message(Status));
   return Memory.at<float>(OutputOffset);
+}
+
+float *Policy::run(ArrayRef<int64_t> Features, Scratch &Memory, LLVMContext &Context) const {
+  for (size_t Index = 0; Index < Features.size(); ++Index)
+    if (const std::optional<size_t> Offset = inputOffset(Index))
+      *Memory.at<int64_t>(*Offset) = Features[Index];
+  return run(Memory, Context);
 }
 
 void Policy::report(LLVMContext &Context, const Twine &Cause) const {

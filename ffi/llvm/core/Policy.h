@@ -33,6 +33,14 @@ struct FeatureSpec {
   static FeatureSpec floats(llvm::StringRef Name, size_t Elements) {
     return {Name.str(), RLOPT_TYPE_F32, Elements, std::to_string(Elements) + " f32"};
   }
+
+  // Returns a single int64 for each of the names.
+  template <typename Range> static std::vector<FeatureSpec> integers(const Range &Names) {
+    std::vector<FeatureSpec> Specs;
+    for (const auto &Name : Names)
+      Specs.push_back({Name, RLOPT_TYPE_I64, 1, "a single int64, as the feature is"});
+    return Specs;
+  }
 };
 
 // The memory in which a model runs, which also holds its inputs and outputs. Each thread needs its
@@ -83,6 +91,9 @@ public:
   // has no f32 output of this name.
   std::optional<size_t> bindOutput(const char *Name);
 
+  // Selects the logits of a decision of yes or no, and rejects a model that lacks them.
+  void bindTwoLogits();
+
   // Marks the policy as unusable, unless it already is for another cause.
   void reject(const llvm::Twine &Cause);
 
@@ -98,6 +109,9 @@ public:
 
   // Runs the model on the inputs in `Memory`, and returns the output, which is also in `Memory`.
   float *run(Scratch &Memory, llvm::LLVMContext &Context) const;
+
+  // The same for features that are single integers, which it first puts into `Memory`.
+  float *run(llvm::ArrayRef<int64_t> Features, Scratch &Memory, llvm::LLVMContext &Context) const;
 
 private:
   void report(llvm::LLVMContext &Context, const llvm::Twine &Cause) const;

@@ -20,12 +20,8 @@ static const Policy &switchPolicy() {
     if (!options::Functions.empty())
       Path = options::Functions;
     Policy Model(protocol::Problem, Path, shippedFunctionModel());
-    std::vector<FeatureSpec> Features;
-    for (const std::string &Name : featureNames())
-      Features.push_back({Name, RLOPT_TYPE_I64, 1, "a single int64, as the feature is"});
-    Model.bindInputs(Features);
-    if (Model.bindOutput(protocol::LogitsOutput) != 2)
-      Model.reject(Twine("the model has no output '") + protocol::LogitsOutput + "' of 2 f32");
+    Model.bindInputs(FeatureSpec::integers(featureNames()));
+    Model.bindTwoLogits();
     return Model;
   }();
   return Loaded;
@@ -33,14 +29,14 @@ static const Policy &switchPolicy() {
 
 static bool isPolicyRequested() { return options::Functions.getNumOccurrences() > 0; }
 
-bool areSwitchesRequested() {
-  return isPolicyRequested() || !options::Always.empty() || !options::Tuned.empty() ||
-         options::RandomSwitches || options::RecordFunctions;
-}
-
-bool usesPolicy(const std::optional<Rules> &TunedRules) {
+static bool usesPolicy(const std::optional<Rules> &TunedRules) {
   return TunedRules ? TunedRules->lookup(fnv1aHash(protocol::SwitchesRule)).has_value()
                     : isPolicyRequested();
+}
+
+bool areSwitchesRequested(const std::optional<Rules> &TunedRules) {
+  return usesPolicy(TunedRules) || !options::Always.empty() || options::RandomSwitches ||
+         options::RecordFunctions;
 }
 
 bool checkOptions(LLVMContext &Context) {
@@ -77,10 +73,7 @@ bool SwitchAdvisor::askPolicy(ArrayRef<int64_t> Inputs) {
     return false;
   const Policy &Model = switchPolicy();
   Memory.reserve(Model.scratchSize());
-  for (size_t Index = 0; Index < Inputs.size(); ++Index)
-    if (const std::optional<size_t> Offset = Model.inputOffset(Index))
-      *Memory.at<int64_t>(*Offset) = Inputs[Index];
-  Expected<size_t> Action = Sampler.choose({Model.run(Memory, Context), 2});
+  Expected<size_t> Action = Sampler.choose({Model.run(Inputs, Memory, Context), 2});
   if (!Action)
     reportError(Context, "the policy made no decision: " + toString(Action.takeError()));
   return Action && *Action == 1;

@@ -12,11 +12,8 @@
 
 namespace rlopt::functions {
 
-// Whether the options could give any function a switch, or ask for a record of none.
-bool areSwitchesRequested();
-
-// Whether a module with these rules gets a policy's switches.
-bool usesPolicy(const std::optional<Rules> &TunedRules);
+// Whether a module with these rules could get any switch, or must be recorded.
+bool areSwitchesRequested(const std::optional<Rules> &TunedRules);
 
 // Reports a policy that cannot be used and a switch that does not exist, and then returns false.
 bool checkOptions(llvm::LLVMContext &Context);

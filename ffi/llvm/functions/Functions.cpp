@@ -24,7 +24,9 @@ namespace {
 
 struct FunctionsProblem final : Problem {
   void registerCallbacks(PassBuilder &PB) const override {
-    if (!areSwitchesRequested() || !applyCarriedOptions().empty())
+    // What a pack says of a module is known only once that module is being compiled.
+    const bool MayBeNeeded = areSwitchesRequested(std::nullopt) || !options::Tuned.empty();
+    if (!MayBeNeeded || !applyCarriedOptions().empty())
       return;
     static std::once_flag Once;
     std::call_once(Once, installCodeGenHooks);

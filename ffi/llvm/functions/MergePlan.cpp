@@ -58,16 +58,11 @@ int estimateSaving(const MergePlan &Plan, int BodyBytes) {
   const size_t Registers = mergeCosts(First).ArgumentRegisters;
   const int OnStack = Plan.Parameters && Arguments > Registers ? Arguments - Registers + 1 : 0;
 
-  int Saving = -BodyBytes - BytesToKeep * Plan.Parameters;
-  std::set<std::vector<const Value *>> Variants;
+  const int Uses = count_if(Plan.ParameterOf, [](auto Parameter) { return Parameter.has_value(); });
+  int Saving = -BodyBytes - BytesToKeep * Plan.Parameters - BytesPerUse * Uses;
+  std::set<SmallVector<Value *>> Variants;
   for (const SimilarFunction *Member : Plan.Members) {
-    std::vector<const Value *> Passed(Plan.Parameters);
-    for (const auto [Parameter, Operand] : zip(Plan.ParameterOf, Member->Constants)) {
-      if (Parameter) {
-        Passed[*Parameter] = Operand->get();
-        Saving -= Member == Plan.Members.front() ? BytesPerUse : 0;
-      }
-    }
+    const SmallVector<Value *> Passed = Plan.constantsOf(*Member);
     // The linker folds equal functions, unless they have exception tables.
     const bool IsNew = Variants.insert(Passed).second;
     if (IsNew || hasLandingPad(First))
@@ -99,6 +94,14 @@ MergePlan plan(std::vector<const SimilarFunction *> Members, int BodyBytes) {
 }
 
 } // namespace
+
+SmallVector<Value *> MergePlan::constantsOf(const SimilarFunction &Member) const {
+  SmallVector<Value *> Passed(Parameters);
+  for (const auto [Parameter, Operand] : zip(ParameterOf, Member.Constants))
+    if (Parameter)
+      Passed[*Parameter] = Operand->get();
+  return Passed;
+}
 
 int bytesOfThunk(const Function &F) { return mergeCosts(F).Jump + mergeCosts(F).UnwindEntry; }
 

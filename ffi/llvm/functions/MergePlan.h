@@ -14,6 +14,9 @@ struct MergePlan {
   std::vector<std::optional<unsigned>> ParameterOf;
   unsigned Parameters = 0;
   int Saving = 0;
+
+  // Returns what a member passes to the new parameters.
+  llvm::SmallVector<llvm::Value *> constantsOf(const SimilarFunction &Member) const;
 };
 
 // Plans to merge all of these functions, which must be similar.

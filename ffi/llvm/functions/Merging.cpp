@@ -1,10 +1,10 @@
 #include "functions/Merging.h"
 #include "compat/Version.h"
+#include "core/Thunks.h"
 #include "functions/Protocol.gen.h"
 #include "functions/Scope.h"
 
 #include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/IRBuilder.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
@@ -29,15 +29,6 @@ void generalize(const MergePlan &Plan) {
     if (auto *Call = dyn_cast<CallBase>(&I))
       Call->setAttributes(withoutPromises(Call->getAttributes(), I.getContext()));
   }
-}
-
-// Returns the constants that a member passes to the merged function.
-SmallVector<Value *> constantsOf(const SimilarFunction &Member, const MergePlan &Plan) {
-  SmallVector<Value *> Passed(Plan.Parameters);
-  for (const auto [Parameter, Operand] : zip(Plan.ParameterOf, Member.Constants))
-    if (Parameter)
-      Passed[*Parameter] = Operand->get();
-  return Passed;
 }
 
 // Moves the first member's body into a new function, whose last parameters are like these values.
@@ -72,48 +63,29 @@ Function &extractBody(const MergePlan &Plan, ArrayRef<Value *> Constants) {
 
 void makeThunk(Function &F, Function &Merged, ArrayRef<Value *> Constants) {
   DISubprogram *Subprogram = F.getSubprogram();
-  F.dropAllReferences();
-  F.setSubprogram(Subprogram);
+  replaceBodyWithCall(F, Merged, Constants);
+  if (Subprogram) {
+    F.setSubprogram(Subprogram);
+    for (Instruction &I : F.front())
+      I.setDebugLoc(DILocation::get(F.getContext(), Subprogram->getScopeLine(), 0, Subprogram));
+  }
   SwitchSet Switches;
   Switches.set(Switch::PlainConstants, hasSwitch(F, Switch::PlainConstants));
   Switches.attachTo(F);
-
-  IRBuilder<> Builder(BasicBlock::Create(F.getContext(), "", &F));
-  if (Subprogram)
-    Builder.SetCurrentDebugLocation(
-        DILocation::get(F.getContext(), Subprogram->getScopeLine(), 0, Subprogram));
-  SmallVector<Value *> Arguments(make_pointer_range(F.args()));
-  append_range(Arguments, Constants);
-  CallInst *Call = Builder.CreateCall(&Merged, Arguments);
-  Call->setCallingConv(Merged.getCallingConv());
-  Call->setAttributes(Merged.getAttributes().removeFnAttributes(F.getContext()));
-  Call->setTailCall();
-  if (Call->getType()->isVoidTy())
-    Builder.CreateRetVoid();
-  else
-    Builder.CreateRet(Call);
 }
 
 } // namespace
 
 bool canBecomeThunk(const Function &F) {
-  // Other metadata than debug information is a profile's counts, or a type that CFI checks.
-  SmallVector<std::pair<unsigned, MDNode *>> Metadata;
-  F.getAllMetadata(Metadata);
-  return !F.isVarArg() && Metadata.size() == (F.getSubprogram() ? 1 : 0) &&
-         !F.hasFnAttribute(Attribute::NoMerge) &&
-         none_of(F.args(),
-                 [](const Argument &Each) {
-                   return Each.hasPassPointeeByValueCopyAttr() || Each.hasNestAttr() ||
-                          Each.hasSwiftErrorAttr();
-                 }) &&
-         none_of(F, [](const BasicBlock &Block) { return Block.hasAddressTaken(); });
+  return !F.isVarArg() && hasMergeableBody(F) && none_of(F.args(), [](const Argument &Each) {
+    return Each.hasPassPointeeByValueCopyAttr() || Each.hasNestAttr() || Each.hasSwiftErrorAttr();
+  });
 }
 
 void merge(const MergePlan &Plan) {
   std::vector<SmallVector<Value *>> Constants;
   for (const SimilarFunction *Member : Plan.Members)
-    Constants.push_back(constantsOf(*Member, Plan));
+    Constants.push_back(Plan.constantsOf(*Member));
   generalize(Plan);
   Function &Merged = extractBody(Plan, Constants.front());
   for (const auto [Member, Passed] : zip(Plan.Members, Constants))

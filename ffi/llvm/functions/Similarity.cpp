@@ -1,5 +1,6 @@
 #include "functions/Similarity.h"
 #include "core/StableHash.h"
+#include "core/Thunks.h"
 #include "functions/Scope.h"
 
 #include "llvm/ADT/MapVector.h"

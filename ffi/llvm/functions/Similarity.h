@@ -4,7 +4,6 @@
 #define RLOPT_LLVM_FUNCTIONS_SIMILARITY_H
 
 #include "llvm/IR/Function.h"
-#include "llvm/IR/InstIterator.h"
 
 namespace rlopt::functions {
 
@@ -21,11 +20,6 @@ findSimilarFunctions(llvm::ArrayRef<llvm::Function *> All);
 // Returns the attributes that decide how a function is called, without those that only promise
 // something to the optimizer. Similar functions and their calls may differ in the latter.
 llvm::AttributeList withoutPromises(llvm::AttributeList Attributes, llvm::LLVMContext &Context);
-
-inline auto withoutDebugInstructions(llvm::Function &F) {
-  return llvm::make_filter_range(llvm::instructions(F),
-                                 [](llvm::Instruction &I) { return !I.isDebugOrPseudoInst(); });
-}
 
 } // namespace rlopt::functions
 

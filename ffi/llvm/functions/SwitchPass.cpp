@@ -58,8 +58,7 @@ static void mergeChosen(ArrayRef<MergePlan> Plans) {
 PreservedAnalyses SwitchPass::run(Module &M, ModuleAnalysisManager &MAM) {
   if (CurrentPipeline.IsBeforeLink && !IsWholeProgram)
     return PreservedAnalyses::all();
-  if (!usesPolicy(CurrentPipeline.TunedRules) && options::Always.empty() &&
-      !options::RandomSwitches && !options::RecordFunctions)
+  if (!areSwitchesRequested(CurrentPipeline.TunedRules))
     return PreservedAnalyses::all();
   auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
   const std::vector<Function *> Functions = findFunctionsInScope(M, MAM, FAM);

@@ -43,7 +43,6 @@ struct Thumb {
                    Find("PC"),
                    Find("R12"),
                    Find("CPSR"),
-                   Find("ITSTATE"),
                    {Find("R0"), Find("R1"), Find("R2"), Find("R3"), Find("R4"), Find("R5"),
                     Find("R6"), Find("R7")}};
 #undef RLOPT_OPCODE
@@ -54,7 +53,7 @@ struct Thumb {
 #define RLOPT_FIELD(Name) unsigned Name;
   RLOPT_THUMB_OPCODES(RLOPT_FIELD)
 #undef RLOPT_FIELD
-  MCRegister SP, LR, PC, R12, CPSR, ITSTATE;
+  MCRegister SP, LR, PC, R12, CPSR;
   std::array<MCRegister, 8> Low;
 
   // The condition of an instruction that always runs.

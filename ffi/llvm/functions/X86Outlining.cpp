@@ -132,9 +132,7 @@ private:
   // Adds the directive that follows a change of the stack pointer, and returns whether there is
   // one.
   static bool takeDirective(Step &Next) {
-    MachineInstr *Following = Next.Last->getNextNode();
-    while (Following && Following->isDebugInstr())
-      Following = Following->getNextNode();
+    MachineInstr *Following = nextCode(Next);
     if (!Following || !describesStackPointer(*Following))
       return false;
     Next.Last = Following;

@@ -27,12 +27,9 @@ static Policy loadPolicy() {
                options::InRustc ? shippedRustInliningModel() : shippedInliningModel());
   selectTrainedGuard(Model);
 
-  std::vector<FeatureSpec> Features;
-  for (const char *Name : featureNames())
-    Features.push_back({Name, RLOPT_TYPE_I64, 1, "a single int64, as the feature is"});
-  Model.bindInputs(Features, "it cannot have in LLVM " + compat::hostVersion());
-  if (Model.bindOutput(protocol::LogitsOutput) != std::tuple_size_v<Logits>)
-    Model.reject(Twine("the model has no output '") + protocol::LogitsOutput + "' of 2 f32");
+  Model.bindInputs(FeatureSpec::integers(featureNames()),
+                   "it cannot have in LLVM " + compat::hostVersion());
+  Model.bindTwoLogits();
   return Model;
 }
 
@@ -42,11 +39,7 @@ const Policy &inliningPolicy() {
 }
 
 Logits PolicyRunner::run(const SiteFeatures &Features, LLVMContext &Context) {
-  const FeatureValues Values = Features.values();
-  for (size_t Index = 0; Index < Values.size(); ++Index)
-    if (const std::optional<size_t> Offset = Model.inputOffset(Index))
-      *Memory.at<int64_t>(*Offset) = Values[Index];
-  const float *Output = Model.run(Memory, Context);
+  const float *Output = Model.run(Features.values(), Memory, Context);
   return {Output[0], Output[1]};
 }
 

@@ -1,11 +1,10 @@
 #include "inlining/TwinMerging.h"
 #include "core/Targets.h"
+#include "core/Thunks.h"
 #include "inlining/Protocol.gen.h"
 #include "inlining/Twins.h"
 
 #include "llvm/Analysis/LoopInfo.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/FunctionComparator.h"
@@ -39,19 +38,8 @@ bool hasFinalBody(const Function &F) {
 }
 
 bool canMerge(const Function &F, const FragileCode &Fragile) {
-  // Other metadata than debug information is a profile's counts, or a type that CFI checks.
-  SmallVector<std::pair<unsigned, MDNode *>> Metadata;
-  F.getAllMetadata(Metadata);
-  return F.hasName() && hasFinalBody(F) && !Fragile.contains(F) &&
-         Metadata.size() == (F.getSubprogram() ? 1 : 0) && !F.hasPrefixData() &&
-         !F.hasPrologueData() && !F.hasPartition() && !F.hasFnAttribute(Attribute::NoMerge) &&
-         !F.hasOptNone() &&
-         none_of(F, [](const BasicBlock &Block) { return Block.hasAddressTaken(); });
-}
-
-auto realInstructions(Function &F) {
-  return make_filter_range(instructions(F),
-                           [](Instruction &I) { return !I.isDebugOrPseudoInst(); });
+  return F.hasName() && hasFinalBody(F) && !Fragile.contains(F) && hasMergeableBody(F) &&
+         !F.hasPrefixData() && !F.hasPrologueData() && !F.hasPartition() && !F.hasOptNone();
 }
 
 // Drops what only one of two functions or calls says of the size and alignment behind a pointer.
@@ -111,7 +99,7 @@ bool makeEqual(Function &A, Function &B) {
       A.getAttributes().getFnAttrs() != B.getAttributes().getFnAttrs())
     return false;
   dropDifferingAttributes(A, B);
-  for (auto [InA, InB] : zip(realInstructions(A), realInstructions(B))) {
+  for (auto [InA, InB] : zip(withoutDebugInstructions(A), withoutDebugInstructions(B))) {
     if (InA.getOpcode() != InB.getOpcode() || !dropDifferingMetadata(InA, InB))
       return false;
     if (auto *Call = dyn_cast<CallBase>(&InA))
@@ -133,19 +121,6 @@ bool isInVirtualTable(const Use &U) {
 bool canForward(const Function &F) {
   return !F.isVarArg() && is_contained({CallingConv::C, CallingConv::Fast}, F.getCallingConv()) &&
          none_of(F.args(), [](const Argument &A) { return A.hasPassPointeeByValueCopyAttr(); });
-}
-
-void replaceBodyWithCall(Function &From, Function &To) {
-  From.dropAllReferences();
-  IRBuilder<> Builder(BasicBlock::Create(From.getContext(), "", &From));
-  CallInst *Call = Builder.CreateCall(&To, SmallVector<Value *>(make_pointer_range(From.args())));
-  Call->setCallingConv(To.getCallingConv());
-  Call->setAttributes(To.getAttributes().removeFnAttributes(To.getContext()));
-  Call->setTailCall();
-  if (Call->getType()->isVoidTy())
-    Builder.CreateRetVoid();
-  else
-    Builder.CreateRet(Call);
 }
 
 void redirect(Function &From, Function &To) {

@@ -91,9 +91,7 @@ impl<'a> Evaluation<'a> {
         }
         let has_pack = user_options.names().any(|name| name == common::TUNED.name);
         let policy_options = if self.is_default {
-            let all =
-                Vec::from_iter(registry::names_with_size_policy().into_iter().map(String::from));
-            Selection::new(&all, std::slice::from_ref(&self.model), user_options)?.options()
+            Selection::for_size(std::slice::from_ref(&self.model), user_options)?.options()
         } else {
             registry::options_for_only(problem, Advisor::Greedy(&self.model)).and(user_options)
         };

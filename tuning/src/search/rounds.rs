@@ -1,4 +1,5 @@
-//! A round of the search for inlining decisions: plan trials, compile them, and keep what the link confirms.
+//! A round of the search for inlining decisions: plan trials, compile them, and keep what the link
+//! confirms.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
