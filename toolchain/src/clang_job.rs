@@ -174,6 +174,9 @@ pub(crate) fn for_bitcode(job: &[OsString]) -> Vec<OsString> {
     let mut args = UNWANTED.remove(&OUTPUTS.remove(&POLICY.remove(job)));
     // A profile or a list may have stayed behind when the corpus was moved away from its build.
     args.retain(|arg| named_file(arg).is_none_or(|(_, file)| file.is_absolute() && file.exists()));
+    if !args.iter().any(|arg| starts(arg, "-fprofile-instrument-use-path=")) {
+        args.retain(|arg| !starts(arg, "-fprofile-instrument-use="));
+    }
     // The driver ends a job with `-x LANGUAGE FILE`.
     if let Some(language) = args.iter().rposition(|arg| arg == "-x") {
         let has_file = args.get(language + 2).is_some_and(|next| !starts(next, "-"));
@@ -202,6 +205,17 @@ pub(crate) fn named_file(arg: &OsString) -> Option<(&str, &Path)> {
     .contains(&option)
         || option.ends_with("-ignorelist");
     reads_file.then(|| (option, Path::new(file)))
+}
+
+/// A job that finds its profiles from anywhere, and not only from its own `directory`.
+pub(crate) fn with_absolute_profiles(job: &[OsString], directory: &Path) -> Vec<OsString> {
+    let absolute = |arg: &OsString| match named_file(arg) {
+        Some((option, file)) if option.starts_with("-fprofile") => {
+            crate::compiler::joined(&format!("{option}="), &directory.join(file))
+        }
+        _ => arg.clone(),
+    };
+    job.iter().map(absolute).collect()
 }
 
 /// The job that compiles rustc's bitcode as rustc would at that level.
@@ -234,6 +248,20 @@ mod tests {
             line(for_driver(&command, "-Oz", Path::new("a.o"))),
             "-O2 -Xlinker -Map -c a.cc -Xclang=-flto-unit -fdriver-only -fno-color-diagnostics -fintegrated-as -c -w -Oz -fno-lto -o a.o"
         );
+    }
+
+    #[test]
+    fn a_profile_is_kept_for_as_long_as_it_exists() {
+        let job =
+            words("-cc1 -fprofile-instrument-use=llvm -fprofile-instrument-use-path=Cargo.toml");
+        let in_folder =
+            |folder| line(for_bitcode(&with_absolute_profiles(&job, Path::new(folder))));
+        let here = env!("CARGO_MANIFEST_DIR");
+        assert!(
+            in_folder(here)
+                .ends_with(&format!("=llvm -fprofile-instrument-use-path={here}/Cargo.toml"))
+        );
+        assert_eq!(in_folder("/gone"), "-cc1 -emit-obj");
     }
 
     #[test]

@@ -159,7 +159,9 @@ fn extract_module(
             // The order of uses steers some optimizations, so it must survive in the bitcode.
             let action = ["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes"];
             let job = front_end.run(&interfaces.give_to(command), &action, &module.bitcode());
-            clang_job::for_bitcode(&job.map_err(|error| interfaces.explain(command, error))?)
+            let job = job.map_err(|error| interfaces.explain(command, error))?;
+            let directory = std::path::absolute(&command.launch.directory)?;
+            clang_job::for_bitcode(&clang_job::with_absolute_profiles(&job, &directory))
         }
         Origin::CodegenUnit { triple, bitcode } => {
             fs::write(module.bitcode(), files::read(bitcode)?)?;
