@@ -23,11 +23,13 @@ pub struct Config {
     pub sigma: f64,
     /// Adam's step size.
     pub learning_rate: f64,
+    /// Whether each module gets directions of its own. That tries many more for the same work.
+    pub per_module: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { pairs: 6, sigma: 0.15, learning_rate: 0.03 }
+        Self { pairs: 6, sigma: 0.15, learning_rate: 0.03, per_module: false }
     }
 }
 
@@ -72,24 +74,32 @@ impl Algorithm for Es {
         _: u64,
         random: &mut Random,
     ) -> Result<Metrics> {
+        let (pairs, modules) = (self.config.pairs, environment.modules()?);
+        let sets = if self.config.per_module { modules.len() } else { 1 };
         let directions: Vec<_> =
-            (0..self.config.pairs).map(|_| random_direction(network, random)).collect();
+            (0..sets * pairs).map(|_| random_direction(network, random)).collect();
         let mut networks = Vec::new();
         for direction in &directions {
             networks.push(perturbed(network, direction, self.config.sigma));
             networks.push(perturbed(network, direction, -self.config.sigma));
         }
-        let job = |module| Job { module, actors: (0..networks.len()).map(Actor::Greedy).collect() };
-        let jobs: Vec<Job> = environment.modules()?.into_iter().map(job).collect();
-        let groups = environment.run(&networks, &jobs)?;
+        let first_direction = |module: usize| {
+            modules.iter().position(|&it| it == module).map_or(0, |index| index % sets * pairs)
+        };
+        let job = |&module: &usize| {
+            let networks = (2 * first_direction(module)..).take(2 * pairs);
+            Job { module, actors: networks.map(Actor::Greedy).collect() }
+        };
+        let groups = environment.run(&networks, &Vec::from_iter(modules.iter().map(job)))?;
 
         let heuristic_cost = groups.iter().map(|group| group.heuristic_cost).sum::<f64>().max(1.0);
-        let cost = |network: usize| {
-            groups.iter().map(|group| group.trajectories[network].cost).sum::<f64>()
-                / heuristic_cost
-        };
-        let slopes: Vec<f64> =
-            (0..directions.len()).map(|pair| cost(2 * pair) - cost(2 * pair + 1)).collect();
+        let mut costs = vec![0.0; networks.len()];
+        for group in &groups {
+            let own = &mut costs[2 * first_direction(group.module)..];
+            own.iter_mut().zip(&group.trajectories).for_each(|(sum, it)| *sum += it.cost);
+        }
+        let slope = |pair: &[f64]| pair[0] / heuristic_cost - pair[1] / heuristic_cost;
+        let slopes: Vec<f64> = costs.chunks(2).map(slope).collect();
         // Dividing by their root mean square makes the step independent of the costs' scale.
         let spread =
             (slopes.iter().map(|slope| slope * slope).sum::<f64>() / slopes.len() as f64).sqrt();
