@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make demo          train a policy, and shrink a real program with it'
@@ -28,6 +28,7 @@ help:
 	@echo 'make curve         plot the shipped inlining policy against the length of its training'
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make allocation    measure the shipped eviction policy, also under cachegrind'
+	@echo 'make own-profile   train an eviction policy on a program and its profile'
 	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'
 	@echo 'make code-recipe   train a small code model, and improve it with PPO'
 	@echo 'make fuzz          fuzz the model loader and the ONNX importer'
@@ -89,8 +90,8 @@ sizes stack levers fixed-switches tuned curve csmith random-policies: build
 	@scripts/setup.sh test policy firmware
 	@benches/run.sh measure $@ $(OPTIONS)
 
-allocation: build
-	@scripts/setup.sh test
+allocation own-profile: build
+	@scripts/setup.sh test profile
 	@benches/run.sh measure $@ $(OPTIONS)
 
 fuzz: setup

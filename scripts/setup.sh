@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: setup.sh [test] [lint] [dist] [policy] [firmware] [cross] [real-builds]
+# Usage: setup.sh [test] [lint] [dist] [policy] [firmware] [profile] [cross] [real-builds]
 # Brings whatever is missing to build rlopt, and to do the jobs named. Says what it installs.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
@@ -56,6 +56,7 @@ for job; do
     need gcc-arm-none-eabi has_file /usr/lib/gcc/arm-none-eabi
     need qemu-user have qemu-arm
     ;;
+  profile) need "libclang-rt-$LLVM_MAJOR-dev" has_file "/usr/lib/llvm-$LLVM_MAJOR/lib/clang/$LLVM_MAJOR/lib" ;;
   cross)
     need qemu-user have qemu-aarch64
     need libc6-dev-arm64-cross has_file /usr/aarch64-linux-gnu/lib/libc.a

@@ -15,6 +15,7 @@ PROJECTS_FOLDER = Path(os.environ["RLOPT_PROJECTS"]).resolve()
 LLVM_MAJOR = os.environ["LLVM_MAJOR"]
 CLANG = f"clang-{LLVM_MAJOR}"
 CLANG_CXX = f"clang++-{LLVM_MAJOR}"
+PROFDATA = f"llvm-profdata-{LLVM_MAJOR}"
 
 PROJECTS = CHECKOUT / "benches/projects.toml"
 CORPORA = CHECKOUT / "benches/corpora.toml"

@@ -13,11 +13,10 @@ SHORTEST_TIMED_SECONDS = 0.05
 
 
 class Counts(NamedTuple):
-    """What cachegrind counts in one run."""
+    """What cachegrind counts in one run. An access is a read or a write of data."""
 
     instructions: int
-    reads: int
-    writes: int
+    accesses: int
 
 
 @dataclass
@@ -58,7 +57,7 @@ class Executable:
         lines = [line for line in report.read_text().splitlines() if ": " in line]
         fields = dict(line.split(": ", 1) for line in lines)
         totals = dict(zip(fields["events"].split(), fields["summary"].split(), strict=True))
-        return printed, Counts(int(totals["Ir"]), int(totals["Dr"]), int(totals["Dw"]))
+        return printed, Counts(int(totals["Ir"]), int(totals["Dr"]) + int(totals["Dw"]))
 
 
 def check_same_output(name: str, baseline: str, policy: str) -> None:

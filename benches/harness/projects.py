@@ -47,7 +47,7 @@ class Project:
     @classmethod
     def named(cls, name: str) -> Self:
         table = data.entry(data.PROJECTS, name)
-        if "like" in table:
+        while "like" in table:
             base = data.entry(data.PROJECTS, table.pop("like"))
             flags = f"{base.get('flags', '')} {table.get('flags', '')}"
             table = base | table | {"flags": flags}

@@ -9,7 +9,7 @@ use rlopt_export::{Graph, Row};
 
 use crate::networks::{Network, random_layer};
 
-/// A whole decision of the shipped policy's shape, from raw features to the masked choice.
+/// A whole decision of a policy of one layer, from raw features to the masked choice.
 pub const EVICTION: &str = "33 x 56 quantiles + 112-1";
 /// The encoder of live ranges at its default sizes.
 pub const ENCODER: &str = "encoder, 64 tokens";

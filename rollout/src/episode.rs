@@ -73,16 +73,28 @@ pub struct Probe {
     pub score_without: f64,
 }
 
-/// The score that the compiler gave one function. Lower is better.
+/// How well one function's registers were allocated. Lower is better.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FunctionScore {
     /// The function.
     pub function: SymbolId,
-    /// Its score.
+    /// LLVM's allocation score.
     pub score: f64,
-    /// The score as a multiple of the heuristic's. It is known only in a batch, and only for
-    /// functions in which a policy can make a difference.
-    pub ratio: Option<f64>,
+    /// What the allocator adds to one run of the function.
+    pub cost: f64,
+    /// How often the function ran, if there is a profile.
+    pub calls: Option<u64>,
+    /// It is known only in a batch, and only for functions in which a policy can make a difference.
+    pub against_heuristic: Option<Change>,
+}
+
+/// How a function compares with what the heuristic makes of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Change {
+    /// How much worse it is, as a share of the heuristic's result.
+    pub share: f64,
+    /// How much the function counts.
+    pub weight: f64,
 }
 
 /// All decisions in one compilation, in order.

@@ -7,7 +7,7 @@ use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::common::PROBLEM_KEY;
 
-use crate::objective::{AllocationScore, LinkedSize, Objective};
+use crate::objective::{AllocationCost, LinkedSize, Objective};
 use crate::problem::allocation::Allocation;
 use crate::problem::functions::Functions;
 use crate::problem::inlining::Inlining;
@@ -26,8 +26,8 @@ pub struct Entry {
 pub const ALL: &[Entry] = &[
     Entry { problem: &Inlining::DEFAULT, objective: &LinkedSize },
     Entry { problem: &Functions, objective: &LinkedSize },
-    Entry { problem: &Allocation::EVICTION, objective: &AllocationScore },
-    Entry { problem: &Allocation::PRIORITY, objective: &AllocationScore },
+    Entry { problem: &Allocation::EVICTION, objective: &AllocationCost },
+    Entry { problem: &Allocation::PRIORITY, objective: &AllocationCost },
 ];
 
 /// The problem of a command or a model that names none.

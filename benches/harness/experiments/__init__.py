@@ -12,7 +12,8 @@ from .comparison import Comparison
 from .curve import Curve
 from .demo import Demo
 from .levers import FixedSwitches, Levers
-from .random_policies import Csmith, RandomPolicies
+from .own_profile import OwnProfile
+from .random_policies import Csmith, OwnTests, RandomPolicies
 from .sizes import Levels, Sizes
 from .stack import Stack
 from .tuning import Tuning
@@ -35,6 +36,8 @@ KINDS: dict[str, Callable[..., Step]] = {
     "instruction-counts": InstructionCounts,
     "levels": Levels,
     "levers": Levers,
+    "own-profile": OwnProfile,
+    "own-tests": OwnTests,
     "random-policies": RandomPolicies,
     "sizes": Sizes,
     "stack": Stack,

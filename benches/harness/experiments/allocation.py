@@ -1,14 +1,16 @@
 """Experiments on register allocation."""
 
+import os
 import shlex
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import commands, corpora, policies, releases, tables
 from ..corpora import CorpusSet
-from ..executables import Executable, check_same_output
+from ..executables import Counts, Executable, check_same_output, run_time_ratio
 from ..modes import Flags, Mode
 from ..policies import Evaluation, Recipe
 from ..programs import Program
@@ -27,30 +29,40 @@ class AllocationScores:
 
 @dataclass
 class InstructionCounts:
-    """Builds whole programs with and without a shipped policy, and runs them in cachegrind."""
+    """Builds whole programs with and without a policy, and runs them in cachegrind.
+
+    The policy is the `model`, or else the problem's shipped one. `peer` has flags of the compiler
+    alone, whose gain is shown beside the policy's.
+    """
 
     problem: str
     programs: list[str]
     level: str
     flags: str
+    peer: str
+    model: str = ""
+    runs: int = 5
 
     def run(self) -> None:
         flags = Mode.SEPARATE.release_flags(self.level) + Flags(shlex.split(self.flags))
-        policy_flags = releases.rlopt_flags(Mode.SEPARATE, "--problem", self.problem)
-        figures = ["instructions", "change", "data reads", "change", "data writes", "change"]
-        tables.header(["program"], [*figures, "image, bytes", "change"])
-        for name in self.programs:
-            program = Program.named(name)
+        choice = ["--model", self.model] if self.model else ["--problem", self.problem]
+        policy_flags = flags + releases.rlopt_flags(Mode.SEPARATE, *choice)
+        figures = ["data accesses", "change", "with LLVM's option", "instructions", "image", "time"]
+        tables.header(["program"], figures)
+        rows = []
+        for program in map(Program.named, self.programs):
             with tempfile.TemporaryDirectory() as work:
-                # Both get the same path, since a program's own name can change what it executes.
-                path = Path(work, "program")
-                expected, baseline = count_and_measure(program.build(path, flags))
-                printed, policy = count_and_measure(program.build(path, flags + policy_flags))
-            check_same_output(name, expected, printed)
-            cells = []
-            for before, after in zip(baseline, policy, strict=True):
-                cells += [f"{before:,}", tables.change(after / before)]
-            tables.row(name, *cells)
+                variants = [flags, policy_flags, flags + Flags(shlex.split(self.peer))]
+                built = build_variants(program, Path(work), variants)
+                plain, policy, peer = count_variants(program, built)
+                time = run_time_ratio(built[0], built[1], self.runs)
+                ratios = [policy.accesses / plain.accesses, peer.accesses / plain.accesses]
+                ratios += [policy.instructions / plain.instructions, built[1].size() / built[0].size()]
+            rows.append(ratios)
+            cells = [*map(tables.change, ratios), tables.change(time) if time else ""]
+            tables.row(program.title, f"{plain.accesses:,}", *cells)
+        means = map(statistics.geometric_mean, zip(*rows, strict=True))
+        tables.row("geometric mean", "", *map(tables.change, means), "")
 
 
 @dataclass
@@ -78,32 +90,29 @@ class Encoder:
         print_scores(unseen, "--model", model)
 
 
-def count_and_measure(executable: Executable) -> tuple[str, list[int]]:
-    """Returns what a program prints, and its counts followed by its size."""
-    printed, counts = executable.run_in_cachegrind()
-    return printed, [*counts, executable.size()]
+def build_variants(program: Program, folder: Path, variants: list[Flags]) -> list[Executable]:
+    """Their paths are equally long, since a program's own name can change what it executes."""
+    return [program.build(folder / f"program{index}", it) for index, it in enumerate(variants)]
+
+
+def count_variants(program: Program, built: list[Executable]) -> list[Counts]:
+    """Runs them in cachegrind, and checks that all print the same."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(Executable.run_in_cachegrind, built))
+    for printed, _ in results:
+        check_same_output(program.title, results[0][0], printed)
+    return [counts for _, counts in results]
 
 
 def print_scores(corpus_set: CorpusSet, *policy_options: str | Path) -> None:
     names = corpus_set.extract()
-    tables.header(["project"], ["score", "functions changed", "their geometric mean"])
-    totals, means_of_changed = [], []
+    tables.header(["project"], ["functions changed", "allocator's cost", "LLVM's score"])
+    rows = []
     for project, name in zip(corpus_set.projects, names, strict=True):
-        evaluation = Evaluation.of(name, *policy_options)
-        score = evaluation.report["score"]
-        functions, changed = score["functions"], score["changed"]
-        totals.append(evaluation.ratio("score"))
-        # The report's mean is over all functions, and those that did not change have a ratio of 1.
-        means_of_changed.append(score["geometric_mean"] ** (functions / max(changed, 1)))
-        tables.row(
-            project,
-            tables.change(totals[-1]),
-            f"{changed} of {functions}",
-            tables.change(means_of_changed[-1]),
-        )
-    tables.row(
-        "geometric mean",
-        tables.change(statistics.geometric_mean(totals)),
-        "",
-        tables.change(statistics.geometric_mean(means_of_changed)),
-    )
+        report = Evaluation.of(name, *policy_options).report
+        cost = report["allocator_cost"]
+        rows.append([cost["geometric_mean"], report["score"]["geometric_mean"]])
+        changed = f"{cost['changed']} of {cost['functions']}"
+        tables.row(project, changed, *map(tables.change, rows[-1]))
+    means = map(statistics.geometric_mean, zip(*rows, strict=True))
+    tables.row("geometric mean", "", *map(tables.change, means))

@@ -3,6 +3,7 @@
 import functools
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import count, cycle
 from pathlib import Path
 
-from .. import commands, data, tables
+from .. import commands, data, releases, tables
 from ..commands import HarnessError
 from ..machines import MACHINES, Machine
 from ..modes import MODE_KEYS, Flags, Mode
@@ -62,49 +63,86 @@ class RandomPolicies:
 
 
 @dataclass
+class OwnTests:
+    """Runs test suites that are built with random policies: the `programs`, or those of a `part`.
+
+    The programs take the `modes` in turn.
+    """
+
+    part: str
+    programs: list[str] = field(default_factory=list)
+    modes: Sequence[str] = MODE_KEYS
+
+    def run(self) -> None:
+        programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
+        tables.header(["tests", "mode", "their last line"], [])
+        for seed, program, mode in zip(count(), programs, cycle(map(Mode.named, self.modes))):
+            with tempfile.TemporaryDirectory() as work:
+                suite = program.build(Path(work, "tests"), mode.release_flags() + random_flags(seed))
+                # A suite reads files of its project, and writes others beside them.
+                copy = Path(shutil.copytree(program.fetch().source_folder, Path(work, "source")))
+                printed = commands.output(*suite.command, folder=copy)
+            tables.row(program.title, mode.value, printed.strip().splitlines()[-1].strip())
+
+
+@dataclass
 class Csmith:
-    """Compares `count` of Csmith's programs for each of the `machines` with their builds at -O0."""
+    """Compares `count` of Csmith's programs for each of the `machines` with their builds at -O0.
+
+    They are built at -Oz with random policies. If there is a `problem`, they are built at -O2
+    instead, with its shipped policy or with `model`.
+    """
 
     count: int
     machines: list[str]
+    problem: str = ""
+    model: str = ""
 
     def run(self) -> None:
-        tables.header(["machine"], ["programs with the right checksum", "passed over"])
+        title = f"machine, with {self.problem}" if self.problem else "machine"
+        tables.header([title], ["programs with the right checksum", "passed over"])
         for name in self.machines:
             machine, checked, tried = MACHINES[name], 0, 0
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 while checked < self.count:
                     seeds = range(tried + 1, tried + 1 + self.count - checked)
-                    checked += sum(pool.map(check, [machine] * len(seeds), seeds))
+                    checked += sum(pool.map(self.check, [machine] * len(seeds), seeds))
                     tried += len(seeds)
             tables.row(machine.title, str(checked), str(tried - checked))
 
+    def policy_flags(self, mode: Mode, seed: int) -> Flags:
+        if not self.problem:
+            return random_flags(seed)
+        choice = ["--model", self.model] if self.model else ["--problem", self.problem]
+        return releases.rlopt_flags(mode, *choice)
 
-def check(machine: Machine, seed: int) -> bool:
-    """Returns whether the seed's program could be checked, and fails if it is wrong."""
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        commands.prepare("csmith", "--seed", str(seed), "--no-argc", "-o", "random.c", folder=work)
-        expected = build_and_run(machine, work, Flags(["-O0"]), PLAIN_SECONDS)
-        if expected is None:
-            return False
-        plain = Mode.named(MODE_KEYS[seed % 3]).release_flags()
-        # With its own inlining and its static variables, LLVM often folds the whole program away.
-        plain.compile += [["-Dstatic="], ["-fno-inline"], [], ["-Dstatic=", "-g"]][seed % 4]
-        flags = plain + random_flags(seed)
-        found = build_and_run(machine, work, flags, OPTIMIZED_SECONDS)
-        # A few programs are at fault themselves, as with an unaligned access on Arm.
-        if found != expected and build_and_run(machine, work, plain, OPTIMIZED_SECONDS) != expected:
-            commands.note(
-                f"On {machine.title}, Csmith's program {seed} is wrong without rlopt too."
-            )
-            return False
-        if found != expected or "checksum" not in expected:
-            raise HarnessError(
-                f"on {machine.title}, Csmith's program {seed} gives {found!r} with "
-                f"`{shlex.join(flags.compile)}`, and {expected!r} at -O0"
-            )
-    return True
+    def check(self, machine: Machine, seed: int) -> bool:
+        """Returns whether the seed's program could be checked, and fails if it is wrong."""
+        with tempfile.TemporaryDirectory() as name:
+            work = Path(name)
+            commands.prepare("csmith", "--seed", str(seed), "--no-argc", "-o", "random.c", folder=work)
+            expected = build_and_run(machine, work, Flags(["-O0"]), PLAIN_SECONDS)
+            if expected is None:
+                return False
+            mode = Mode.named(MODE_KEYS[seed % 3])
+            plain = mode.release_flags("O2" if self.problem else "Oz")
+            # With its own inlining and its static variables, LLVM often folds the whole program away.
+            plain.compile += [["-Dstatic="], ["-fno-inline"], [], ["-Dstatic=", "-g"]][seed % 4]
+            flags = plain + self.policy_flags(mode, seed)
+            found = build_and_run(machine, work, flags, OPTIMIZED_SECONDS)
+            # A few programs are at fault themselves, as with an unaligned access on Arm.
+            is_wrong = found != expected
+            if is_wrong and build_and_run(machine, work, plain, OPTIMIZED_SECONDS) != expected:
+                commands.note(
+                    f"On {machine.title}, Csmith's program {seed} is wrong without rlopt too."
+                )
+                return False
+            if is_wrong or "checksum" not in expected:
+                raise HarnessError(
+                    f"on {machine.title}, Csmith's program {seed} gives {found!r} with "
+                    f"`{shlex.join(flags.compile)}`, and {expected!r} at -O0"
+                )
+        return True
 
 
 def build_and_run(machine: Machine, work: Path, flags: Flags, seconds: float) -> str | None:

@@ -1,5 +1,6 @@
 // Puts the eviction and priority advisors into the greedy register allocator.
 
+#include "allocation/AllocatorCost.h"
 #include "allocation/EvictionAdvisor.h"
 #include "allocation/PriorityAdvisor.h"
 #include "allocation/ScorePass.h"
@@ -38,6 +39,8 @@ createEvictionAdvisor(const MachineFunction &MF, const RAGreedy &RA,
   static const bool LayoutsMatch = compat::advisorLayoutsMatch(MF, RA);
   if (!LayoutsMatch)
     refuseAllocator("its allocator's classes have another layout than the plugin knows");
+  if (TrainingSession *Session = TrainingSession::get())
+    Session->noteCostBefore(costOfCode(MF, Frequencies));
   if (isTargetLeftToLLVM(*MF.getFunction().getParent())) {
     CurrentRanges.reset();
     return std::make_unique<DefaultEvictionAdvisor>(MF, RA);
@@ -64,7 +67,7 @@ void installAdvisors() {
   replaceCodeGenPass<EvictionPass>(EvictionPass::ID);
   replaceCodeGenPass<PriorityPass>(PriorityPass::ID);
   if (TrainingSession::isRequested())
-    installScorePass();
+    installScorePasses();
 }
 
 // Starts the session before code generation, so that a module without functions has a record too.

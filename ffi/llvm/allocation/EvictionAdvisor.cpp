@@ -30,10 +30,33 @@ EvictionAdvisor::EvictionAdvisor(const MachineFunction &MF, const RAGreedy &RA,
     : RegAllocEvictionAdvisor(MF, RA), DefaultAdvisor(MF, RA),
       Ranges(std::make_shared<LiveRanges>(MF, RA, *LIS, *VRM, Frequencies)),
       Session(TrainingSession::getIfRecording(protocol::RecordKind::Evict)),
-      Model(evictionPolicy(MF.getFunction().getContext())),
+      Model(evictionPolicy(MF.getFunction().getContext())), Unsaved(MF, *LIS, *Matrix),
       DecisionsLeft(Model || Session ? MaxDecisionsPerRange * MRI->getNumVirtRegs() : 0) {
-  if (Session)
+  if (Session) {
     Session->beginFunction(*Ranges);
+    // Withholding registers is the first thing that a rollout does differently from LLVM.
+    if (options::Saves)
+      beginDecision();
+  }
+  if (decidesSaves())
+    Unsaved.withhold();
+}
+
+// A policy that has no input for saves cannot tell them from other candidates. In a function that
+// is optimized for size, a save is nearly always shorter than spill code.
+bool EvictionAdvisor::decidesSaves() const {
+  if (MF.getFunction().hasOptSize())
+    return false;
+  if (Session && Batch::isRequested() && !(options::Saves && Session->isRollout()))
+    return false;
+  constexpr size_t IsSave = offsetof(EvictionFeatures, is_save) / sizeof(float);
+  return Model ? Model->takes(IsSave) : Session && Batch::isRequested();
+}
+
+void EvictionAdvisor::beginDecision() const {
+  // This may return in a new process, whose options name a policy of its own.
+  Session->beginDecision();
+  Model = evictionPolicy(MF.getFunction().getContext());
 }
 
 bool EvictionAdvisor::canEvictHintInterference(const LiveInterval &VirtReg, MCRegister Hint,
@@ -45,22 +68,40 @@ MCRegister EvictionAdvisor::tryFindEvictionCandidate(const LiveInterval &VirtReg
                                                      const AllocationOrder &Order,
                                                      uint8_t CostPerUseLimit,
                                                      const SmallVirtRegSet &Fixed) const {
-  const MCRegister HeuristicChoice =
-      heuristic().tryFindEvictionCandidate(VirtReg, Order, CostPerUseLimit, Fixed);
+  const auto AskHeuristic = [&] {
+    return heuristic().tryFindEvictionCandidate(VirtReg, Order, CostPerUseLimit, Fixed);
+  };
   // With a limit on the cost, the range has found a free register and only looks for a cheaper one.
   if (CostPerUseLimit != UINT8_MAX)
-    return HeuristicChoice;
+    return AskHeuristic();
   if (TrainingSession *AnySession = TrainingSession::get())
     AnySession->notePressure();
 
   // Last-chance recolouring, which fixes some registers, must succeed. So must the allocation of a
   // range that can be neither split nor spilled. Those decisions are always left to LLVM.
-  if (DecisionsLeft == 0 || !Fixed.empty() || !VirtReg.isSpillable() ||
-      Ranges->stage(VirtReg) >= compat::FinalStage)
-    return HeuristicChoice;
-  --DecisionsLeft;
+  const bool IsLeftToLLVM = DecisionsLeft == 0 || !Fixed.empty() || !VirtReg.isSpillable() ||
+                            Ranges->stage(VirtReg) >= compat::FinalStage;
+  if (IsLeftToLLVM && Unsaved.empty())
+    return AskHeuristic();
 
-  SmallVector<Eviction, 16> Evictions = legalEvictions(VirtReg, HeuristicChoice);
+  // LLVM would regard an unsaved register as free, and take it.
+  const RegisterOrder Registers = registerOrder(VirtReg);
+  const MCRegister Save = Unsaved.findFor(VirtReg, Registers.Registers);
+  const MCRegister HeuristicChoice = Save ? Save : AskHeuristic();
+  const MCRegister Chosen =
+      IsLeftToLLVM ? HeuristicChoice : decide(VirtReg, Registers, HeuristicChoice, Save);
+  if (Chosen)
+    Unsaved.release(Chosen);
+  else if (IsLeftToLLVM)
+    // Recolouring may follow, and it must have all the registers that it would have had.
+    Unsaved.releaseAll();
+  return Chosen;
+}
+
+MCRegister EvictionAdvisor::decide(const LiveInterval &VirtReg, const RegisterOrder &Order,
+                                   MCRegister HeuristicChoice, MCRegister Save) const {
+  --DecisionsLeft;
+  SmallVector<Eviction, 16> Evictions = legalEvictions(VirtReg, Order, HeuristicChoice, Save);
   const Eviction *Default =
       find_if(Evictions, [&](const Eviction &E) { return E.PhysReg == HeuristicChoice; });
   if (Evictions.size() < 2 || Default == Evictions.end())
@@ -75,11 +116,8 @@ MCRegister EvictionAdvisor::tryFindEvictionCandidate(const LiveInterval &VirtReg
 
 size_t EvictionAdvisor::choose(MutableArrayRef<Eviction> Evictions, size_t Default) const {
   LLVMContext &Context = MF.getFunction().getContext();
-  if (Session) {
-    // This may return in a new process, whose options name a policy of its own.
-    Session->beginDecision();
-    Model = evictionPolicy(Context);
-  }
+  if (Session)
+    beginDecision();
 
   const SmallVector<Candidate, 16> Candidates = describeEvictions(Evictions, Default, *Ranges);
   const Scores Logits = Model ? Model->score(MF, Candidates) : Scores();
@@ -94,8 +132,7 @@ size_t EvictionAdvisor::choose(MutableArrayRef<Eviction> Evictions, size_t Defau
   return Session->chooseCandidate(MF, Candidates, Logits, Default, Best, Importance);
 }
 
-SmallVector<Eviction, 16> EvictionAdvisor::legalEvictions(const LiveInterval &VirtReg,
-                                                          MCRegister HeuristicChoice) const {
+EvictionAdvisor::RegisterOrder EvictionAdvisor::registerOrder(const LiveInterval &VirtReg) const {
   // The hinted registers come first. A target may also demand that only those are used.
   ArrayRef<MCPhysReg> Order = RegClassInfo.getOrder(MRI->getRegClass(VirtReg.reg()));
   SmallVector<MCPhysReg, 16> Hints;
@@ -105,16 +142,25 @@ SmallVector<Eviction, 16> EvictionAdvisor::legalEvictions(const LiveInterval &Vi
     for (const MCPhysReg PhysReg : Order)
       if (!is_contained(Hints, PhysReg))
         Registers.push_back(PhysReg);
+  return {std::move(Registers), Hints.size()};
+}
 
+SmallVector<Eviction, 16> EvictionAdvisor::legalEvictions(const LiveInterval &VirtReg,
+                                                          const RegisterOrder &Order,
+                                                          MCRegister HeuristicChoice,
+                                                          MCRegister Save) const {
   // LLVM's own choice is offered whatever the limits are, so that a policy can always imitate it.
   SmallVector<Eviction, 16> Evictions;
-  for (const MCRegister PhysReg : Registers) {
-    if (!isLegal(VirtReg, PhysReg))
+  for (const auto [Index, Each] : enumerate(Order.Registers)) {
+    const MCRegister PhysReg = Each;
+    if (PhysReg != Save && !isLegal(VirtReg, PhysReg))
       continue;
     Eviction E = evictionFrom(VirtReg, PhysReg);
     if (PhysReg != HeuristicChoice && E.Features.evictions >= MaxEvictionsOfRange)
       continue;
-    E.Features.is_hint = is_contained(Hints, PhysReg.id());
+    E.Features.is_hint = Index < Order.Hints;
+    E.Features.is_save = PhysReg == Save;
+    E.Features.save_count = PhysReg == Save ? Unsaved.releasedCount() : 0;
     if (Evictions.size() + 1 < protocol::MaxCandidates)
       Evictions.push_back(std::move(E));
     else if (PhysReg == HeuristicChoice)

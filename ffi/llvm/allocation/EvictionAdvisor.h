@@ -5,6 +5,7 @@
 
 #include "allocation/EvictionFeatures.h"
 #include "allocation/Scorer.h"
+#include "allocation/UnsavedRegisters.h"
 
 namespace rlopt::allocation {
 
@@ -40,10 +41,30 @@ private:
   // The default advisor's methods are private, so they are called through its base class.
   const llvm::RegAllocEvictionAdvisor &heuristic() const { return DefaultAdvisor; }
 
+  // The registers that a range may have, in the order in which LLVM tries them.
+  struct RegisterOrder {
+    llvm::SmallVector<llvm::MCPhysReg, 32> Registers;
+    // This many of the first registers are hints.
+    size_t Hints;
+  };
+  RegisterOrder registerOrder(const llvm::LiveInterval &VirtReg) const;
+
+  // Whether the policy decides on the first use of each callee-saved register in this function.
+  bool decidesSaves() const;
+
+  // Tells the training session that a decision follows.
+  void beginDecision() const;
+
+  // Returns the register that the policy chooses for the range, or none to split or spill it.
+  llvm::MCRegister decide(const llvm::LiveInterval &VirtReg, const RegisterOrder &Order,
+                          llvm::MCRegister HeuristicChoice, llvm::MCRegister Save) const;
+
   // Returns the evictions that a policy may choose from, in LLVM's order of registers. The last is
   // that of `VirtReg` itself.
   llvm::SmallVector<Eviction, 16> legalEvictions(const llvm::LiveInterval &VirtReg,
-                                                 llvm::MCRegister HeuristicChoice) const;
+                                                 const RegisterOrder &Order,
+                                                 llvm::MCRegister HeuristicChoice,
+                                                 llvm::MCRegister Save) const;
   bool isLegal(const llvm::LiveInterval &VirtReg, llvm::MCRegister PhysReg) const;
   Eviction evictionFrom(const llvm::LiveInterval &VirtReg, llvm::MCRegister PhysReg) const;
 
@@ -57,6 +78,7 @@ private:
 
   // LLVM's interface is const, so all that changes with the decisions is mutable.
   mutable const Scorer *Model;
+  mutable UnsavedRegisters Unsaved;
   mutable size_t DecisionsLeft;
   mutable llvm::DenseMap<llvm::Register, unsigned> TimesEvicted;
 };

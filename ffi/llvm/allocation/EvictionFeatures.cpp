@@ -9,6 +9,7 @@ namespace {
 struct EvictionTotals {
   float MaxWeight = 0;
   float SpillCost = 0;
+  float SplitCost = 0;
   float Reads = 0;
   float Writes = 0;
   float Copies = 0;
@@ -40,6 +41,7 @@ EvictionTotals describeRanges(Eviction &E, const LiveInterval &OwnRange, LiveRan
       Row.HeaviestRange = Range->reg();
     }
     Totals.SpillCost += Summary.spillCost();
+    Totals.SplitCost += Summary.splitCost();
     Totals.Reads += Summary.Reads;
     Totals.Writes += Summary.Writes;
     Totals.Copies += Summary.Copies;
@@ -68,6 +70,41 @@ EvictionTotals describeRanges(Eviction &E, const LiveInterval &OwnRange, LiveRan
   return Totals;
 }
 
+// Fills in the features of a save, which tell what the own range and others would gain from it.
+EvictionTotals describeSave(EvictionFeatures &F, const LiveInterval &OwnRange, LiveRanges &Ranges) {
+  const RangeSummary &Own = Ranges.summary(OwnRange);
+  F.save_stage = Ranges.stage(OwnRange);
+  F.save_split_cost = Own.splitCost();
+  F.save_reads = Own.Reads;
+  F.save_writes = Own.Writes;
+  F.save_calls = Own.Calls;
+  F.save_is_rematerializable = Own.IsRematerializable;
+  F.save_all_calls = Ranges.callFrequency();
+  F.save_call_share = balance(Own.Calls, std::max(F.save_all_calls - Own.Calls, 0.f));
+  F.save_function_work = Ranges.totalFrequency();
+
+  // The register is saved only once, however many ranges take turns in it.
+  F.save_shared_cost = F.save_split_cost;
+  for (const LiveInterval *Other : Ranges.waitingAcrossCalls()) {
+    if (Other == &OwnRange || Other->empty())
+      continue;
+    const float Cost = Ranges.summary(*Other).splitCost();
+    if (OwnRange.overlaps(*Other))
+      F.save_rival_cost = std::max(F.save_rival_cost, Cost);
+    else
+      F.save_shared_cost += Cost;
+  }
+
+  // The caller's value is like a range that is written once and read once.
+  RangeSummary CallersValue;
+  EvictionTotals Totals;
+  Totals.Reads = Totals.Writes = Totals.HottestAccess = 1;
+  CallersValue.Reads = CallersValue.Writes = 1;
+  Totals.SpillCost = CallersValue.spillCost();
+  Totals.SplitCost = CallersValue.splitCost();
+  return Totals;
+}
+
 // Fills in the features that compare each eviction with the others.
 void compareEvictions(MutableArrayRef<Eviction> Evictions, ArrayRef<EvictionTotals> AllTotals,
                       size_t DefaultIndex) {
@@ -80,12 +117,14 @@ void compareEvictions(MutableArrayRef<Eviction> Evictions, ArrayRef<EvictionTota
     F.is_own = Index + 1 == Evictions.size();
     F.weight_to_own = balance(Totals.MaxWeight, Own.MaxWeight);
     F.cost_to_own = balance(Totals.SpillCost, Own.SpillCost);
+    F.split_to_own = balance(Totals.SplitCost, Own.SplitCost);
     F.size_to_own = balance(F.size, Evictions.back().Features.size);
     F.heat_to_own = balance(Totals.HottestAccess, Own.HottestAccess);
     F.writes_to_own = balance(Totals.Writes, Own.Reads + Own.Writes);
     F.inside_to_own = balance(Totals.AccessesWithinOwn, Own.Reads + Own.Writes);
     F.weight_to_default = balance(Totals.MaxWeight, Default.MaxWeight);
     F.cost_to_default = balance(Totals.SpillCost, Default.SpillCost);
+    F.split_to_default = balance(Totals.SplitCost, Default.SplitCost);
     F.inside_to_default = balance(Totals.AccessesWithinOwn, Default.AccessesWithinOwn);
     F.cost_rank = count_if(
         AllTotals, [&](const EvictionTotals &Other) { return Other.SpillCost < Totals.SpillCost; });
@@ -102,7 +141,8 @@ SmallVector<Candidate, 16> describeEvictions(MutableArrayRef<Eviction> Evictions
   for (Eviction &E : Evictions) {
     Candidate &Row = Candidates.emplace_back();
     Row.Features = featureValues(E.Features);
-    AllTotals.push_back(describeRanges(E, OwnRange, Ranges, Row));
+    AllTotals.push_back(E.Features.is_save ? describeSave(E.Features, OwnRange, Ranges)
+                                           : describeRanges(E, OwnRange, Ranges, Row));
   }
   compareEvictions(Evictions, AllTotals, Default);
 

@@ -2,7 +2,8 @@
 //
 // A candidate is a physical register, together with the live ranges that would have to leave it.
 // The last candidate is the range that is being allocated, which would be split or spilled instead.
-// The features call that range the "own" one.
+// The features call that range the "own" one. A candidate without ranges is a "save": a
+// callee-saved register that the function would use for the first time.
 
 #ifndef RLOPT_LLVM_ALLOCATION_EVICTIONFEATURES_H
 #define RLOPT_LLVM_ALLOCATION_EVICTIONFEATURES_H
@@ -15,14 +16,18 @@
 #define RLOPT_EVICTION_FEATURES(M) \
   M(is_own) M(is_hint) M(is_callee_saved) M(ranges) M(broken_hints) M(can_reassign) M(min_stage) \
   M(max_stage) M(weight_to_own) M(cost_to_own) M(size_to_own) M(heat_to_own) M(writes_to_own) \
-  M(inside_to_own) M(inside_share) M(conflict_share) M(own_stage) M(own_rivals)
+  M(inside_to_own) M(inside_share) M(conflict_share) M(own_stage) M(own_rivals) \
+  M(split_to_own) M(is_save) M(save_stage) M(save_count) M(save_split_cost) M(save_reads) \
+  M(save_writes) M(save_calls) M(save_call_share) M(save_all_calls) M(save_function_work) \
+  M(save_shared_cost) M(save_rival_cost) M(save_is_rematerializable)
 
 // Each of these features has a copy named own_NAME, which is zero for every candidate but the own
 // range. With the copy, even a model of a single layer can weigh the feature differently there.
 #define RLOPT_COPIED_EVICTION_FEATURES(M) \
   M(is_default) M(evictions) M(is_local) M(is_rematerializable) M(crosses_call) \
   M(is_split_product) M(size) M(instructions) M(read_share) M(copy_share) M(idle_heat) \
-  M(cost_share) M(weight_to_default) M(cost_to_default) M(inside_to_default) M(cost_rank)
+  M(cost_share) M(weight_to_default) M(cost_to_default) M(inside_to_default) M(cost_rank) \
+  M(split_to_default)
 // clang-format on
 
 #define RLOPT_OWN_NAME(Name) RLOPT_FEATURE_NAME(own_##Name)

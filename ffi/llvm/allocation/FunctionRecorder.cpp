@@ -1,4 +1,5 @@
 #include "allocation/FunctionRecorder.h"
+#include "allocation/AllocatorCost.h"
 #include "core/SymbolId.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -51,9 +52,14 @@ void FunctionRecorder::addDecision(const MachineFunction &MF, float Action,
     Line.Outcomes.push_back(*Outcome);
 }
 
-Record FunctionRecorder::finish(const MachineFunction &MF, double Score, bool WasUnderPressure) {
+Record FunctionRecorder::finish(const MachineFunction &MF, double Score, double Cost,
+                                bool WasUnderPressure) {
   Line.Function = symbolId(MF.getFunction());
   Line.Score = Score;
+  Line.Cost = Cost;
+  const std::optional<uint64_t> Calls = profiledCalls(MF.getFunction());
+  Line.HasProfile = Calls.has_value();
+  Line.Calls = Calls.value_or(0);
   Line.UnderPressure = WasUnderPressure;
   Line.Values = Values.size();
 

@@ -20,7 +20,7 @@ public:
                    llvm::ArrayRef<const Candidate *> Rows, std::optional<double> Outcome = {});
 
   // Returns the function's part of the record, and gets ready for the next function.
-  Record finish(const llvm::MachineFunction &MF, double Score, bool WasUnderPressure);
+  Record finish(const llvm::MachineFunction &MF, double Score, double Cost, bool WasUnderPressure);
 
 private:
   void appendTokens(const llvm::MachineFunction &MF, const Candidate &Row, std::vector<float> &To);

@@ -33,6 +33,54 @@ float LiveRanges::totalFrequency() {
   return TotalFrequency;
 }
 
+float LiveRanges::callFrequency() {
+  if (CallFrequency)
+    return *CallFrequency;
+  float &Sum = CallFrequency.emplace(0);
+  for (const MachineBasicBlock &Block : MF)
+    if (!LIS.getRegMaskSlotsInBlock(Block.getNumber()).empty())
+      Sum += frequency(Block);
+  return Sum;
+}
+
+float LiveRanges::callFrequency(const LiveInterval &Range) const {
+  const ArrayRef<SlotIndex> Calls = LIS.getRegMaskSlots();
+  const MachineBasicBlock *Counted = nullptr;
+  float Sum = 0;
+  for (const LiveRange::Segment &Segment : Range)
+    for (auto Call = upper_bound(Calls, Segment.start); Call != Calls.end() && *Call < Segment.end;
+         ++Call)
+      if (const auto *Block = LIS.getMBBFromIndex(*Call); Block != std::exchange(Counted, Block))
+        Sum += frequency(*Block);
+  return Sum;
+}
+
+// The list is made once and kept short, so that a decision takes no longer in a large function.
+SmallVector<const LiveInterval *> LiveRanges::waitingAcrossCalls() {
+  constexpr size_t MaxListed = 32;
+  const MachineRegisterInfo &MRI = MF.getRegInfo();
+  const auto IsWaiting = [&](Register VirtReg) {
+    return !MRI.reg_nodbg_empty(VirtReg) && LIS.hasInterval(VirtReg) && !VRM.hasPhys(VirtReg);
+  };
+  if (!CostliestAcrossCalls) {
+    SmallVector<std::pair<float, unsigned>> Ranked;
+    for (unsigned Index = 0; Index < MRI.getNumVirtRegs(); ++Index) {
+      const Register VirtReg = Register::index2VirtReg(Index);
+      if (IsWaiting(VirtReg) && callFrequency(LIS.getInterval(VirtReg)) > 0)
+        Ranked.emplace_back(-summary(LIS.getInterval(VirtReg)).splitCost(), VirtReg.id());
+    }
+    sort(Ranked);
+    CostliestAcrossCalls.emplace();
+    for (const auto &[Cost, VirtReg] : ArrayRef(Ranked).take_front(MaxListed))
+      CostliestAcrossCalls->push_back(VirtReg);
+  }
+  SmallVector<const LiveInterval *> Waiting;
+  for (const Register VirtReg : *CostliestAcrossCalls)
+    if (IsWaiting(VirtReg))
+      Waiting.push_back(&LIS.getInterval(VirtReg));
+  return Waiting;
+}
+
 // LLVM gives an infinite weight to a range that cannot be spilled.
 static float finiteWeight(const LiveInterval &Range) { return std::min(Range.weight(), 1e30f); }
 
@@ -98,6 +146,7 @@ RangeSummary LiveRanges::summarize(const LiveInterval &Range) const {
   Summary.Weight = finiteWeight(Range);
   Summary.IsLocal = Range.empty() || LIS.intervalIsInOneMBB(Range);
   Summary.CrossesCall = LIS.checkRegMaskInterference(Range, PreservedRegisters);
+  Summary.Calls = Summary.CrossesCall ? callFrequency(Range) : 0;
   Summary.IsSplitProduct = VRM.getOriginal(Range.reg()) != Range.reg();
   Summary.IsRematerializable = compat::isRematerializable(Range, LIS, VRM, MF);
   return Summary;

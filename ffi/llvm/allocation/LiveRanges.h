@@ -38,6 +38,8 @@ struct RangeSummary {
   // The frequencies of its hottest access, and of the hottest block in which it is live.
   float HottestAccess = 0;
   float HottestBlock = 0;
+  // The summed frequency of the blocks in which it is live across a call.
+  float Calls = 0;
   // LLVM's spill weight, limited to a finite value.
   float Weight = 0;
   bool IsLocal = false;
@@ -48,6 +50,14 @@ struct RangeSummary {
   // Returns what spilling the range everywhere would add to the allocation score, in which a load
   // counts four times as much as a store or a rematerialization.
   float spillCost() const { return IsRematerializable ? Reads : 4 * Reads + Writes; }
+
+  // Estimates the loads and stores that the range needs if it loses its register. If it crosses
+  // calls, it only has to be in memory during those.
+  float splitCost() const {
+    const float Limit = CrossesCall ? Calls : Reads + Writes;
+    return IsRematerializable ? 0.2f * std::min(Reads, Limit)
+                              : std::min(Reads, Limit) + std::min(Writes, Limit);
+  }
 
   // Returns the summed frequency of the accesses at which another range is live.
   float frequencyWithin(const llvm::LiveRange &Other) const;
@@ -70,6 +80,12 @@ public:
   // Returns the summed frequency of all of the function's instructions.
   float totalFrequency();
 
+  // Returns the summed frequency of the blocks that have calls.
+  float callFrequency();
+
+  // Returns the costliest of the ranges that cross calls and are still waiting for a register.
+  llvm::SmallVector<const llvm::LiveInterval *> waitingAcrossCalls();
+
   const llvm::MachineFunction &MF;
   llvm::LiveIntervals &LIS;
   const llvm::VirtRegMap &VRM;
@@ -77,14 +93,17 @@ public:
 private:
   float frequency(const llvm::MachineBasicBlock &Block) const;
   llvm::SmallVector<Access, 4> findAccesses(const llvm::LiveInterval &Range) const;
+  float callFrequency(const llvm::LiveInterval &Range) const;
   RangeSummary summarize(const llvm::LiveInterval &Range) const;
 
   const llvm::MachineBlockFrequencyInfo &Frequencies;
   compat::StageReader Stages;
   // This is indexed by the virtual register's index. A deque grows without moving its elements.
   std::deque<RangeSummary> Summaries;
-  // This is zero until it is first asked for.
+  // These are computed when they are first asked for.
   float TotalFrequency = 0;
+  std::optional<float> CallFrequency;
+  std::optional<llvm::SmallVector<llvm::Register>> CostliestAcrossCalls;
 };
 
 } // namespace rlopt::allocation

@@ -40,13 +40,13 @@ std::optional<double> Prober::probe() {
   IsChild = forkAndWait() == ForkSide::Child;
   if (IsChild)
     return std::nullopt;
-  return ChildReport->Score;
+  return ChildReport->Cost;
 }
 
-void Prober::endFunction(double Score, bool WasUnderPressure) {
+void Prober::endFunction(double Cost, bool WasUnderPressure) {
   if (IsChild) {
     // Without register pressure no decision matters, so the function should get no probes.
-    *ChildReport = {Score, WasUnderPressure ? TotalWeight : 0};
+    *ChildReport = {Cost, WasUnderPressure ? TotalWeight : 0};
     exitWithoutCleanup();
   }
   TotalWeight = 0;

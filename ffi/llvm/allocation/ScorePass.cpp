@@ -1,4 +1,5 @@
 #include "allocation/ScorePass.h"
+#include "allocation/AllocatorCost.h"
 #include "allocation/TrainingSession.h"
 #include "compat/RegAllocPasses.h"
 #include "core/PassReplacement.h"
@@ -12,13 +13,18 @@ using namespace llvm;
 namespace rlopt::allocation {
 namespace {
 
-// LLVM's own training builds compute the score just before stack slots are coloured. This pass
-// takes the place of the colouring pass, and schedules that one to run after itself.
-struct ScorePass final : MachineFunctionPass {
+using Measurement = void (*)(const MachineFunction &, const MachineBlockFrequencyInfo &);
+
+// This pass takes the place of another, and schedules that one to run after itself.
+template <Measurement Measure> struct MeasuringPass final : MachineFunctionPass {
   static inline char ID;
   static inline PassInfo::NormalCtor_t CreateReplacedPass;
 
-  ScorePass() : MachineFunctionPass(ID) {}
+  static void installBefore(const char &Replaced) {
+    CreateReplacedPass = replaceCodeGenPass<MeasuringPass>(Replaced);
+  }
+
+  MeasuringPass() : MachineFunctionPass(ID) {}
 
   StringRef getPassName() const override { return "rlopt's allocation score"; }
 
@@ -33,16 +39,26 @@ struct ScorePass final : MachineFunctionPass {
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
-    const auto &Frequencies = compat::blockFrequencies(*this);
-    TrainingSession::get()->endFunction(MF, calculateRegAllocScore(MF, Frequencies).getScore());
+    Measure(MF, compat::blockFrequencies(*this));
     return false;
   }
 };
 
+void measureScore(const MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies) {
+  TrainingSession::get()->noteScore(calculateRegAllocScore(MF, Frequencies).getScore());
+}
+
+void measureCost(const MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies) {
+  TrainingSession::get()->endFunction(MF, costOfCode(MF, Frequencies));
+}
+
 } // namespace
 
-void installScorePass() {
-  ScorePass::CreateReplacedPass = replaceCodeGenPass<ScorePass>(StackSlotColoringID);
+void installScorePasses() {
+  // LLVM's own training builds compute the score just before stack slots are coloured.
+  MeasuringPass<measureScore>::installBefore(StackSlotColoringID);
+  // This is the first pass after the prologue and the epilogue are inserted.
+  MeasuringPass<measureCost>::installBefore(MachineLateInstrsCleanupID);
 }
 
 } // namespace rlopt::allocation

@@ -1,12 +1,12 @@
-// Computes each function's allocation score for the training session.
+// The passes that give the training session each function's score and the allocator's cost.
 
 #ifndef RLOPT_LLVM_ALLOCATION_SCOREPASS_H
 #define RLOPT_LLVM_ALLOCATION_SCOREPASS_H
 
 namespace rlopt::allocation {
 
-// Makes all later code generation in this process report its scores to the training session.
-void installScorePass();
+// Adds the passes to every later pipeline of this process.
+void installScorePasses();
 
 } // namespace rlopt::allocation
 

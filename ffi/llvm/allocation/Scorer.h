@@ -25,6 +25,11 @@ public:
     return Model.check(Context) ? this : nullptr;
   }
 
+  // Whether the model has an input for the feature with this index.
+  bool takes(size_t Feature) const {
+    return any_of(FeatureColumns, [&](const Column &Each) { return Each.Index == Feature; });
+  }
+
   // If there are more candidates than the model has rows, the model runs several times.
   Scores score(const llvm::MachineFunction &MF, llvm::ArrayRef<Candidate> Candidates) const;
 

@@ -3,6 +3,8 @@
 #include "allocation/PriorityFeatures.h"
 #include "core/Errors.h"
 
+#include "llvm/CodeGen/MachineFrameInfo.h"
+
 using namespace llvm;
 
 namespace rlopt::allocation {
@@ -142,9 +144,12 @@ float TrainingSession::chooseNumber(const MachineFunction &MF, const Candidate &
   return PolicyAction;
 }
 
-void TrainingSession::endFunction(const MachineFunction &MF, double Score) {
-  Probes.endFunction(Score, IsUnderPressure);
-  const Record Part = Recorder.finish(MF, Score, IsUnderPressure);
+void TrainingSession::endFunction(const MachineFunction &MF, double CostAfter) {
+  // Code can get a little cheaper for other reasons, such as a load that is moved out of a loop.
+  const double Cost = std::max(CostAfter - CostBefore.value_or(CostAfter), 0.0);
+  IsUnderPressure |= options::Saves && !MF.getFrameInfo().getCalleeSavedInfo().empty();
+  Probes.endFunction(Cost, IsUnderPressure);
+  const Record Part = Recorder.finish(MF, Score, Cost, IsUnderPressure);
   if (CurrentRollout) {
     CurrentRollout->appendToRecord(Part);
     if (RolloutBatch)
@@ -153,12 +158,14 @@ void TrainingSession::endFunction(const MachineFunction &MF, double Score) {
     // Each rollout has just written this function's part, and the heuristic's score follows it.
     protocol::BaselineLine Line;
     Line.HeuristicScore = Score;
+    Line.HeuristicCost = Cost;
     Line.UnderPressure = IsUnderPressure;
     Record Baseline;
     Baseline.addLine(Line);
     for (const Rollout &Each : Rollouts)
       Each.appendToRecord(Baseline);
   }
+  CostBefore.reset();
   IsUnderPressure = false;
   HasDecisions = false;
 }

@@ -32,6 +32,13 @@ public:
     return options::Study == Kind ? get() : nullptr;
   }
 
+  // Whether this process follows a policy. The original process of a batch follows LLVM.
+  bool isRollout() const { return CurrentRollout; }
+
+  // Takes the function's costOfCode. Some targets run the allocator once for each kind of register,
+  // and only the cost before the first run counts.
+  void noteCostBefore(double Cost) { CostBefore = CostBefore.value_or(Cost); }
+
   // This is called before any range of a function is allocated.
   void beginFunction(LiveRanges &Ranges);
 
@@ -54,8 +61,12 @@ public:
   float chooseNumber(const llvm::MachineFunction &MF, const Candidate &Row, float PolicyAction,
                      float Importance);
 
-  // Writes the function's part of the record. A process that was forked for the function ends here.
-  void endFunction(const llvm::MachineFunction &MF, double Score);
+  // Takes LLVM's allocation score of the function.
+  void noteScore(double Value) { Score = Value; }
+
+  // Takes the function's final costOfCode, and writes the function's part of the record. A process
+  // that was forked for the function ends here.
+  void endFunction(const llvm::MachineFunction &MF, double CostAfter);
 
 private:
   // What a rollout keeps from one function to the next. In a batch each function has a process of
@@ -89,6 +100,8 @@ private:
   FunctionRecorder Recorder;
 
   // These describe the current function.
+  std::optional<double> CostBefore;
+  double Score = 0;
   bool IsUnderPressure = false;
   bool HasDecisions = false;
 };

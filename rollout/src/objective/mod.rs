@@ -1,6 +1,6 @@
 //! The interface of an objective: what a build is judged by.
 
-mod allocation_score;
+mod allocation;
 mod components;
 mod linkage;
 mod linked_size;
@@ -8,7 +8,7 @@ mod sharing;
 
 use std::path::Path;
 
-pub use allocation_score::AllocationScore;
+pub use allocation::{AllocationCost, COST_OF_A_CALL, Measure};
 use anyhow::Result;
 pub use linkage::{Linkage, Linker};
 pub use linked_size::LinkedSize;
@@ -17,12 +17,17 @@ use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::plugin::Options;
 pub use sharing::Sharing;
 
-use crate::episode::Rollout;
+use crate::episode::{FunctionScore, Rollout};
 
 /// What a policy is to minimise.
 pub trait Objective: Sync {
     /// A rollout's cost. `sharing` tells what the program's other modules have in common with it.
     fn cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64;
+
+    /// The heuristic's cost, given a rollout that made the heuristic's decisions.
+    fn heuristic_cost(&self, rollout: &Rollout, sharing: &Sharing) -> f64 {
+        self.cost(rollout, sharing)
+    }
 
     /// For each decision in each of one module's rollouts, how much it saved against another action.
     fn credit(&self, rollouts: &[Rollout], sharing: &Sharing) -> Vec<Vec<f32>>;
@@ -77,5 +82,5 @@ pub trait Scorer: Sync {
     fn options(&self, record: &Path) -> Options;
 
     /// The scores in a record. A module's functions always come in the same order.
-    fn read(&self, record: &Path) -> Result<Vec<f64>>;
+    fn read(&self, record: &Path) -> Result<Vec<FunctionScore>>;
 }

@@ -17,6 +17,7 @@ use super::{
     ActionKind, Advisor, Exploration, Feature, FeatureKind, Problem, Training, parse_settings,
 };
 use crate::episode::{Decision, Episode, Probe};
+use crate::objective::Measure;
 use crate::record::allocation::{self as record, RANGE_FEATURE};
 use crate::tokens;
 
@@ -42,6 +43,7 @@ struct Settings {
     probes: usize,
     /// How many instructions are recorded of each candidate.
     tokens: usize,
+    objective: Measure,
 }
 
 /// One of the two problems, with its settings.
@@ -75,7 +77,8 @@ impl Allocation {
     });
 
     const fn new(hook: Hook) -> Self {
-        Self { hook, settings: Settings { probes: 0, tokens: 0 }, records_all_ranges: false }
+        let settings = Settings { probes: 0, tokens: 0, objective: Measure::Allocator };
+        Self { hook, settings, records_all_ranges: false }
     }
 
     /// The same problem, which records this many tokens of every live range. The encoder learns
@@ -136,11 +139,17 @@ impl Problem for Allocation {
         let options = Options::default()
             .with(allocation::STUDY, self.hook.record_kind.name())
             .with(allocation::TOKENS, self.settings.tokens.to_string());
-        if self.records_all_ranges { options.flag(allocation::ALL_RANGES) } else { options }
+        if self.records_all_ranges {
+            return options.flag(allocation::ALL_RANGES);
+        }
+        // LLVM's score takes a save to be free, so nothing can be learned about saves from it.
+        let learns_saves = self.action_kind() == ActionKind::Candidate
+            && self.settings.objective == Measure::Allocator;
+        if learns_saves { options.flag(allocation::SAVES) } else { options }
     }
 
     fn read_episode(&self, record: &Path) -> Result<Episode> {
-        let episode = record::read(record)?;
+        let episode = record::read(record, self.settings.objective)?;
         let has_probes = episode.decisions.iter().any(|decision| decision.probe.is_some());
         if has_probes && self.action_kind() == ActionKind::Candidate {
             return Ok(with_both_sides_of_probes(episode));
@@ -153,6 +162,7 @@ impl Problem for Allocation {
     /// layer learn the most.
     fn training(&self, _: Frontend) -> Training {
         let settings = toml! {
+            objective = "allocator"
             probes = 48
             tokens = 0
             hidden = []
@@ -163,6 +173,7 @@ impl Problem for Allocation {
             validation_interval = 40
             cloning.exploration = 0.4
             es.sigma = 0.3
+            es.per_module = true
             es.learning_rate = 0.06
             replay.capacity = 200000
             ppo.epochs = 1
@@ -177,8 +188,12 @@ impl Problem for Allocation {
         }
     }
 
+    fn settings_of_older_runs(&self) -> Table {
+        toml! { objective = "score" }
+    }
+
     fn with_settings(&self, settings: &Table) -> Result<Box<dyn Problem>> {
-        let settings @ Settings { probes, tokens } = parse_settings(settings)?;
+        let settings @ Settings { probes, tokens, .. } = parse_settings(settings)?;
         ensure!(
             (1..=MAX_PROBES).contains(&probes),
             "probes is {probes}, but must be from 1 to {MAX_PROBES}"

@@ -58,6 +58,11 @@ pub trait Problem: Sync {
     /// How it is trained on code from this front end, unless the user says otherwise.
     fn training(&self, frontend: Frontend) -> Training;
 
+    /// The value of each setting in runs that began before it existed, if that is not its default.
+    fn settings_of_older_runs(&self) -> Table {
+        Table::new()
+    }
+
     /// The same problem for a training run, with the values of its own settings.
     fn with_settings(&self, settings: &Table) -> Result<Box<dyn Problem>>;
 

@@ -83,6 +83,7 @@ fn even_perverse_policies_end_and_give_right_programs() {
     for (name, problem, feature, slope) in [
         ("greedy", "regalloc-evict", "is_own", -1.0),
         ("meek", "regalloc-evict", "is_own", 1.0),
+        ("miserly", "regalloc-evict", "is_save", -1.0),
         ("heaviest", "regalloc-evict", "weight_to_own", 1.0),
         ("reversed", "regalloc-priority", "read_share", -1e30),
     ] {
@@ -100,6 +101,7 @@ fn even_perverse_policies_end_and_give_right_programs() {
         for models in [
             "--model greedy",
             "--model meek",
+            "--model miserly",
             "--model heaviest",
             "--model reversed",
             "--problem regalloc-evict",
@@ -133,6 +135,86 @@ fn llvms_own_choices_give_llvms_own_code_and_score() {
     assert!(meek["geometric_mean"].as_f64().unwrap() > 1.1, "{meek}");
 }
 
+/// Three values live across a call that one path in 2,000 takes.
+const RARE_CALL: &str = "void report(void);
+int sum(int a, int b, int c) { if (__builtin_expect(a < 0, 0)) report(); return a * b + c; }";
+
+#[test]
+fn a_policy_decides_whether_registers_are_saved() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", RARE_CALL);
+    sandbox.write("miserly", &*policy("regalloc-evict", "is_save", -1.0));
+    sandbox.write("unaware", &*policy("regalloc-evict", "is_own", 1.0));
+    for major in TESTED_MAJORS {
+        let saves = |wrap: &str, level: &str| {
+            // Without this option LLVM itself would split the ranges that arrive in registers.
+            let flags = "--target=x86_64-linux-gnu -mllvm -split-threshold-for-reg-with-hint=0";
+            let code = sandbox.ok(&format!("{wrap} clang-{major} {level} {flags} -S a.c -o -"));
+            code.matches(".cfi_offset").count()
+        };
+        assert_eq!(saves("", "-O2"), 3);
+        assert_eq!(saves("rlopt wrap --model miserly", "-O2"), 0);
+        assert_eq!(saves("rlopt wrap --problem regalloc-evict", "-O2"), 0);
+        assert_eq!(saves("rlopt wrap --model unaware", "-O2"), 3);
+        assert_eq!(saves("rlopt wrap --model miserly", "-Os"), 3);
+    }
+}
+
+/// Inline assembly needs every register at once here, and other conventions preserve other ones.
+#[test]
+fn code_is_valid_on_every_target_if_a_policy_refuses_all_saves() {
+    let sandbox = Sandbox::default();
+    sandbox.write("miserly", &*policy("regalloc-evict", "is_save", -1.0));
+    let operands = Vec::from_iter((0..11).map(|index| format!(r#""+r"(p[{index}])"#))).join(",");
+    sandbox.write(
+        "a.c",
+        format!(
+            r#"{} {RARE_CALL}
+            void all(unsigned *p) {{ __asm__("" : {operands}); report(); }}
+            __attribute__((preserve_most)) int most(int a) {{ report(); return a; }}
+            typedef float four __attribute__((vector_size(16)));
+            four wide(four *p, double x) {{ four a = p[0] * p[1]; report(); return a * (float)x; }}"#,
+            crowded(1)
+        ),
+    );
+    let targets =
+        ["x86_64-linux", "x86_64-windows", "aarch64", "armv7a-eabihf", "riscv64 -march=rv64gcv"];
+    for (major, target) in TESTED_MAJORS.into_iter().flat_map(|it| targets.map(|to| (it, to))) {
+        let clang =
+            format!("clang-{major} -O2 -g -w --target={target} -mllvm -verify-machineinstrs");
+        sandbox.ok(&format!(
+            "{clang} -c a.c -o plain.o; rlopt wrap --model miserly {clang} -c a.c; ! cmp -s a.o plain.o"
+        ));
+    }
+}
+
+#[test]
+fn a_profile_weighs_the_functions_and_leaves_out_those_that_never_ran() {
+    let sandbox = Sandbox::default();
+    let compile = |seed| {
+        sandbox.write(&format!("m{seed}.c"), crowded(seed));
+        let command =
+            format!("clang-22 -O2 -gline-tables-only -fprofile-sample-use=profile -c m{seed}.c");
+        serde_json::json!({"directory": sandbox.path(""), "file": format!("m{seed}.c"), "command": command})
+    };
+    let database: serde_json::Value = (0..3).map(compile).collect();
+    sandbox.write("compile_commands.json", database.to_string());
+    let cost = |calls: u32| {
+        sandbox.write("profile", format!("f0_0:{calls}:{calls}\n 0: {calls}\nf1_0:1:1\n 0: 1\n"));
+        sandbox.ok(&format!("rlopt corpus extract . -o corpus{calls} --level O2"));
+        let line = format!("rlopt evaluate corpus{calls} --problem regalloc-evict --json");
+        sandbox.json(&line)["allocator_cost"].take()
+    };
+    let [few, many] = [1000, 100_000].map(cost);
+    assert_eq!(few["functions"], 2, "{few}");
+    assert!(many["baseline"].as_f64().unwrap() > 50.0 * few["baseline"].as_f64().unwrap());
+
+    let messages = sandbox.outputs(
+        "trainer train corpus1000 --problem regalloc-evict --set iterations=1 --set cloning.steps=5 --set validation_share=0",
+    );
+    assert!(messages.1.contains("Training on 2 modules"), "{messages:?}");
+}
+
 #[test]
 fn training_improves_a_policy_of_either_problem() {
     let sandbox = with_corpus();
@@ -146,7 +228,7 @@ fn training_improves_a_policy_of_either_problem() {
         ));
         let [before, after] = ["bad", "model"].map(|name| {
             let line = format!("trainer evaluate corpus --model {name}.rlopt --json --html page");
-            sandbox.json(&line)["score"]["geometric_mean"].as_f64().unwrap()
+            sandbox.json(&line)["allocator_cost"]["geometric_mean"].as_f64().unwrap()
         });
         assert!(after < before - 0.01, "{problem}: {before} {after}");
     }

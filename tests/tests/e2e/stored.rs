@@ -110,6 +110,9 @@ fn a_version_1_encoder_serves_a_new_run_and_its_own_run_resumes() {
     for run in ["run", "new --from model.rlopt --set cloning.steps=5"] {
         assert!(sandbox.ok(&format!("{train} --run {run}")).starts_with("2 iterations"));
     }
+    // The costs that the run has stored are of LLVM's score, so it goes on with that.
+    sandbox.ok(&format!("{train} --run run --set objective=score"));
+    sandbox.fails(&format!("{train} --run run --set objective=allocator"), &["other settings"]);
 }
 
 #[test]

@@ -93,7 +93,8 @@ impl Request {
         // Release 0.1 stored the settings of all problems in every run.
         let mut earlier = earlier.cloned();
         if let Some(Identity { config, .. }) = &mut earlier {
-            config.problem = with_values_from(&own_settings, &config.problem);
+            let defaults = with_values_from(&own_settings, &problem.settings_of_older_runs());
+            config.problem = with_values_from(&defaults, &config.problem);
         }
         let mut config = match &earlier {
             Some(earlier) => self.overrides.apply(earlier.config.clone(), problem)?,

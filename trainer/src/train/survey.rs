@@ -167,7 +167,7 @@ fn link(task: &Task, program: &Program, corpus: usize, objects: &Path) -> Option
 fn with_costs(task: &Task, compiled: Vec<Compiled>, sharing: &[Sharing]) -> Vec<SurveyedModule> {
     let mut modules = Vec::new();
     for Compiled { corpus, module, decisions, heuristic, start, .. } in compiled {
-        let heuristic_cost = task.objective.cost(&heuristic, &sharing[corpus]);
+        let heuristic_cost = task.objective.heuristic_cost(&heuristic, &sharing[corpus]);
         let starting_cost = task.objective.cost(&start, &sharing[corpus]);
         modules.push(SurveyedModule { corpus, module, decisions, heuristic_cost, starting_cost });
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use rlopt_rollout::episode::FunctionScore;
 use rlopt_rollout::objective::Scorer;
 use rlopt_rollout::workers::Workers;
 use rlopt_support::machine;
@@ -39,7 +40,7 @@ struct Compiled {
     /// The CPU time that it took to make `object`.
     seconds: f64,
     /// Empty without a scorer.
-    scores: Vec<f64>,
+    scores: Vec<FunctionScore>,
 }
 
 /// A module, compiled for both sides.
@@ -86,8 +87,8 @@ impl<'a> Comparison<'a> {
                 compile_seconds.policy += policy.seconds;
             }
             let score = self.scorer.map(|_| Pair {
-                baseline: baseline.scores.iter().fold(0.0, |sum, score| sum + score),
-                policy: policy.scores.iter().fold(0.0, |sum, score| sum + score),
+                baseline: baseline.scores.iter().fold(0.0, |sum, function| sum + function.score),
+                policy: policy.scores.iter().fold(0.0, |sum, function| sum + function.score),
             });
             let sizes = Pair { baseline: baseline.size, policy: policy.size };
             modules.push(Item { name: module.name.clone(), sizes, tuned, score });
@@ -103,7 +104,8 @@ impl<'a> Comparison<'a> {
             link: LinkKind::new(self.link, self.corpus),
             objects,
             tuned: self.has_pack.then(|| PackUse { replayed, fallback: tuned.len() - replayed }),
-            score: self.scorer.map(|scorer| Scores::new(scorer.name(), &scores)),
+            score: self.scorer.map(|scorer| Scores::new(scorer.name(), &scores, |it| it.score)),
+            allocator_cost: self.scorer.map(|_| Scores::of_allocator(&scores)),
             modules,
             skipped,
             compile_seconds,

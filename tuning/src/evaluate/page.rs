@@ -52,7 +52,7 @@ impl Page<'_> {
                     p { (self.model) " against the heuristic of clang " (self.compiler) ", on " (modules.len()) " modules" }
                     p { "The linked size is the image of " (link.description) "." }
                     .cards {
-                        @if let Some(score) = &self.report.score {
+                        @for score in self.report.scores() {
                             (card(&capitalized(score.name), score.total.percent(), &format!("{} of {} functions changed", score.changed, score.functions)))
                         }
                         (card("Linked size", linked.percent(), &bytes(linked)))

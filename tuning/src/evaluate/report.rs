@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use rlopt_rollout::episode::FunctionScore;
+use rlopt_rollout::objective::COST_OF_A_CALL;
 use rlopt_toolchain::command_line::Lto;
 use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
@@ -117,13 +119,18 @@ pub(super) struct Scores {
 
 impl Scores {
     /// `modules` has each module's scores. Both sides have the same functions in the same order.
-    pub fn new(name: &'static str, modules: &[Pair<Vec<f64>>]) -> Self {
+    pub fn new(
+        name: &'static str,
+        modules: &[Pair<Vec<FunctionScore>>],
+        value: fn(&FunctionScore) -> f64,
+    ) -> Self {
         let mut total = Pair::default();
         let mut log_ratios = Vec::new();
         for Pair { baseline, policy } in modules {
-            total.baseline += baseline.iter().sum::<f64>();
-            total.policy += policy.iter().sum::<f64>();
-            log_ratios.extend(policy.iter().zip(baseline).map(|(new, old)| (new / old).ln()));
+            total.baseline += baseline.iter().map(value).sum::<f64>();
+            total.policy += policy.iter().map(value).sum::<f64>();
+            let pairs = policy.iter().zip(baseline);
+            log_ratios.extend(pairs.map(|(new, old)| (value(new) / value(old)).ln()));
         }
         log_ratios.retain(|ratio| ratio.is_finite());
         Self {
@@ -133,6 +140,12 @@ impl Scores {
             changed: log_ratios.iter().filter(|&&ratio| ratio != 0.0).count(),
             geometric_mean: (log_ratios.iter().sum::<f64>() / log_ratios.len().max(1) as f64).exp(),
         }
+    }
+
+    /// What the allocator adds, in all the runs that a profile has counted, or else in one run.
+    pub fn of_allocator(modules: &[Pair<Vec<FunctionScore>>]) -> Self {
+        let cost = |it: &FunctionScore| it.calls.unwrap_or(1) as f64 * (it.cost + COST_OF_A_CALL);
+        Self::new("allocator's cost", modules, cost)
     }
 }
 
@@ -149,6 +162,8 @@ pub struct Report {
     pub(super) tuned: Option<PackUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) score: Option<Scores>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) allocator_cost: Option<Scores>,
     /// The CPU time from bitcode to machine code, which under LTO includes the link.
     pub(super) compile_seconds: Pair<f64>,
     /// The functions of the linked programs.
@@ -163,10 +178,14 @@ pub struct Report {
 }
 
 impl Report {
+    pub(super) fn scores(&self) -> impl Iterator<Item = &Scores> {
+        self.allocator_cost.iter().chain(&self.score)
+    }
+
     /// Prints the totals, and the best and worst modules. Under LTO, functions take their place.
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{:>10} {:>10} {:>9}", self.level, "policy", "change")?;
-        if let Some(Scores { name, total, functions, changed, geometric_mean }) = &self.score {
+        for Scores { name, total, functions, changed, geometric_mean } in self.scores() {
             let (Pair { baseline, policy }, percent) = (total, total.percent());
             writeln!(out, "{baseline:>10.4e} {policy:>10.4e} {percent:>+8.2}%  {name}")?;
             writeln!(
