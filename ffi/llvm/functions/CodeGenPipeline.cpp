@@ -8,6 +8,7 @@
 #include "functions/Outliner.h"
 #include "functions/PlainConstants.h"
 #include "functions/Recoloring.h"
+#include "functions/SourceOrder.h"
 #include "functions/Switches.h"
 
 #include "llvm/Analysis/IVUsers.h"
@@ -126,6 +127,8 @@ void insertPasses(TargetPassConfig &Config, Architecture Target, SwitchGate &Gat
 
   if (Target == Architecture::X86)
     InsertAfter("prologepilog", new SwitchedPass<Switch::PlainConstants, usePlainConstants>);
+  else
+    installSourceOrder();
   // The outliner works on the whole module, so all earlier passes are over when it starts. It must
   // follow the one that adds x86's retpolines, which count on going through those passes. On Arm it
   // comes before LLVM's outliner, and distances are known only after that.

@@ -95,9 +95,26 @@ private:
     if (const Instruction *End = Block.getTerminator(); End->getNumSuccessors() == 2)
       Of.similar_successors +=
           areSimilar(firstWork(*End->getSuccessor(0)), firstWork(*End->getSuccessor(1)));
+    const int64_t Before = Of.instructions;
     for (const Instruction &I : Block)
       if (becomesCode(I))
         addInstruction(I, Loops.getLoopDepth(&Block) > 0);
+    Of.largest_block = std::max(Of.largest_block, Of.instructions - Before);
+    addValuesWithin(Block);
+  }
+
+  // Finds the most values that wait for a use in the block, if it runs in the order of its IR.
+  void addValuesWithin(const BasicBlock &Block) {
+    SmallPtrSet<const Value *, 32> Waiting;
+    for (const Instruction &I : reverse(Block)) {
+      if (isa<PHINode>(I) || !becomesCode(I))
+        continue;
+      Waiting.erase(&I);
+      for (const Value *Operand : I.operands())
+        if (isa<Instruction, Argument>(Operand) && !isa<AllocaInst>(Operand))
+          Waiting.insert(Operand);
+      Of.values_within_block = std::max<int64_t>(Of.values_within_block, Waiting.size());
+    }
   }
 
   void addInstruction(const Instruction &I, bool IsInLoop) {
@@ -108,6 +125,9 @@ private:
     Of.switch_cases += isa<SwitchInst>(I) ? I.getNumSuccessors() - 1 : 0;
     Of.selects += isa<SelectInst>(I);
     Of.floating_point_values += I.getType()->isFPOrFPVectorTy();
+    Of.wide_integer_values += I.getType()->isIntegerTy() &&
+                              I.getType()->getIntegerBitWidth() > Layout.getPointerSizeInBits();
+    Of.bit_operations += I.isShift() || I.isBitwiseLogicOp();
     if (becomesCall(I)) {
       ++Of.calls;
       Of.loop_calls += IsInLoop;

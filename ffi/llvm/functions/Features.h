@@ -20,6 +20,7 @@
   M(has_frame_pointer)                                                                             \
   M(instructions)                                                                                  \
   M(blocks)                                                                                        \
+  M(largest_block)                                                                                 \
   M(arguments)                                                                                     \
   M(calls)                                                                                         \
   M(landing_pads)                                                                                  \
@@ -40,6 +41,9 @@
   M(repeated_globals)                                                                              \
   M(repeated_stack_addresses)                                                                      \
   M(floating_point_values)                                                                         \
+  M(wide_integer_values)                                                                           \
+  M(bit_operations)                                                                                \
+  M(values_within_block)                                                                           \
   M(values_across_blocks)                                                                          \
   M(values_used_in_one_other_block)                                                                \
   M(values_across_calls)                                                                           \

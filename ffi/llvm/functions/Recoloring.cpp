@@ -24,6 +24,8 @@ public:
   }
 
   void run() {
+    if (!isMatrixKept())
+      return;
     ColorSet CalleeSaved = 0;
     for (const MCPhysReg *Saved = MRI.getCalleeSavedRegs(); *Saved; ++Saved)
       CalleeSaved |= Overlaps.lookup(*Saved);
@@ -54,6 +56,11 @@ private:
     Coloring::Node Node;
   };
   using RegistersByColor = std::array<MCRegister, MaxColors>;
+
+  // The PBQP allocator assigns registers without telling the matrix.
+  bool isMatrixKept() const {
+    return any_of(Forms.Registers, [&](MCRegister Each) { return Matrix.isPhysRegUsed(Each); });
+  }
 
   // Returns the register of each color that the allocator could have given to this virtual one.
   const RegistersByColor &registersOf(Register Virtual) {

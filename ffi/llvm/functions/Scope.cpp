@@ -118,7 +118,7 @@ SwitchSet applicableSwitches(const Function &F, const FunctionFeatures &Of) {
   Applicable.set(Switch::SkipSinking, Of.blocks > 1);
   Applicable.set(Switch::SkipAddressing,
                  Of.is_arm ? Of.memory_accesses > 1 : Of.is_x86 && Of.stack_addresses > 1);
-  Applicable.set(Switch::SkipScheduling, !Of.is_arm && Of.instructions > 8);
+  Applicable.set(Switch::SkipScheduling, Of.instructions > 8);
   Applicable.set(Switch::SkipShrinkWrapping, Of.blocks > 1 && Of.calls);
   Applicable.set(Switch::SkipPlacement, Of.blocks > 2);
   Applicable.set(Switch::PlainConstants,

@@ -1,4 +1,4 @@
-// The switches that a policy sets for each function. docs/functions.md says what each one does.
+// The switches that a policy sets for each function. docs/switches.md says what each one does.
 
 #ifndef RLOPT_LLVM_FUNCTIONS_SWITCHES_H
 #define RLOPT_LLVM_FUNCTIONS_SWITCHES_H

@@ -62,6 +62,28 @@ fn each_lever_shrinks_a_program_that_then_does_the_same() {
 }
 
 #[test]
+fn a_build_keeps_the_allocator_and_the_scheduler_that_it_chose() {
+    let sandbox = Sandbox::default();
+    sandbox.write("work.c", repeating_c());
+    for major in TESTED_MAJORS {
+        let clang = format!("clang-{major} -Oz --target=thumbv7em-none-eabi -S work.c -o -");
+        let code = |switches: &str, option: &str| {
+            let wrap =
+                format!("rlopt wrap --problem function-size --never all --always={switches}");
+            sandbox.ok(&format!("{wrap} {clang} -mllvm {option} -mllvm -verify-machineinstrs"))
+        };
+        for (switch, usual, other) in [
+            ("recolor", "-regalloc=greedy", "-regalloc=pbqp"),
+            ("skip-scheduling", "-regalloc=greedy", "-pre-RA-sched=list-ilp"),
+        ] {
+            assert_ne!(code(switch, usual), code("", usual), "{switch}");
+            assert_eq!(code(switch, other), code("", other), "{switch}");
+        }
+        code("all", "-regalloc=basic");
+    }
+}
+
+#[test]
 fn exceptions_pass_through_changed_functions_under_random_switches() {
     let sandbox = Sandbox::default();
     for major in TESTED_MAJORS {
