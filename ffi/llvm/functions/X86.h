@@ -27,6 +27,8 @@ struct X86 {
 
   // The size of a call, and of a jump to another function.
   static constexpr int CallBytes = 5;
+  // The size of a pushed register, and of a return address.
+  static constexpr int SlotBytes = 8;
   // What an unwind table spends on one change of the stack pointer.
   static constexpr int StackChangeBytes = 3;
 
