@@ -73,12 +73,8 @@ impl Problem for Functions {
     fn training(&self, _: Frontend) -> Training {
         Training {
             algorithm: "dpi",
-            // A trial tests one switch of each function, so a module needs many. A large stake is
-            // that of a large function, and seldom luck.
-            settings: toml! {
-                rollouts = 12
-                dpi.max_weight = 40.0
-            },
+            // A trial tests one switch of each function, so a module needs many.
+            settings: toml! { rollouts = 12 },
             starts_from_shipped: true,
             exploration: Exploration::Sampling,
             metadata: Vec::new(),

@@ -19,6 +19,8 @@ const MINIBATCH: usize = 512;
 /// An iteration goes over the examples no more often than this, or the first few would be learned
 /// by heart.
 const MAX_PASSES: usize = 2;
+/// No example weighs more than this many times the mean. The largest stakes are mostly luck.
+const MAX_WEIGHT: f64 = 8.0;
 /// The share of an example's inputs that it gets from another example. The policy then cannot
 /// know a training program by some rare mix of features.
 const SWAPPED_SHARE: f64 = 0.05;
@@ -36,13 +38,11 @@ pub struct Config {
     pub capacity: usize,
     /// Steps of the optimizer in each iteration.
     pub steps: usize,
-    /// No example weighs more than this many times the mean. The largest stakes are often luck.
-    pub max_weight: f64,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { learning_rate: 2e-3, capacity: 100_000, steps: 96, max_weight: 8.0 }
+        Self { learning_rate: 2e-3, capacity: 100_000, steps: 96 }
     }
 }
 
@@ -86,7 +86,7 @@ impl Dpi {
     fn learn(&mut self, network: &Network, random: &mut Random) -> f64 {
         let count = self.examples.rows().len();
         let stakes = || self.examples.rows().map(|row| f64::from(row[1]));
-        let limit = self.config.max_weight * stakes().sum::<f64>() / count as f64;
+        let limit = MAX_WEIGHT * stakes().sum::<f64>() / count as f64;
         // Drawing in proportion to the stake is the same loss as weighting by it, less noisily.
         let (mut total, mut cumulative) = (0.0, Vec::new());
         for stake in stakes() {

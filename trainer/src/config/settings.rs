@@ -188,7 +188,6 @@ impl Config {
         within("dpi.learning_rate", self.dpi.learning_rate, 0.0..=1.0)?;
         within("dpi.capacity", self.dpi.capacity as f64, 1.0..=1e6)?;
         within("dpi.steps", self.dpi.steps as f64, 0.0..=1e4)?;
-        within("dpi.max_weight", self.dpi.max_weight, 1.0..=1e6)?;
         within("es.pairs", self.es.pairs as f64, 1.0..=256.0)?;
         within("es.sigma", self.es.sigma, 0.0..=10.0)?;
         within("es.learning_rate", self.es.learning_rate, 0.0..=1.0)?;
