@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     measure.add_argument("--model", metavar="FILE", help="instead of the shipped policy for clang")
     measure.add_argument("--rust-model", metavar="FILE", help="the same for rustc")
     measure.add_argument("--budget", metavar="TIME", help="of each search or training run")
+    measure.add_argument("--jobs", type=int, metavar="N", help="compilers of each search")
     measure.add_argument("--runs", type=int, metavar="N", help="timed runs of each workload")
     measure.add_argument("--count", type=int, metavar="N", help="of Csmith's programs")
     measure.add_argument("--machines", nargs="+", choices=MACHINES)

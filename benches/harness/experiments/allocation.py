@@ -57,7 +57,10 @@ class InstructionCounts:
                 plain, policy, peer = count_variants(program, built)
                 time = run_time_ratio(built[0], built[1], self.runs)
                 ratios = [policy.accesses / plain.accesses, peer.accesses / plain.accesses]
-                ratios += [policy.instructions / plain.instructions, built[1].size() / built[0].size()]
+                ratios += [
+                    policy.instructions / plain.instructions,
+                    built[1].size() / built[0].size(),
+                ]
             rows.append(ratios)
             cells = [*map(tables.change, ratios), tables.change(time) if time else ""]
             tables.row(program.title, f"{plain.accesses:,}", *cells)

@@ -78,7 +78,9 @@ class OwnTests:
         tables.header(["tests", "mode", "their last line"], [])
         for seed, program, mode in zip(count(), programs, cycle(map(Mode.named, self.modes))):
             with tempfile.TemporaryDirectory() as work:
-                suite = program.build(Path(work, "tests"), mode.release_flags() + random_flags(seed))
+                suite = program.build(
+                    Path(work, "tests"), mode.release_flags() + random_flags(seed)
+                )
                 # A suite reads files of its project, and writes others beside them.
                 copy = Path(shutil.copytree(program.fetch().source_folder, Path(work, "source")))
                 printed = commands.output(*suite.command, folder=copy)
@@ -120,7 +122,9 @@ class Csmith:
         """Returns whether the seed's program could be checked, and fails if it is wrong."""
         with tempfile.TemporaryDirectory() as name:
             work = Path(name)
-            commands.prepare("csmith", "--seed", str(seed), "--no-argc", "-o", "random.c", folder=work)
+            commands.prepare(
+                "csmith", "--seed", str(seed), "--no-argc", "-o", "random.c", folder=work
+            )
             expected = build_and_run(machine, work, Flags(["-O0"]), PLAIN_SECONDS)
             if expected is None:
                 return False

@@ -113,8 +113,11 @@ fn exceptions_pass_through_changed_functions_under_random_switches() {
 #[test]
 fn some_of_csmiths_programs_are_right_under_random_policies() {
     let table = Sandbox::default()
-        .ok(r#""$CHECKOUT/benches/run.sh" measure csmith --count 6 --machines host thumb"#);
-    assert!(table.contains("| x86-64 | 6 |") && table.contains("| Thumb-2 | 6 |"), "{table}");
+        .ok(r#""$CHECKOUT/benches/run.sh" measure csmith --count 4 --machines host thumb"#);
+    // The second table is of the shipped policy for eviction.
+    for row in ["| x86-64 | 4 |", "| Thumb-2 | 4 |"] {
+        assert_eq!(table.matches(row).count(), 2, "{table}");
+    }
 }
 
 #[test]
