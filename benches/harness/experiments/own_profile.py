@@ -10,8 +10,6 @@ from ..modes import Flags, Mode
 from ..programs import PROJECT_HEADERS, Program
 from .allocation import build_variants, count_variants
 
-PROBLEM = "regalloc-evict"
-
 
 @dataclass
 class OwnProfile:
@@ -20,6 +18,7 @@ class OwnProfile:
     The workload that is counted is also the one that gave the profile.
     """
 
+    problem: str
     programs: list[str]
     flags: str
     options: str
@@ -32,7 +31,10 @@ class OwnProfile:
                 work = Path(name)
                 flags = Mode.SEPARATE.release_flags("O2") + Flags(shlex.split(self.flags))
                 flags += Flags([f"-fprofile-use={take_profile(program, flags, work)}"])
-                choices = [("--problem", PROBLEM), ("--model", self.train(program, flags, work))]
+                choices = [
+                    ("--problem", self.problem),
+                    ("--model", self.train(program, flags, work)),
+                ]
                 variants = [flags + releases.rlopt_flags(Mode.SEPARATE, *it) for it in choices]
                 built = build_variants(program, work, [flags, *variants])
                 plain, *others = (counts.accesses for counts in count_variants(program, built))
@@ -43,7 +45,7 @@ class OwnProfile:
         compile_flags = [PROJECT_HEADERS, *flags.compile]
         program.fetch().write_compile_commands(build, program.sources(), compile_flags)
         commands.prepare("rlopt", "corpus", "extract", build, "--level", "O2", "-o", corpus)
-        options = ["--problem", PROBLEM, "--budget", self.budget, *shlex.split(self.options)]
+        options = ["--problem", self.problem, "--budget", self.budget, *shlex.split(self.options)]
         commands.prepare("trainer", "train", corpus, *options, "--run", run)
         commands.prepare("trainer", "export", work / "own.onnx", "--run", run)
         return str(work / "own.rlopt")

@@ -79,7 +79,7 @@ fn a_build_keeps_the_allocator_and_the_scheduler_that_it_chose() {
             assert_ne!(code(switch, usual), code("", usual), "{switch}");
             assert_eq!(code(switch, other), code("", other), "{switch}");
         }
-        code("all", "-regalloc=basic");
+        code("codegen,registers", "-regalloc=basic");
     }
 }
 
