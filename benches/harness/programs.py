@@ -46,6 +46,11 @@ class Program:
             raise HarnessError(f"{data.PROGRAMS} has no part '{part}'")
         return found
 
+    @classmethod
+    def select(cls, names: list[str], part: str) -> list[Self]:
+        """Returns the named programs, or those of the part if there are no names."""
+        return [cls.named(name) for name in names] or cls.of_part(part)
+
     @property
     def is_rust(self) -> bool:
         return self.language == "Rust"

@@ -102,3 +102,8 @@ def rlopt_flags(mode: Mode, *options: str | Path) -> Flags:
     if mode is not Mode.SEPARATE:
         flags.link = shlex.split(commands.output("rlopt", "flags", *options, "--link"))
     return flags
+
+
+def flags_of_policy(mode: Mode, problem: str, model: str) -> Flags:
+    """Returns the flags for a model, or for the problem's shipped policy if the model is empty."""
+    return rlopt_flags(mode, *(["--model", model] if model else ["--problem", problem]))

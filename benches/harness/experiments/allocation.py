@@ -45,8 +45,7 @@ class InstructionCounts:
 
     def run(self) -> None:
         flags = Mode.SEPARATE.release_flags(self.level) + Flags(shlex.split(self.flags))
-        choice = ["--model", self.model] if self.model else ["--problem", self.problem]
-        policy_flags = flags + releases.rlopt_flags(Mode.SEPARATE, *choice)
+        policy_flags = flags + releases.flags_of_policy(Mode.SEPARATE, self.problem, self.model)
         figures = ["data accesses", "change", "with LLVM's option", "instructions", "image", "time"]
         tables.header(["program"], figures)
         rows = []

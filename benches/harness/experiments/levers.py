@@ -53,7 +53,7 @@ class Levers:
     programs: list[str] = field(default_factory=list)
 
     def run(self) -> None:
-        programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
+        programs = Program.select(self.programs, self.part)
         programs = [program for program in programs if not program.is_rust]
         groups = list(dict.fromkeys(program.group for program in programs))
         for mode in map(Mode.named, self.modes):

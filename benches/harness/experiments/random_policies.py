@@ -51,7 +51,7 @@ class RandomPolicies:
     modes: Sequence[str] = MODE_KEYS
 
     def run(self) -> None:
-        programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
+        programs = Program.select(self.programs, self.part)
         programs = [program for program in programs if not program.is_rust]
         tables.header(["program", "mode", "output"], ["change in size"])
         for seed, program, mode in zip(count(), programs, cycle(map(Mode.named, self.modes))):
@@ -74,7 +74,7 @@ class OwnTests:
     modes: Sequence[str] = MODE_KEYS
 
     def run(self) -> None:
-        programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
+        programs = Program.select(self.programs, self.part)
         tables.header(["tests", "mode", "their last line"], [])
         for seed, program, mode in zip(count(), programs, cycle(map(Mode.named, self.modes))):
             with tempfile.TemporaryDirectory() as work:
@@ -115,8 +115,7 @@ class Csmith:
     def policy_flags(self, mode: Mode, seed: int) -> Flags:
         if not self.problem:
             return random_flags(seed)
-        choice = ["--model", self.model] if self.model else ["--problem", self.problem]
-        return releases.rlopt_flags(mode, *choice)
+        return releases.flags_of_policy(mode, self.problem, self.model)
 
     def check(self, machine: Machine, seed: int) -> bool:
         """Returns whether the seed's program could be checked, and fails if it is wrong."""

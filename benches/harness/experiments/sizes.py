@@ -61,7 +61,7 @@ class Sizes:
     rust_model: str = ""
 
     def run(self) -> None:
-        programs = [Program.named(name) for name in self.programs] or Program.of_part(self.part)
+        programs = Program.select(self.programs, self.part)
         modes = [Mode.named(key) for key in self.modes]
         tables.caption(
             f"The image in bytes, which is text and data after a link with `{RELEASE_LINK}`, and "
