@@ -2,13 +2,16 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test lint install dist bench bench-compiler bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test test-tools lint install install-cli dist dist-cli bench bench-compiler bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
 
 help:
-	@echo 'make demo          train a policy, and shrink a real program with it'
-	@echo 'make install       install under PREFIX (now $(PREFIX))'
-	@echo 'make dist          pack an installation as a tarball in dist/'
+	@echo 'make install-cli   install rlopt alone under PREFIX (now $(PREFIX))'
+	@echo 'make install       install it with the trainer and libtorch'
+	@echo 'make dist-cli      pack rlopt alone as a tarball in dist/'
+	@echo 'make dist          pack it with the trainer and libtorch'
+	@echo 'make demo          try rlopt on a real program under LTO, and then train a policy'
 	@echo 'make test          run the tests'
+	@echo 'make test-tools    test the reports in a browser, sccache, and Rust for WebAssembly'
 	@echo 'make lint          check formatting and lints'
 	@echo 'make build         build the commands, the C library and the plugin'
 	@echo 'make bench         time the runtime against its peers'
@@ -48,12 +51,22 @@ test:
 	@scripts/build.sh
 	@scripts/test.sh
 
+test-tools:
+	@scripts/setup.sh test tools
+	@scripts/build.sh
+	@scripts/test-tools.sh
+
 lint:
 	@scripts/setup.sh lint
 	@scripts/lint.sh
 
 install: build
 	@scripts/install.sh "$(PREFIX)"
+
+install-cli:
+	@scripts/setup.sh cli
+	@scripts/build.sh cli
+	@scripts/install.sh "$(PREFIX)" cli
 
 bench: build
 	@benches/peers.sh
@@ -77,6 +90,11 @@ dist:
 	@scripts/setup.sh dist
 	@scripts/build.sh
 	@scripts/dist.sh dist
+
+dist-cli:
+	@scripts/setup.sh cli dist
+	@scripts/build.sh cli
+	@scripts/dist.sh dist cli
 
 policy: build
 	@scripts/setup.sh policy firmware

@@ -42,5 +42,8 @@ pypi_folder() {
   echo "$folder"
 }
 
+# Prints a folder for PYTHONPATH that has Meson, with its command in `bin`.
+meson_folder() { pypi_folder meson==1.9.1; }
+
 # Prints a folder for PYTHONPATH that has Dask.
 dask_folder() { pypi_folder distributed==2026.11.0; }

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Usage: install.sh PREFIX
-# Installs what build.sh built. Nothing installed refers to the checkout.
+# Usage: install.sh PREFIX [cli]
+# Installs what build.sh built. `cli` leaves out the trainer. Nothing installed refers to the checkout.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
 
-prefix=${1:?usage: install.sh PREFIX}
+prefix=${1:?usage: install.sh PREFIX [cli]}
 prefix=${DESTDIR:-}${prefix/#\~/$HOME}
 version=$("$RLOPT_BIN/rlopt" --version | cut -d' ' -f2)
 
@@ -19,7 +19,17 @@ put() {
   done
 }
 
-put bin "$RLOPT_BIN/rlopt" "$RLOPT_BIN/trainer" "$RLOPT_BIN/trainer-code"
+commands=(rlopt)
+if [ "${2:-}" != cli ]; then
+  commands+=(trainer)
+  put bin "$RLOPT_BIN/trainer" "$RLOPT_BIN/trainer-code"
+  # A libtorch of the user's own stays where it is: the trainer was linked against that place.
+  libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")
+  if [[ $libtorch == "$RLOPT_CACHE"/* ]]; then
+    put lib/rlopt/libtorch "$libtorch"/lib/*
+  fi
+fi
+put bin "$RLOPT_BIN/rlopt" "$RLOPT_BIN/cargo-rlopt"
 put lib "$RLOPT_BIN/librlopt_runtime.a" "$RLOPT_BIN/librlopt_runtime.so.1"
 ln -sf librlopt_runtime.so.1 "$prefix/lib/librlopt_runtime.so"
 put lib/rlopt "$RLOPT_BIN"/rlopt-llvm*.so
@@ -37,7 +47,7 @@ put share/doc/rlopt "$RLOPT_ROOT/README.md"
 put share/doc/rlopt/docs "$RLOPT_ROOT"/docs/*.*
 put share/doc/rlopt/docs/internals "$RLOPT_ROOT"/docs/internals/*
 
-for command in rlopt trainer; do
+for command in "${commands[@]}"; do
   "$RLOPT_BIN/$command" completions bash >"$filled/$command"
   "$RLOPT_BIN/$command" completions zsh >"$filled/_$command"
   "$RLOPT_BIN/$command" completions fish >"$filled/$command.fish"
@@ -45,10 +55,4 @@ for command in rlopt trainer; do
   put share/zsh/site-functions "$filled/_$command"
   put share/fish/vendor_completions.d "$filled/$command.fish"
 done
-
-# A libtorch of the user's own stays where it is: the trainer was linked against that place.
-libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")
-if [[ $libtorch == "$RLOPT_CACHE"/* ]]; then
-  put lib/rlopt/libtorch "$libtorch"/lib/*
-fi
 say "Installed rlopt $version under $prefix"

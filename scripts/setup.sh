@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Usage: setup.sh [test] [lint] [dist] [policy] [firmware] [profile] [cross] [real-builds]
+# Usage: setup.sh [cli] [test] [tools] [lint] [dist] [policy] [firmware] [profile] [cross] [real-builds]
 # Brings whatever is missing to build rlopt, and to do the jobs named. Says what it installs.
+# With `cli`, it leaves out what only the trainer needs.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
@@ -22,10 +23,15 @@ need_llvm() {
 
 need build-essential have c++
 need_llvm "$LLVM_MAJOR"
-need python3-pip pip_tool --version
-need unzip have unzip
+has_job() { [[ " $jobs " == *" $1 "* ]]; }
+jobs=$*
+if ! has_job cli; then
+  need python3-pip pip_tool --version
+  need unzip have unzip
+fi
 for job; do
   case $job in
+  cli) ;;
   test)
     need_llvm "$OLDER_LLVM_MAJOR"
     need ccache have ccache
@@ -37,6 +43,10 @@ for job; do
     need ninja-build have ninja
     need pkgconf have pkgconf
     need valgrind have valgrind
+    ;;
+  tools)
+    need chromium have chromium
+    need sccache have sccache
     ;;
   lint)
     need "clang-format-$LLVM_MAJOR" have "clang-format-$LLVM_MAJOR"
@@ -73,7 +83,8 @@ for job; do
 done
 [ ${#missing[@]} = 0 ] || "$RLOPT_ROOT/scripts/setup-debian.sh" "${missing[@]}"
 
-[[ " $* " != *" test "* ]] || dask_folder >/dev/null
+! has_job cli || exit 0
+! has_job test || { dask_folder && meson_folder; } >/dev/null
 
 # With this file, plain cargo commands and editors work too.
 libtorch=$("$RLOPT_ROOT/scripts/setup-libtorch.sh")

@@ -1,23 +1,26 @@
 //! Arguments that several commands share.
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::PossibleValuesParser;
+use clap::builder::{FalseyValueParser, PossibleValuesParser};
 use rlopt::Model;
 use rlopt_rollout::registry;
 use rlopt_rollout::selection::Selection;
 use rlopt_rollout::workers::{MAX_JOBS, WorkerConfig};
 use rlopt_support::process::Limits;
+use rlopt_support::{files, machine};
 use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
 use rlopt_toolchain::model_file;
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::{common, functions, inlining};
 use rlopt_toolchain::runner::Runner;
+use rlopt_tuning::html;
 
 // The compiler, and how it is run on this machine.
 #[derive(clap::Args)]
@@ -93,7 +96,7 @@ impl LinkArgs {
 // Options of the plugin that both a build and an evaluation take.
 #[derive(clap::Args, Default, Clone)]
 pub(crate) struct PluginArgs {
-    /// A pack from `rlopt library pack`; the policy takes the modules that it lacks
+    /// A pack from `rlopt trial` or `rlopt library pack`; the policy takes the code that it lacks
     #[arg(long, value_name = "FILE")]
     tuned: Option<PathBuf>,
     /// How far the policy may grow a module by overruling LLVM
@@ -130,6 +133,9 @@ pub(crate) struct PolicyArgs {
     problem: Vec<String>,
     #[command(flatten)]
     plugin: PluginArgs,
+    /// Fail if the code has changed since the pack was tuned
+    #[arg(long, env = "RLOPT_STRICT", value_parser = FalseyValueParser::new())]
+    strict: bool,
     /// With a profile, leave hot functions to LLVM
     #[arg(long)]
     keep_hot: bool,
@@ -144,7 +150,11 @@ impl PolicyArgs {
         // Cargo can give its wrapper no arguments, so a variable may name the pack.
         let pack = std::env::var_os("RLOPT_TUNED").filter(|pack| !pack.is_empty());
         let tuned = self.plugin.tuned.clone().or(pack.map(PathBuf::from));
+        ensure!(!self.strict || tuned.is_some(), "--strict needs a pack: add --tuned");
         let mut options = PluginArgs { tuned, ..self.plugin.clone() }.options()?;
+        if self.strict {
+            options = options.flag(common::STRICT);
+        }
         if self.keep_hot {
             options = options.flag(common::KEEP_HOT);
         }
@@ -154,6 +164,47 @@ impl PolicyArgs {
             options = options.with(common::RECORD, std::path::absolute(folder)?);
         }
         Selection::new(&self.problem, &model_paths(&self.model), options)
+    }
+}
+
+// The forms of a report.
+#[derive(clap::Args)]
+pub(crate) struct ReportArgs {
+    /// Print everything as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a report as one page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl ReportArgs {
+    /// Refuses a page that could not be written, before the work is done.
+    pub fn check(&self) -> Result<()> {
+        self.html.as_deref().map_or(Ok(()), html::ensure_replaceable)
+    }
+
+    /// Writes the forms that were asked for.
+    ///
+    /// The page comes first, because standard output may be closed or stalled. A page that cannot
+    /// be written does not cost the user the printed report either.
+    pub fn write<W: Write>(
+        &self,
+        report: &impl serde::Serialize,
+        page: impl FnOnce() -> Result<String>,
+        print: impl FnOnce(&mut W) -> io::Result<()>,
+        out: &mut W,
+    ) -> Result<()> {
+        let written = self.html.as_ref().map_or(Ok(()), |path| {
+            let page = page()?;
+            self.check()?;
+            machine::retry(|| files::write(path, page.as_bytes()))
+        });
+        let printed = match self.json {
+            true => writeln!(out, "{}", serde_json::to_string_pretty(report)?),
+            false => print(out),
+        };
+        written.and(printed.map_err(Into::into))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rlopt_support::progress::{note, note_skipped};
 use rlopt_toolchain::compiler::Toolchain;
-use rlopt_toolchain::extract::{Database, Extraction, extract};
+use rlopt_toolchain::extract::{Database, Extraction, Request, extract};
 use rlopt_toolchain::runner::Runner;
 
 use crate::args::CompilerArgs;
@@ -20,7 +20,7 @@ pub enum Command {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rlopt corpus extract build -o corpus")]
 pub struct ExtractArgs {
-    /// A folder with compile_commands.json, that file, or a folder of `rlopt wrap --capture`
+    /// A folder that CMake or Ninja builds in, a compile_commands.json or its folder, or a folder of `rlopt wrap --capture`
     build_dir: PathBuf,
     /// The corpus folder to write
     #[arg(long, short, value_name = "CORPUS")]
@@ -41,8 +41,10 @@ pub fn run(Command::Extract(args): Command, out: &mut impl Write) -> Result<()> 
     let toolchain = Toolchain::find(config.clang.as_deref())?;
     let runner = Runner::new(toolchain, config.limits, &std::env::temp_dir())?;
     let level = format!("-{}", args.level);
-    let Extraction { modules, changed_level, skipped, notes } =
-        extract(&database, &args.output, &level, args.target.as_deref(), &runner, config.jobs)?;
+    let request =
+        Request { level: Some(&level), target: args.target.as_deref(), is_for_one_program: false };
+    let Extraction { modules, changed_level, skipped, notes, .. } =
+        extract(&database, &args.output, request, &runner, config.jobs)?;
 
     for (module, error) in skipped {
         note_skipped(&module, &error);

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rlopt_rollout::workers::Workers;
-use rlopt_support::{files, machine};
-use rlopt_tuning::evaluate::{self, Evaluation, Report};
+use rlopt_tuning::evaluate::{self, Evaluation};
 use rlopt_tuning::history;
 
-use crate::args::{LinkArgs, PluginArgs, WorkerArgs};
+use crate::args::{LinkArgs, PluginArgs, ReportArgs, WorkerArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
@@ -28,12 +27,8 @@ pub struct Args {
     plugin: PluginArgs,
     #[command(flatten)]
     link: LinkArgs,
-    /// Print every module, as JSON
-    #[arg(long)]
-    json: bool,
-    /// Also write a report as one page
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    report: ReportArgs,
     /// Draw this run's learning curves on that page
     #[arg(long, value_name = "DIR", requires = "html")]
     run: Option<PathBuf>,
@@ -42,9 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
-    if let Some(path) = &args.html {
-        files::ensure_replaceable(path, evaluate::is_page, "is not a report of rlopt")?;
-    }
+    args.report.check()?;
     let corpus = evaluate::open_corpus(&args.corpus)?;
     let history = args.run.as_deref().map(history::read).transpose()?.unwrap_or_default();
     let config = args.workers.config()?;
@@ -53,25 +46,11 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
         let evaluation =
             Evaluation::new(corpus, args.model.as_deref(), args.problem.as_deref(), &workers)?;
         let report = evaluation.measure(link, args.plugin.options()?)?;
-
-        // The page comes first, because standard output may be closed or stalled. A page that cannot
-        // be written does not cost the user the printed report either.
-        let write_page = |path: &PathBuf| {
+        let page = || {
             let folder = args.corpus.canonicalize()?;
             let title = folder.file_name().unwrap_or_default().to_string_lossy();
-            let page = evaluation.page(&title, &report, &history)?;
-            machine::retry(|| files::write(path, page.as_bytes()))
+            evaluation.page(&title, &report, &history)
         };
-        let written = args.html.as_ref().map_or(Ok(()), write_page);
-        written.and(print(&report, args.json, out))
+        args.report.write(&report, page, |out| report.print(out), out)
     })
-}
-
-fn print(report: &Report, json: bool, out: &mut impl Write) -> Result<()> {
-    if json {
-        writeln!(out, "{}", serde_json::to_string_pretty(report)?)?;
-    } else {
-        report.print(out)?;
-    }
-    Ok(())
 }

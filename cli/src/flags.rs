@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use rlopt_toolchain::compiler::Toolchain;
 use rlopt_toolchain::launcher::{Answer, Linker, Policies};
 use rlopt_toolchain::plugin;
+use rlopt_toolchain::savings::USE_LLD;
 
 use crate::args::PolicyArgs;
 
@@ -48,7 +49,6 @@ fn print_flags(args: Args, out: &mut impl Write) -> Result<()> {
     let flags = selection.flags(&plugin)?;
     selection.check(&toolchain, &plugin)?;
     let flags = if args.link {
-        const USE_LLD: &str = "-fuse-ld=lld";
         toolchain.linker()?;
         let plugin = Linker::of(&toolchain.clang, vec![USE_LLD.into()])
             .and_then(|linker| linker.plugin(Answer::Fresh))

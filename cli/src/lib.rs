@@ -8,17 +8,21 @@
 
 pub mod args;
 pub mod bench;
+pub mod check;
 pub mod cluster;
+pub mod cmake_dir;
 pub mod convert;
 pub mod corpus;
 pub mod doctor;
 pub mod embed;
 pub mod evaluate;
+pub mod explain;
 pub mod flags;
 pub mod inspect;
 pub mod library;
 pub mod plugin;
 pub mod run;
+pub mod trial;
 pub mod tune;
 pub mod wrap;
 

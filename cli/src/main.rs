@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use rlopt_cli::{
-    bench, cluster, convert, corpus, doctor, embed, evaluate, flags, inspect, library, plugin, run,
-    tune, wrap,
+    bench, check, cluster, cmake_dir, convert, corpus, doctor, embed, evaluate, explain, flags,
+    inspect, library, plugin, run, trial, tune, wrap,
 };
 use rlopt_support::{exit, interrupt};
 use rlopt_toolchain::launcher::{CompilerKind, Invocation};
@@ -18,11 +18,17 @@ use rlopt_toolchain::launcher::{CompilerKind, Invocation};
     version,
     after_help = "\
 Examples:
-  rlopt doctor
+  rlopt trial build
   clang++-22 -Oz $(rlopt flags) -c main.cpp
-  RUSTC_WRAPPER=rlopt cargo build --release"
+  cargo rlopt build --release"
 )]
 enum Command {
+    /// Measure what rlopt does for a build, tune it, and tell how to switch it on
+    Trial(trial::Args),
+    /// Show where the bytes went between two programs
+    Explain(explain::Args),
+    /// Fail if a program is over its budget, or larger than an older one
+    Check(check::Args),
     /// Print the compiler flags that switch a policy on
     Flags(flags::Args),
     /// Run clang or rustc with a policy, or capture a build
@@ -31,6 +37,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Print the path of the plugin that fits a compiler
     Plugin(plugin::Args),
+    /// Print the folder in which CMake's find_package(rlopt) finds this rlopt
+    CmakeDir,
     /// Make corpora to evaluate, tune and train on
     #[command(subcommand)]
     Corpus(corpus::Command),
@@ -68,7 +76,7 @@ fn parse() -> Command {
         && Command::command().find_subcommand(&first).is_none()
         && Invocation::new(args[1..].into()).kind() != CompilerKind::C;
     if is_run_by_cargo {
-        args.insert(1, "wrap".into());
+        args.splice(1..1, ["wrap".into()].into_iter().chain(std::env::var_os(wrap::INNER_WRAPPER)));
     }
     let mut command = Command::try_parse_from(args).unwrap_or_else(|error| {
         if first == "flags" && error.use_stderr() {
@@ -88,6 +96,10 @@ fn main() -> ExitCode {
     // The launcher leaves signals to its compiler, and `run` has nothing to clean up.
     let is_guarded = !matches!(command, Command::Wrap(_) | Command::Run(_));
     let run = || match command {
+        Command::Trial(args) => trial::run(args, out),
+        Command::Explain(args) => explain::run(args, out),
+        Command::Check(args) => check::run(args, out),
+        Command::CmakeDir => cmake_dir::run(out),
         Command::Flags(args) => flags::run(args, out),
         Command::Wrap(args) => wrap::run(args),
         Command::Doctor(args) => doctor::run(args, out),

@@ -64,10 +64,13 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
                 link,
                 link_command: args.link.link.as_deref().or(stored.map(|link| &*link.command)),
                 library: &args.library,
+                earlier: None,
+                baseline: None,
                 selection: &selection,
                 keep_trials: args.keep_trials,
                 started,
                 budget: args.budget,
+                set_up_may_overrun: false,
             };
             Ok((search::tune(&request, &workers)?, link.describe(corpus)))
         })?;

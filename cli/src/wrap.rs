@@ -8,6 +8,9 @@ use rlopt_toolchain::launcher::{CompilerKind, Invocation, clang, rustc};
 
 use crate::args::PolicyArgs;
 
+/// The variable in which `cargo rlopt` passes on the `RUSTC_WRAPPER` that it has replaced.
+pub const INNER_WRAPPER: &str = "RLOPT_INNER_WRAPPER";
+
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   cmake -B build -DCMAKE_CXX_COMPILER=clang++-22 "-DCMAKE_CXX_COMPILER_LAUNCHER=rlopt;wrap"

@@ -81,8 +81,9 @@ pub(crate) fn has_cfi(args: &[OsString]) -> bool {
 }
 
 /// Arguments that make the driver plan the one job that a build's arguments stand for, and run
-/// nothing. Whatever makes the driver itself write a file, or plan other jobs, is dropped.
-pub(crate) fn for_driver(args: &[OsString], level: &str, object: &Path) -> Vec<OsString> {
+/// nothing. Whatever makes the driver itself write a file, or plan other jobs, is dropped. A `level`
+/// replaces the command's own.
+pub(crate) fn for_driver(args: &[OsString], level: Option<&str>, object: &Path) -> Vec<OsString> {
     const UNWANTED: Unwanted = Unwanted {
         with_value: &["-o", "--output", "-gen-cdb-fragment-path"],
         prefixes: &[
@@ -115,7 +116,7 @@ pub(crate) fn for_driver(args: &[OsString], level: &str, object: &Path) -> Vec<O
         driver.push("-Xclang=-flto-unit".into());
     }
     let fixed = ["-fdriver-only", "-fno-color-diagnostics", "-fintegrated-as", "-c", "-w"];
-    driver.extend(fixed.into_iter().chain([level, lto, "-o"]).map(OsString::from));
+    driver.extend(fixed.into_iter().chain(level).chain([lto, "-o"]).map(OsString::from));
     // Nothing is written there, but a program that is instrumented holds the object's name.
     driver.push(object.into());
     driver
@@ -220,13 +221,11 @@ pub(crate) fn with_absolute_profiles(job: &[OsString], directory: &Path) -> Vec<
 
 /// The job that compiles rustc's bitcode as rustc would at that level.
 pub(crate) fn for_rustc(triple: &str, level: &str) -> Vec<OsString> {
-    let fixed = "-emit-obj -w -mrelocation-model pic -pic-level 2 -ffunction-sections -fdata-sections \
-        -fmerge-functions -disable-free -disable-llvm-verifier -discard-value-names";
-    ["-cc1", "-triple", triple, level]
-        .into_iter()
-        .chain(fixed.split(' '))
-        .map(OsString::from)
-        .collect()
+    let fixed = "-emit-obj -w -ffunction-sections -fdata-sections -fmerge-functions -disable-free \
+        -disable-llvm-verifier -discard-value-names";
+    let model = if triple.starts_with("wasm") { "static" } else { "pic -pic-level 2" };
+    let job = ["-cc1", "-triple", triple, level, "-mrelocation-model"].into_iter();
+    job.chain(model.split(' ')).chain(fixed.split(' ')).map(OsString::from).collect()
 }
 
 #[cfg(test)]
@@ -245,7 +244,7 @@ mod tests {
     fn the_driver_writes_nothing_into_the_build() {
         let command = words("-O2 -MD -MF a.d -MJ a.json -flto=thin -Xlinker -Map -o a.o -c a.cc");
         assert_eq!(
-            line(for_driver(&command, "-Oz", Path::new("a.o"))),
+            line(for_driver(&command, Some("-Oz"), Path::new("a.o"))),
             "-O2 -Xlinker -Map -c a.cc -Xclang=-flto-unit -fdriver-only -fno-color-diagnostics -fintegrated-as -c -w -Oz -fno-lto -o a.o"
         );
     }

@@ -50,6 +50,17 @@ impl Toolchain {
         })?)
     }
 
+    /// The clang that a build's compiler belongs to, if that is a clang which can load the plugin.
+    pub fn of_build(compiler: &Path) -> Option<Self> {
+        let own = Self::find(Some(compiler)).ok()?;
+        // The build may run it as `clang++`, or under the name of a target.
+        let usual = Self::of_major(own.major).filter(|usual| usual.version == own.version);
+        let is_same = |other: &Self| other.headers().ok() == own.headers().ok();
+        let plain =
+            || Self::find(Some(&own.clang.canonicalize().ok()?.with_file_name("clang"))).ok();
+        Some(usual.filter(is_same).or_else(|| plain().filter(is_same)).unwrap_or(own))
+    }
+
     /// Asks a clang of any release for its version.
     pub fn identify(program: &Path) -> Result<Self> {
         let clang = locate(program)

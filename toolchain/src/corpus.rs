@@ -133,6 +133,12 @@ impl Corpus {
         self.modules[0].has_thinlto
     }
 
+    /// Whether its target is WebAssembly.
+    pub fn is_wasm(&self) -> bool {
+        let args = self.modules[0].arguments().unwrap_or_default();
+        args.windows(2).any(|pair| pair[0] == "-triple" && command_line::starts(&pair[1], "wasm"))
+    }
+
     /// The kind of link-time optimization that its build has.
     pub fn lto(&self) -> Option<Lto> {
         self.build.lto.or(self.is_thinlto().then_some(Lto::Thin))

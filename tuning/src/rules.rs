@@ -5,9 +5,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use rlopt_toolchain::plugin::protocol::common::RULE_DECISION_BIT;
+use rlopt_toolchain::plugin::protocol::common::{RULE_DECISION_BIT, SiteKey};
 use rlopt_toolchain::plugin::protocol::functions::SWITCHES_RULE;
-use rlopt_toolchain::symbol::symbol_id;
+use rlopt_toolchain::symbol::{SymbolId, symbol_id};
+
+/// A function has fewer switches than this.
+const MAX_SWITCHES: u64 = 64;
 
 /// Whether to inline: at some sites, and at all other sites of some callees. The other calls are left
 /// to LLVM's heuristic. Also whether some functions get a switch. The others are left to the policy.
@@ -57,12 +60,27 @@ impl Rules {
     pub fn from_text(text: &str) -> Result<Self> {
         let (numbers, rest) = text.as_bytes().as_chunks::<16>();
         ensure!(rest.is_empty(), "its rules are cut short");
+        let number = |digits: &[u8; 16]| Ok(u64::from_str_radix(str::from_utf8(digits)?, 16)?);
+        Ok(Self::of(numbers.iter().map(number).collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The rules that these numbers encode.
+    pub fn of(encoded: impl IntoIterator<Item = u64>) -> Self {
         let mut rules = Self::default();
-        for digits in numbers {
-            let rule = u64::from_str_radix(str::from_utf8(digits)?, 16)?;
-            rules.set(rule, rule & RULE_DECISION_BIT != 0);
+        encoded.into_iter().for_each(|rule| rules.set(rule, rule & RULE_DECISION_BIT != 0));
+        rules
+    }
+
+    /// Only the rules for the switches of these functions.
+    pub fn switches_of(&self, functions: impl Iterator<Item = SymbolId>) -> Self {
+        let mut rules = Self::default();
+        for caller in functions {
+            for occurrence in 0..MAX_SWITCHES {
+                let id = symbol_id(bytemuck::bytes_of(&SiteKey { caller, callee: 0, occurrence }));
+                rules.0.extend(self.0.get_key_value(&(id & !RULE_DECISION_BIT)));
+            }
         }
-        Ok(rules)
+        rules
     }
 
     /// Each rule as one number, in rising order.

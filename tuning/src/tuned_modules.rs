@@ -4,7 +4,7 @@
 //! compared only within one program and one way to link it. So an entry's workload names the
 //! module, the program and the link.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use rlopt_library::{Filter, Library, Target, Trial, Workload};
@@ -13,6 +13,7 @@ use rlopt_toolchain::plugin::protocol::inlining::PROBLEM as TASK;
 use serde_json::json;
 
 use crate::module_key::ModuleKey;
+use crate::pack::{self, Pack, TunedModule};
 use crate::rules::Rules;
 
 /// What the entries of one program's modules have in common.
@@ -36,7 +37,11 @@ impl TunedProgram<'_> {
         let within = json!({"program": hex(self.id), "link": link, "size": "image"});
         let workload = Workload::new(TASK, json!([hex(key.hash)]), within);
         // The configuration has AutoTVM's form, so that it survives an export and an import.
-        let knobs = json!([["module", "ot", name], ["rules", "ot", rules.to_text()]]);
+        let knobs = json!([
+            ["module", "ot", name],
+            ["rules", "ot", rules.to_text()],
+            ["functions", "ot", key.details.functions]
+        ]);
         let config = json!({"index": 0, "code_hash": null, "entity": knobs});
         Trial::new(target, workload, config, vec![self.size as f64])
     }
@@ -51,25 +56,26 @@ pub(crate) fn program_id(keys: &[ModuleKey]) -> u64 {
     fingerprint(&Vec::from_iter(keys.iter().flat_map(|key| key.hash.to_le_bytes())))
 }
 
-/// The rules for each module's key. If several programs have the module, the `preferred` one wins,
-/// and otherwise the one that was tuned last.
-pub(crate) fn latest(library: &Library, preferred: Option<u64>) -> Result<BTreeMap<u64, Rules>> {
+/// A library's modules. If several programs have a module, the `preferred` one wins, and otherwise
+/// the one that was tuned last.
+pub(crate) fn latest(library: &Library, preferred: Option<u64>) -> Result<Pack> {
     let last_jobs = last_job_of_each_program(library)?;
     let mut filter = Filter::default();
     filter.task = Some(TASK.into());
-    let mut chosen = BTreeMap::new();
+    let mut pack = Pack::default();
     library.entries(&filter, |entry| {
         let Workload { args, kwargs, .. } = &entry.trial.workload;
-        let (key, rules) = key_and_rules(&entry.trial)
+        let (key, mut module) = read_entry(&entry.trial)
             .with_context(|| format!("the library's entry {TASK} {args} is not valid"))?;
         let is_preferred = preferred.is_some_and(|id| kwargs["program"] == hex(id));
-        let rank = (is_preferred, last_jobs.get(&kwargs.to_string()).copied());
-        if chosen.get(&key).is_none_or(|(best_rank, _)| rank > *best_rank) {
-            chosen.insert(key, (rank, rules));
+        let last_job = last_jobs.get(&kwargs.to_string()).map_or(0, |index| index + 1);
+        module.recency = if is_preferred { usize::MAX } else { last_job };
+        if pack.modules.get(&key).is_none_or(|other| module.recency > other.recency) {
+            pack.modules.insert(key, module);
         }
         anyhow::Ok(())
     })?;
-    Ok(chosen.into_iter().map(|(key, (_, rules))| (key, rules)).collect())
+    Ok(pack)
 }
 
 /// For each program and link, as a workload's named arguments give them, the index of the last job
@@ -87,10 +93,12 @@ fn last_job_of_each_program(library: &Library) -> Result<HashMap<String, usize>>
     Ok(last_jobs)
 }
 
-fn key_and_rules(trial: &Trial) -> Result<(u64, Rules)> {
+fn read_entry(trial: &Trial) -> Result<(u64, TunedModule)> {
     let key = trial.workload.args[0].as_str().context("it has no key")?;
-    let rules = trial.config["entity"][1][2].as_str().context("it has no rules")?;
-    Ok((u64::from_str_radix(key, 16)?, Rules::from_text(rules)?))
+    let knobs = &trial.config["entity"];
+    let rules = Rules::from_text(knobs[1][2].as_str().context("it has no rules")?)?;
+    let functions = pack::records(&::hex::decode(knobs[2][2].as_str().unwrap_or_default())?)?;
+    Ok((u64::from_str_radix(key, 16)?, TunedModule { rules, functions, recency: 0 }))
 }
 
 /// The name of an entry's module, if the entry is a tuned module.

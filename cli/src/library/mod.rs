@@ -13,11 +13,11 @@ use self::listing::LibraryArg;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add AutoTVM logs: all of them, or after an error none
+    /// Add exported entries and AutoTVM logs: all of them, or after an error none
     Import {
         #[command(flatten)]
         library: LibraryArg,
-        /// Logs of version 0.1 or 0.2; each becomes a job
+        /// What `export` has printed, or logs of version 0.1 or 0.2, each of which becomes a job
         #[arg(required = true, value_name = "FILE")]
         logs: Vec<PathBuf>,
         /// What the jobs were for [default: the file's name]
@@ -109,8 +109,7 @@ pub fn run(command: Command, out: &mut impl Write) -> Result<()> {
         }
         Command::Pack { library, output } => {
             let pack = Pack::of_library(&library.path)?;
-            pack.write(&output)?;
-            let (modules, bytes) = (pack.modules, pack.bytes.len());
+            let (modules, bytes) = (pack.modules.len(), pack.write(&output)?);
             writeln!(out, "{}: {modules} modules, {bytes} bytes", output.display())?;
         }
     }

@@ -1,22 +1,22 @@
 #include "core/Rules.h"
 #include "core/Errors.h"
-#include "core/Files.h"
 #include "core/InputDigest.h"
+#include "core/KeyFile.h"
 #include "core/Pack.h"
 #include "core/Protocol.gen.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 
 namespace rlopt {
 
-Rules::Rules(StringRef Bytes)
+Rules::Rules(StringRef Bytes, std::shared_ptr<const Edits> Since)
     : Sorted(reinterpret_cast<const support::ulittle64_t *>(Bytes.data()),
-             Bytes.size() / sizeof(uint64_t)) {}
+             Bytes.size() / sizeof(uint64_t)),
+      Since(std::move(Since)) {}
 
 std::optional<bool> Rules::lookup(uint64_t Id) const {
   constexpr uint64_t IdBits = ~protocol::RuleDecisionBit;
@@ -27,8 +27,7 @@ std::optional<bool> Rules::lookup(uint64_t Id) const {
   return (*Found & protocol::RuleDecisionBit) != 0;
 }
 
-// Returns the bytes of the module's rules from a pack, or from a file that has only those rules.
-static Expected<std::optional<StringRef>> readRules(StringRef Path, bool IsPack, uint64_t Key) {
+static Expected<StringRef> mapRulesFile(StringRef Path) {
   if (sys::fs::exists(Path) && !sys::fs::is_regular_file(Path))
     return makeError("not a regular file");
   // A process is given only one such file, so it stays mapped for all of its modules.
@@ -36,46 +35,94 @@ static Expected<std::optional<StringRef>> readRules(StringRef Path, bool IsPack,
       MemoryBuffer::getFile(Path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!File)
     return errorCodeToError(File.getError());
-  if (!IsPack)
-    return (*File)->getBuffer();
-  // The header has a checksum of the index, which has one of each module's rules.
-  noteInput((*File)->getBuffer().take_front(sizeof(protocol::PackHeader)));
-  return searchPack((*File)->getBuffer(), Key);
+  return (*File)->getBuffer();
 }
 
-static void writeKeyFile(const Module &M, uint64_t Key, bool IsTuned) {
-  const std::string Digits = utohexstr(Key, /*LowerCase=*/true, /*Width=*/16);
-  const std::string Line = Digits + " " + (IsTuned ? protocol::TunedWord : protocol::UntunedWord) +
-                           " " + Triple(M.getTargetTriple()).str() + "\n";
-  // A link has many modules, so each gets a file of its own in a folder.
-  const std::string Name = sys::fs::is_directory(options::Key) ? "/" + Digits : "";
-  if (Error Failure = replaceFile(options::Key + Name, Line))
-    reportError(M.getContext(), "cannot write the key: " + toString(std::move(Failure)));
+static Expected<Pack> mapPack() {
+  Expected<StringRef> Bytes = mapRulesFile(options::Tuned);
+  if (!Bytes)
+    return Bytes.takeError();
+  // The header has a checksum of the index, which has one of each module's rules.
+  noteInput(Bytes->take_front(sizeof(protocol::PackHeader)));
+  return Pack::open(*Bytes);
+}
+
+// Looks for the module with this key, and then for the one that M is an edit of. `Key` becomes the
+// key of the module that was found.
+static Expected<std::optional<Rules>> searchPack(const Module &M, uint64_t &Key) {
+  Expected<Pack> Tuned = mapPack();
+  if (!Tuned)
+    return Tuned.takeError();
+  std::optional<StringRef> Bytes;
+  if (Error Failure = Tuned->find(Key).moveInto(Bytes))
+    return Failure;
+  if (Bytes)
+    return Rules(*Bytes);
+
+  ArrayRef<protocol::PackFunction> Functions;
+  if (Error Failure = Tuned->functions().moveInto(Functions))
+    return Failure;
+  std::optional<Edits> Since = findEdits(listFunctions(M), Functions);
+  if (!Since)
+    return std::nullopt;
+  if (Error Failure = Tuned->keyAt(Since->Origin).moveInto(Key))
+    return Failure;
+  if (Error Failure = Tuned->find(Key).moveInto(Bytes))
+    return Failure;
+  return Rules(Bytes.value_or(""), std::make_shared<Edits>(std::move(*Since)));
+}
+
+// Tells the user that the pack was tuned on other code. A build may have modules of other programs
+// too, so one that the pack knows nothing of is reported only under -rlopt-strict.
+static void reportStalePack(const Module &M, const Edits *Since) {
+  const StringRef Source = M.getSourceFileName();
+  const std::string Name = Source == "ld-temp.o" ? "the program" : "'" + Source.str() + "'";
+  std::string Message = "'" + options::Tuned + "' ";
+  if (Since) {
+    const uint64_t Percent = 100 * Since->UnchangedInstructions / Since->Instructions;
+    Message += formatv("was tuned before {0} changed: {1} of {2} functions differ, and it still "
+                       "fits {3}% of the code",
+                       Name, Since->ChangedFunctions, Since->Functions, Percent);
+  } else {
+    Message += "has no decisions for " + Name;
+  }
+  if (options::Strict)
+    reportError(M.getContext(), Message + "; tune again, or build without --strict");
+  else if (Since && Since->ChangedFunctions > 0)
+    printWarning(Message);
 }
 
 std::optional<Rules> findRules(const Module &M, function_ref<uint64_t()> ComputeKey) {
   // Computing the key takes a walk over the whole module, so it is only done when needed.
   const bool NeedsKey = !options::Tuned.empty() || !options::Key.empty();
   const uint64_t Key = NeedsKey ? ComputeKey() : 0;
+  auto Fail = [&](const std::string &Path, Error Failure) {
+    reportError(M.getContext(), "'" + Path + "': " + toString(std::move(Failure)));
+  };
 
-  const bool IsPack = options::Rules.empty();
-  const std::string &Path = IsPack ? options::Tuned : options::Rules;
-  std::optional<StringRef> Bytes;
-  if (!Path.empty())
-    if (Error Failure = readRules(Path, IsPack, Key).moveInto(Bytes))
-      reportError(M.getContext(), "'" + Path + "': " + toString(std::move(Failure)));
-
+  std::optional<Rules> Found;
+  uint64_t TunedKey = Key;
+  if (!options::Rules.empty()) {
+    if (Expected<StringRef> Bytes = mapRulesFile(options::Rules))
+      Found.emplace(*Bytes);
+    else
+      Fail(options::Rules, Bytes.takeError());
+  } else if (!options::Tuned.empty()) {
+    const bool HasCode = any_of(M, [](const Function &F) { return !F.isDeclarationForLinker(); });
+    if (Error Failure = searchPack(M, TunedKey).moveInto(Found))
+      Fail(options::Tuned, std::move(Failure));
+    else if (HasCode && (!Found || Found->edits()))
+      reportStalePack(M, Found ? Found->edits() : nullptr);
+  }
   if (!options::Key.empty())
-    writeKeyFile(M, Key, Bytes.has_value());
-  if (!Bytes)
-    return std::nullopt;
-  return Rules(*Bytes);
+    writeKeyFile(M, Key, Found, TunedKey);
+  return Found;
 }
 
 void openPack(LLVMContext &Context) {
   if (options::Tuned.empty() || !options::Rules.empty())
     return;
-  if (Error Failure = readRules(options::Tuned, /*IsPack=*/true, /*Key=*/0).takeError())
+  if (Error Failure = mapPack().takeError())
     reportError(Context, "'" + options::Tuned + "': " + toString(std::move(Failure)));
 }
 

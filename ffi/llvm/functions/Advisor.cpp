@@ -30,8 +30,10 @@ static const Policy &switchPolicy() {
 static bool isPolicyRequested() { return options::Functions.getNumOccurrences() > 0; }
 
 static bool usesPolicy(const std::optional<Rules> &TunedRules) {
-  return TunedRules ? TunedRules->lookup(fnv1aHash(protocol::SwitchesRule)).has_value()
-                    : isPolicyRequested();
+  if (TunedRules && TunedRules->lookup(fnv1aHash(protocol::SwitchesRule)).has_value())
+    return true;
+  // A module that was tuned without switches replays without, for as long as it is not edited.
+  return isPolicyRequested() && (!TunedRules || TunedRules->edits());
 }
 
 bool areSwitchesRequested(const std::optional<Rules> &TunedRules) {
@@ -79,8 +81,8 @@ bool SwitchAdvisor::askPolicy(ArrayRef<int64_t> Inputs) {
   return Action && *Action == 1;
 }
 
-std::pair<bool, SwitchAdvisor::DecidedBy> SwitchAdvisor::decide(Switch Id, uint64_t Site,
-                                                                ArrayRef<int64_t> Inputs) {
+std::pair<bool, SwitchAdvisor::DecidedBy>
+SwitchAdvisor::decide(Switch Id, uint64_t Symbol, uint64_t Site, ArrayRef<int64_t> Inputs) {
   if (Always.has(Id) || Never.has(Id))
     return {Always.has(Id), DecidedBy::Option};
   // Most outlining needs several functions, so the coin favours setting a switch.
@@ -88,7 +90,8 @@ std::pair<bool, SwitchAdvisor::DecidedBy> SwitchAdvisor::decide(Switch Id, uint6
     return {(StableHash() << options::Sample << Site << 0).Value % 3 != 0, DecidedBy::Replay};
   if (const std::optional<bool> Replayed = Replay.next())
     return {*Replayed, DecidedBy::Replay};
-  const std::optional<bool> Rule = TunedRules ? TunedRules->lookup(Site) : std::nullopt;
+  const bool IsTuned = TunedRules && TunedRules->holdFor(Symbol);
+  const std::optional<bool> Rule = IsTuned ? TunedRules->lookup(Site) : std::nullopt;
   const bool IsSet = Rule ? *Rule : askPolicy(Inputs);
   if (Reversed.count(Site))
     return {!IsSet, DecidedBy::Replay};
@@ -106,7 +109,7 @@ SwitchSet SwitchAdvisor::decide(const Function &F, const FunctionFeatures &Featu
   for (const auto [Index, Info] : enumerate(AllSwitches)) {
     About[Index] = 1;
     const auto [IsSet, Source] = Applicable.has(Info.Id)
-                                     ? decide(Info.Id, siteId(Symbol, 0, Index), Inputs)
+                                     ? decide(Info.Id, Symbol, siteId(Symbol, 0, Index), Inputs)
                                      : std::pair(false, DecidedBy::Scope);
     Chosen.set(Info.Id, IsSet);
     if (Log) {

@@ -29,7 +29,8 @@ public:
 private:
   enum class DecidedBy { Scope, Option, Policy, Replay, Rule };
 
-  std::pair<bool, DecidedBy> decide(Switch Id, uint64_t Site, llvm::ArrayRef<int64_t> Inputs);
+  std::pair<bool, DecidedBy> decide(Switch Id, uint64_t Symbol, uint64_t Site,
+                                    llvm::ArrayRef<int64_t> Inputs);
   bool askPolicy(llvm::ArrayRef<int64_t> Inputs);
 
   llvm::LLVMContext &Context;

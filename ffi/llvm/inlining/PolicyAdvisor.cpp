@@ -29,7 +29,7 @@ PolicyAdvisor::PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM, FunctionAnal
       Outside(M, Where), Extractor(FAM, State, Where, Folding, Outside),
       Fragile(findHazards(M, FAM, hasImports(Where))),
       TunedRules(findRules(M, [&] { return keyAtInliner(M, Where, Params); })),
-      GrowthGuard(guardKind(), moduleSize(), options::Growth) {
+      GrowthGuard(options::Guard, moduleSize(), options::Growth) {
   CurrentPipeline.TunedRules = TunedRules;
   if (Model)
     Runner.emplace(*Model);
@@ -43,11 +43,13 @@ PolicyAdvisor::~PolicyAdvisor() {
   exitIfRepeatedRollout(AppliedDecisions);
 }
 
-protocol::GuardKind PolicyAdvisor::guardKind() const {
-  // The effect of tuned decisions has been measured, so they need no guard.
-  if (TunedRules && !options::GuardTuned)
-    return protocol::GuardKind::None;
-  return options::Guard;
+bool PolicyAdvisor::isTuned(const CallBase &Site) const {
+  return TunedRules && TunedRules->holdForCallsOf(symbolId(*Site.getCalledFunction()));
+}
+
+// The effect of tuned decisions has been measured, so they need no guard.
+bool PolicyAdvisor::isGuarded(const CallBase &Site) const {
+  return options::GuardTuned || !isTuned(Site);
 }
 
 int64_t PolicyAdvisor::moduleSize() {
@@ -76,7 +78,7 @@ std::unique_ptr<InlineAdvice> PolicyAdvisor::getAdviceImpl(CallBase &Site) {
   Features.inlining_default = heuristicInlines(Site);
   // Most sites are settled without a policy, and a build need not wait for their costs. Ids count
   // only the sites that can be inlined, which the costs tell.
-  const std::optional<Decision> Forced = forcedDecision(Features, IsFragile);
+  const std::optional<Decision> Forced = forcedDecision(Site, Features, IsFragile);
   if ((!Forced || Recording || TunedRules) && !Extractor.addCosts(Site, Features)) {
     // This counts as kept, as it does when the costs are skipped.
     Extractor.noteDecision(Site, Features, /*Inline=*/false);
@@ -99,10 +101,13 @@ std::unique_ptr<InlineAdvice> PolicyAdvisor::getMandatoryAdvice(CallBase &Site, 
   return std::make_unique<Advice>(this, State, Site, ORE, Decision{true, DecidedBy::Attribute});
 }
 
-std::optional<Decision> PolicyAdvisor::forcedDecision(const SiteFeatures &Features,
+std::optional<Decision> PolicyAdvisor::forcedDecision(const CallBase &Site,
+                                                      const SiteFeatures &Features,
                                                       bool IsFragile) const {
   if (IsFragile)
     return Decision{bool(Features.inlining_default), DecidedBy::FragileCode};
+  if (!isGuarded(Site))
+    return std::nullopt;
   if (GrowthGuard.isObvious(Features) || GrowthGuard.isUnpredictable(Features))
     return Decision{bool(Features.inlining_default), DecidedBy::GuardedSite};
   if (GrowthGuard.isOversized(Features))
@@ -123,7 +128,7 @@ Decision PolicyAdvisor::decide(CallBase &Site, const SiteFeatures &Features,
   // The first of several twins has been charged for all. A trial's many reversals would leave
   // nothing for the decisions that it is meant to keep.
   const bool MustBeCharged = Made.Inline && !Features.inlining_default && Precedent != true &&
-                             Made.Source != DecidedBy::Reversal;
+                             Made.Source != DecidedBy::Reversal && isGuarded(Site);
   if (MustBeCharged && !GrowthGuard.tryCharge(Features))
     Made = {false, DecidedBy::GuardRefusal};
   if (Shared && !Precedent)
@@ -136,9 +141,10 @@ Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features, ui
   if (const std::optional<bool> Replayed = Replay.next())
     return {*Replayed, DecidedBy::Replay};
 
-  // In a tuned module the policy is never asked, and the sites without a rule are left to LLVM.
-  const std::optional<bool> Rule = ruleFor(Site, SiteId);
-  const bool IsLeftToLLVM = TunedRules ? !Rule : !Runner;
+  // At a tuned site the policy is never asked, and having no rule means that LLVM is right.
+  const bool IsTuned = isTuned(Site);
+  const std::optional<bool> Rule = IsTuned ? ruleFor(Site, SiteId) : std::nullopt;
+  const bool IsLeftToLLVM = IsTuned ? !Rule : !Runner;
   if (IsLeftToLLVM || (options::KeepHot && isHot(*Site.getCaller())))
     return {bool(Features.inlining_default), DecidedBy::Heuristic};
   if (Rule)
@@ -152,8 +158,6 @@ Decision PolicyAdvisor::propose(CallBase &Site, const SiteFeatures &Features, ui
 
 // A rule is either for one site, or for all other sites of a callee.
 std::optional<bool> PolicyAdvisor::ruleFor(const CallBase &Site, uint64_t SiteId) const {
-  if (!TunedRules)
-    return std::nullopt;
   const std::optional<bool> Own = TunedRules->lookup(SiteId);
   return Own ? Own : TunedRules->lookup(symbolId(*Site.getCalledFunction()));
 }

@@ -34,7 +34,8 @@ private:
                                                          bool Inline) override;
 
   // Returns the decision for a site at which no policy, replay or rule has a say.
-  std::optional<Decision> forcedDecision(const SiteFeatures &Features, bool IsFragile) const;
+  std::optional<Decision> forcedDecision(const llvm::CallBase &Site, const SiteFeatures &Features,
+                                         bool IsFragile) const;
   // Returns the final decision for a site, after the guard.
   Decision decide(llvm::CallBase &Site, const SiteFeatures &Features,
                   std::optional<Decision> Forced);
@@ -47,7 +48,8 @@ private:
   bool policyInlines(const SiteFeatures &Features);
   bool heuristicInlines(llvm::CallBase &Site);
   bool isHot(llvm::Function &Caller);
-  protocol::GuardKind guardKind() const;
+  bool isTuned(const llvm::CallBase &Site) const;
+  bool isGuarded(const llvm::CallBase &Site) const;
   int64_t moduleSize();
 
   const llvm::InlineParams Params;
@@ -58,7 +60,7 @@ private:
   const OutsideUsers Outside;
   FeatureExtractor Extractor;
   const FragileCode Fragile;
-  // This has a value if the module is tuned.
+  // This has a value if the module is tuned, or is an edit of one that is.
   const std::optional<Rules> TunedRules;
   const std::unordered_set<uint64_t> Reversed = decisionsToReverse();
   SiteIds Sites;

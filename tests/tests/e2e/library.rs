@@ -111,7 +111,7 @@ fn a_bad_line_is_named_and_nothing_is_imported() {
         (good.replace("config", "other"), "lacks \"input\" or \"config\""),
         (record("cpu", 1, 0, &[], 0), "no mean cost"),
         (format!("{{\"config\": {}", "{\"a\": ".repeat(1000)), "recursion limit"),
-        ("x".repeat(5 << 20), "limit of 4 MiB"),
+        ("x".repeat(65 << 20), "limit of 64 MiB"),
     ] {
         sandbox.write("bad.log", format!("{}\r\n\r\n{line}", good.trim()));
         sandbox.fails(&format!("{IMPORT} good.log bad.log"), &["bad.log: line 3: ", cause]);

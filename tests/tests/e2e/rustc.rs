@@ -112,7 +112,8 @@ fn the_plugin_gives_rustc_all_features_and_packs_and_opens_nothing_unstable() {
     let eager = "rlopt wrap --model always.rlopt";
     sandbox.ok(&format!("{eager} rustc --emit=obj {key} {LIBRARY}"));
     let key = u64::from_str_radix(&sandbox.ok("cat key")[..16], 16).unwrap();
-    sandbox.write("pack", rlopt_tuning::pack::encode(&[(key, Default::default())].into()).unwrap());
+    let pack = rlopt_tuning::pack::Pack::of_rules([(key, Default::default())]);
+    sandbox.write("pack", pack.encode().unwrap());
     assert!(
         object(&format!("RLOPT_TUNED=pack {eager}")) == object("") && object(eager) != object("")
     );

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rlopt_support::files;
 
-use super::capture;
 use super::command::{Command, Role};
 use super::entry::{Crate, Entry};
 use super::links::Step;
+use super::outline::commonest;
 use super::precompiled::PrecompiledHeaders;
-use crate::command_line::{self, Lto};
+use super::{capture, generators};
+use crate::command_line;
 use crate::launcher::RustcCommand;
 
 /// What will become one module.
@@ -42,7 +43,8 @@ pub struct Database {
 }
 
 impl Database {
-    /// Reads the file at `path`. In a folder, reads `compile_commands.json` or else a capture.
+    /// Reads the file at `path`. In a folder, reads `compile_commands.json`, or else the files of
+    /// Ninja or of CMake's Makefiles, or else a capture.
     pub fn read(path: &Path) -> Result<Self> {
         let file = if path.is_dir() { &path.join("compile_commands.json") } else { path };
         let folder = std::path::absolute(files::folder_of(file))?;
@@ -50,10 +52,15 @@ impl Database {
             return Self::from_entries(files::read_json(file)?, &folder)
                 .with_context(|| file.display().to_string());
         }
+        let generated = if path.is_dir() { generators::compilations(&folder)? } else { Vec::new() };
+        if !generated.is_empty() {
+            return Self::from_entries(generated, &folder)
+                .with_context(|| path.display().to_string());
+        }
         let entries = if path.is_dir() { capture::read(&folder)? } else { Vec::new() };
         ensure!(
             !entries.is_empty(),
-            "there is no {}; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and `rlopt wrap --capture` notes any other build",
+            "there is no {}, and no build of CMake or Ninja; `rlopt wrap --capture` notes any other build",
             file.display()
         );
         // A capture may lie anywhere, so the build's folder is taken from its first command.
@@ -69,13 +76,11 @@ impl Database {
         self.sources.len()
     }
 
-    /// The kind of link-time optimization that most commands ask for.
-    pub(super) fn lto(&self) -> Option<Lto> {
-        [Lto::Thin, Lto::Full].into_iter().find(|&kind| {
-            let asking = self.commands().filter(|command| {
-                command_line::lto(&command_line::text(&command.launch.args)) == Some(kind)
-            });
-            2 * asking.count() > self.sources.len()
+    /// The compiler that most of its C files have, and that of its C++ files.
+    pub fn compilers(&self) -> [Option<PathBuf>; 2] {
+        [false, true].map(|is_cxx| {
+            let commands = self.commands().filter(|command| command.is_cxx == is_cxx);
+            commonest(commands.map(|command| command.launch.program_path()))
         })
     }
 

@@ -28,17 +28,18 @@ pub(super) const VARIABLES: [&str; 4] =
 const NEEDING_A_LINK: [&str; 2] = ["-fwhole-program-vtables", "-fvirtual-function-elimination"];
 /// gcc's profiles and plugins are of no use to clang, although it has options of the same names.
 const FILES_OF_GCC: [&str; 3] = ["-fprofile-use", "-fauto-profile", "-fplugin"];
-/// The systems whose objects are not ELF.
-const OTHER_FORMATS: [&str; 4] = ["-windows", "-apple", "wasm", "-aix"];
+/// The systems whose objects are neither ELF nor WebAssembly.
+const OTHER_FORMATS: [&str; 3] = ["-windows", "-apple", "-aix"];
 
 /// The flag that lets a clang without compiler-rt compile with sanitizers, and what it costs.
 const NO_IGNORE_LIST: &str = "-fno-sanitize-ignorelist";
 const IGNORE_LIST_WARNING: &str = "warning: clang lacks the list of code that its sanitizers leave alone, so that code is checked too; the list comes with compiler-rt";
 
-/// Runs the commands of one database at one optimization level.
+/// Runs the commands of one database.
 pub(super) struct FrontEnd<'a> {
     database: &'a Database,
-    level: &'a str,
+    /// Without one, each command keeps its own.
+    level: Option<&'a str>,
     runner: &'a Runner,
     compilers: BuildCompilers<'a>,
     /// The flags that clang has called unknown. Other commands need not try them again.
@@ -47,7 +48,7 @@ pub(super) struct FrontEnd<'a> {
 }
 
 impl<'a> FrontEnd<'a> {
-    pub fn new(database: &'a Database, level: &'a str, runner: &'a Runner) -> Self {
+    pub fn new(database: &'a Database, level: Option<&'a str>, runner: &'a Runner) -> Self {
         let (compilers, notes) = (BuildCompilers::new(runner), Notes::default());
         Self { database, level, runner, compilers, unknown_flags: Mutex::default(), notes }
     }
@@ -179,8 +180,9 @@ impl<'a> FrontEnd<'a> {
             "its target is {name}, which clang {version} lacks"
         );
         if OTHER_FORMATS.iter().any(|system| name.contains(system)) {
-            self.notes
-                .add(format!("warning: rlopt measures only ELF files, which {name} does not use"));
+            self.notes.add(format!(
+                "warning: rlopt measures only ELF and WebAssembly files, which {name} does not use"
+            ));
         }
         Ok(())
     }

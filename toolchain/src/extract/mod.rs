@@ -9,8 +9,10 @@ mod database;
 mod destination;
 mod entry;
 mod front_end;
+mod generators;
 mod links;
 mod notes;
+mod outline;
 mod precompiled;
 mod probe;
 mod rejected;
@@ -27,6 +29,7 @@ use database::{Origin, Source};
 use destination::Destination;
 use front_end::FrontEnd;
 use links::Choice;
+pub use outline::Outline;
 use rayon::prelude::*;
 use rlopt_support::progress::Progress;
 use rlopt_support::{files, machine};
@@ -34,7 +37,7 @@ use rlopt_support::{files, machine};
 use crate::clang_job;
 use crate::command_line::{self, Lto};
 use crate::corpus::{Build, Corpus, Description, Module, PRELINK};
-use crate::launcher::RustcCommand;
+use crate::link::rustc;
 use crate::runner::Runner;
 use crate::word::Word;
 
@@ -48,37 +51,60 @@ pub struct Extraction {
     pub skipped: Vec<(String, anyhow::Error)>,
     /// Lines that tell the user how the modules differ from the build's, and which link they have.
     pub notes: Vec<String>,
+    /// How the build compiles them.
+    pub outline: Outline,
 }
 
-/// Writes a corpus at a level such as `-Oz` into `folder`, with `jobs` compilers at once. The folder
-/// appears whole or not at all, and a corpus that is already there is replaced.
-///
-/// The corpus gets the link of the program that `target` names, or else of the program that has the
-/// most modules.
+/// What to extract.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// A level such as `-Oz` for all modules. Without one, each has the level of its command.
+    pub level: Option<&'a str>,
+    /// The program whose link the corpus gets. The default is the one that has the most modules.
+    pub target: Option<&'a str>,
+    /// Whether the corpus serves only to build that program. It then lacks the modules of other
+    /// programs, and the second stage of ThinLTO.
+    pub is_for_one_program: bool,
+}
+
+/// Writes a corpus into `folder`, with `jobs` compilers at once. The folder appears whole or not at
+/// all, and a corpus that is already there is replaced.
 pub fn extract(
     database: &Database,
     folder: &Path,
-    level: &str,
-    target: Option<&str>,
+    request: Request,
     runner: &Runner,
     jobs: usize,
 ) -> Result<Extraction> {
-    let Choice { program, crates, notes } = links::choose(database, target, runner)?;
+    let Choice { program, crates, notes } = links::choose(database, request.target, runner)?;
+    let mut sources = Vec::new();
+    for (index, source) in database.sources.iter().enumerate() {
+        let is_in_program = match &program {
+            Some(program) => program.modules.contains(&index),
+            None => crates.is_empty() || matches!(source.origin, Origin::CodegenUnit { .. }),
+        };
+        sources.extend((is_in_program || !request.is_for_one_program).then_some(source));
+    }
+    let outline = Outline::new(&sources, program.as_ref().map(|it| it.output.clone()), crates);
     let destination = Destination::new(folder)?;
     let new = destination.staging();
 
-    let threads = jobs.min(database.modules());
+    let threads = jobs.min(sources.len());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     let extraction = pool.install(|| -> Result<_> {
-        let is_thinlto = database.lto() == Some(Lto::Thin);
-        let prelink = if is_thinlto { new.join(PRELINK) } else { new.clone() };
-        let mut extraction = extract_modules(database, &prelink, level, crates, runner)?;
-        if is_thinlto {
+        // wasm-ld writes no modules of the second stage.
+        let has_two_stages = outline.usual_lto() == Some(Lto::Thin)
+            && !request.is_for_one_program
+            && !outline.is_wasm;
+        let prelink = if has_two_stages { new.join(PRELINK) } else { new.clone() };
+        let mut extraction =
+            extract_modules(database, &sources, &prelink, request.level, outline, runner)?;
+        if has_two_stages {
             thinlto::extract(&Corpus::open(&prelink)?, &new, runner).context("ThinLTO")?;
         }
         extraction.notes.extend(notes);
         if let Some(program) = program {
-            extraction.notes.extend(links::store(&program, database, &prelink)?);
+            extraction.notes.extend(links::store(&program, database, request.level, &prelink)?);
         }
         Ok(extraction)
     })?;
@@ -87,19 +113,22 @@ pub fn extract(
     Ok(extraction)
 }
 
-/// Writes each module that compiles, and then the corpus's description.
+/// Writes each of the `sources` that compiles, and then the corpus's description.
 fn extract_modules(
     database: &Database,
+    sources: &[&Source],
     folder: &Path,
-    level: &str,
-    crates: Vec<RustcCommand>,
+    new_level: Option<&str>,
+    outline: Outline,
     runner: &Runner,
 ) -> Result<Extraction> {
-    let progress = Progress::new("Extracting", database.modules());
-    let front_end = FrontEnd::new(database, level, runner);
+    let progress = Progress::new("Extracting", sources.len());
+    let front_end = FrontEnd::new(database, new_level, runner);
     let interfaces = Interfaces::build(database, &front_end, runner.folder())?;
-    let sources = database.sources.par_iter().with_max_len(1);
+    let level = new_level.unwrap_or(&outline.level);
     let results: Vec<Result<()>> = sources
+        .par_iter()
+        .with_max_len(1)
         .map(|source| {
             machine::retry(|| extract_module(source, folder, level, &front_end, &interfaces))
         })
@@ -108,13 +137,13 @@ fn extract_modules(
 
     let mut build = Build {
         directory: database.folder.to_str().map(Into::into),
-        lto: database.lto(),
+        lto: outline.usual_lto(),
         level: Some(level.into()),
-        crates,
+        crates: rustc::optimizing(&outline.crates).into(),
         ..Build::default()
     };
     let (mut modules, mut skipped) = (Vec::new(), Vec::new());
-    for (Source { name, origin }, result) in database.sources.iter().zip(results) {
+    for (Source { name, origin }, result) in sources.iter().zip(results) {
         if let Err(error) = result {
             if machine::is_at_fault(&error) {
                 return Err(error.context(name.clone()));
@@ -140,7 +169,7 @@ fn extract_modules(
 
     let levels = database.commands().map(|command| command_line::level(&command.launch.args));
     let changed_level = levels.filter(|own| *own != Some(level)).count();
-    let extraction = Extraction { modules: modules.len(), changed_level, skipped, notes };
+    let extraction = Extraction { modules: modules.len(), changed_level, skipped, notes, outline };
     Description { modules, rlopt_build: build, ..Description::default() }.write(folder)?;
     Ok(extraction)
 }

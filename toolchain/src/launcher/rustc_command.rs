@@ -65,7 +65,8 @@ impl RustcCommand {
         })
     }
 
-    fn value(&self, prefix: &str) -> Option<&str> {
+    /// What follows `prefix` in the last argument that starts with it.
+    pub(crate) fn value(&self, prefix: &str) -> Option<&str> {
         self.arguments.iter().rev().find_map(|arg| arg.strip_prefix(prefix))
     }
 
@@ -117,6 +118,18 @@ impl RustcCommand {
             "" | "fat" | "y" | "yes" | "on" | "true" => Some(Lto::Full),
             _ => None,
         }
+    }
+
+    /// Its optimization level, as clang writes it.
+    pub(crate) fn level(&self) -> String {
+        format!("-O{}", self.value("-Copt-level=").unwrap_or("0"))
+    }
+
+    /// Replaces the value of one of the options of `-C`.
+    pub(crate) fn set_codegen_option(&mut self, name: &str, value: &str) {
+        let option = format!("-C{name}");
+        self.arguments.retain(|arg| arg.split('=').next() != Some(&option));
+        self.arguments.push(format!("{option}={value}"));
     }
 
     /// The same run, which writes into `folder`. With `options`, it has the plugin.

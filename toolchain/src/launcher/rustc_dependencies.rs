@@ -9,7 +9,7 @@ use super::rustc_arguments::Arguments;
 use super::rustc_installation::BOOTSTRAP;
 
 /// The variables that choose what the launcher does.
-const VARIABLES: [&str; 3] = ["RLOPT_MODEL", "RLOPT_TUNED", "RLOPT_CAPTURE"];
+const VARIABLES: [&str; 4] = ["RLOPT_MODEL", "RLOPT_TUNED", "RLOPT_STRICT", "RLOPT_CAPTURE"];
 
 /// Adds the policy's files, and the variables that choose them. Cargo then compiles the crate again
 /// when any of them changes.

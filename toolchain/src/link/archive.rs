@@ -12,6 +12,7 @@ use rlopt_support::files;
 use rlopt_support::process::{self, Limits};
 
 use super::{bitcode, response_file};
+use crate::size::wasm;
 
 /// One file in an archive.
 pub(crate) struct Member {
@@ -64,10 +65,10 @@ pub(super) fn write(path: &Path, members: &[Member], work: &Path) -> Result<()> 
         fs::write(folder.join(&member.name), &member.contents)?;
         paths.push(folder.join(&member.name).into());
     }
-    // `ar` may be unable to make an index of bitcode, and lld needs none.
-    let has_bitcode = members.iter().any(|member| bitcode::is_bitcode(&member.contents));
+    // `ar` may be unable to make an index of bitcode or of WebAssembly, and lld needs none.
+    let is_for_lld = |it: &Member| bitcode::is_bitcode(&it.contents) || wasm::is_wasm(&it.contents);
     let mut command = Command::new("ar");
-    command.arg(if has_bitcode { "qcS" } else { "qcs" }).arg(path);
+    command.arg(if members.iter().any(is_for_lld) { "qcS" } else { "qcs" }).arg(path);
     command.arg(response_file::write(&work.path().join("members"), &paths)?);
     process::run(command, Limits::default())?;
     Ok(())

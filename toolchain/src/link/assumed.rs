@@ -22,20 +22,26 @@ const OPTIONS: [&str; 8] = [
     "--noinhibit-exec",
 ];
 
+/// The same for wasm-ld, which collects garbage anyway and folds nothing.
+const WASM_OPTIONS: [&str; 4] =
+    ["--no-entry", "--allow-undefined", "--allow-multiple-definition", "--no-demangle"];
+
 /// lld's arguments, without the output.
 pub(super) fn arguments(
     corpus: &Corpus,
     inputs: &[Input],
     has_bitcode: bool,
 ) -> Result<Vec<OsString>> {
-    let mut args = Vec::from(OPTIONS.map(OsString::from));
+    let (options, keep): (&[&str], _) =
+        if corpus.is_wasm() { (&WASM_OPTIONS, "--export=") } else { (&OPTIONS, "--undefined=") };
+    let mut args = Vec::from_iter(options.iter().map(OsString::from));
     if has_bitcode {
         args.extend(lto_options(corpus));
     } else {
         args.push("--threads=1".into());
     }
     for root in roots(inputs)? {
-        args.push(OsString::from_vec([&b"--undefined="[..], &root].concat()));
+        args.push(OsString::from_vec([keep.as_bytes(), &root].concat()));
     }
     args.extend(inputs.iter().map(|input| input.object.clone().into()));
     Ok(args)
@@ -68,12 +74,15 @@ fn lto_options(corpus: &Corpus) -> Vec<OsString> {
 fn roots(inputs: &[Input]) -> Result<BTreeSet<Vec<u8>>> {
     let mut definitions = Vec::new();
     for Input { module, object } in inputs {
-        let defined = symbols::strong_definitions(object)
+        let defined = symbols::definitions(object)
             .with_context(|| format!("cannot read the symbols of {}", module.name))?;
-        definitions.extend(defined);
+        definitions.extend(defined.into_iter().filter(|symbol| symbol.is_strong));
     }
-    if definitions.iter().filter(|symbol| symbol.name == b"main").count() == 1 {
-        return Ok([b"main".into()].into());
+    // In WebAssembly, a `main` that takes arguments has a symbol of its own.
+    let is_main = |name: &&Vec<u8>| matches!(&name[..], b"main" | b"__main_argc_argv");
+    let mains = Vec::from_iter(definitions.iter().map(|symbol| &symbol.name).filter(is_main));
+    if let [main] = mains[..] {
+        return Ok([main.clone()].into());
     }
     if definitions.iter().any(|symbol| symbol.is_exported) {
         definitions.retain(|symbol| symbol.is_exported);

@@ -40,8 +40,8 @@ pub(super) fn is_bitcode_file(path: &Path) -> bool {
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && is_bitcode(&start)
 }
 
-/// The symbols that a file defines for other modules, and not weakly.
-pub(super) fn strong_definitions(file: &[u8]) -> Result<Vec<Definition>> {
+/// The symbols that a file defines.
+pub(super) fn definitions(file: &[u8]) -> Result<Vec<Definition>> {
     let blobs = blob(file, SYMBOLS_BLOCK).zip(blob(file, STRINGS_BLOCK));
     let (table, strings) = blobs.context("its bitcode has no symbol table")?;
     ensure!(word(table, 0) == Some(VERSION), "its symbol table needs a newer rlopt");
@@ -53,10 +53,11 @@ fn read_table(table: &[u8], strings: &[u8]) -> Option<Vec<Definition>> {
     let mut definitions = Vec::new();
     for symbol in symbols.chunks(4 * SYMBOL_WORDS).take(word(table, SYMBOL_COUNT_WORD)?) {
         let flags = word(symbol, SYMBOL_WORDS - 1)?;
-        if flags & (GLOBAL | UNDEFINED | WEAK | COMMON | FORMAT_SPECIFIC) == GLOBAL {
+        if flags & (UNDEFINED | FORMAT_SPECIFIC) == 0 {
             let (offset, length) = (word(symbol, 0)?, word(symbol, 1)?);
             let name = strings.get(offset..)?.get(..length)?.into();
-            definitions.push(Definition { name, is_exported: flags & HIDDEN == 0 });
+            let is_strong = flags & (GLOBAL | WEAK | COMMON) == GLOBAL;
+            definitions.push(Definition { name, is_strong, is_exported: flags & HIDDEN == 0 });
         }
     }
     Some(definitions)
@@ -89,7 +90,7 @@ mod tests {
     use crate::compiler::Toolchain;
 
     #[test]
-    fn only_strong_definitions_are_listed_and_a_cut_file_is_an_error() {
+    fn strong_definitions_are_told_apart_and_a_cut_file_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         let source = r#"extern "C" { int undefined(); [[gnu::visibility("hidden")]] int variable = undefined();
             inline int shared() { return 1; } static int local() { return 2; }
@@ -102,11 +103,13 @@ mod tests {
                 let mut command = clang.command(folder.path());
                 assert!(command.args([lto, "-c", "a.cpp"]).status().unwrap().success());
                 let file = std::fs::read(folder.path().join("a.o")).unwrap();
-                let found = strong_definitions(&file).unwrap();
+                let mut found = definitions(&file).unwrap();
+                assert!(found.iter().any(|it| it.name == b"weak"));
+                found.retain(|it| it.is_strong);
                 let found = Vec::from_iter(found.iter().map(|it| (&it.name[..], it.is_exported)));
                 assert_eq!(found, [(&b"function"[..], true), (&b"variable"[..], false)]);
                 for length in 0..file.len() - 8 {
-                    assert!(strong_definitions(&file[..length]).is_err(), "{length}");
+                    assert!(definitions(&file[..length]).is_err(), "{length}");
                 }
             }
         }

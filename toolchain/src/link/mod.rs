@@ -18,11 +18,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 pub use own::OwnLink;
 use rlopt_support::machine;
 use rlopt_support::progress::note;
 pub use rustc::RustcBuild;
+pub use symbols::defined_symbols;
 
 use crate::command_line::Lto;
 use crate::compiler::joined;
@@ -62,12 +63,16 @@ impl Link {
     /// The link that a corpus's size is measured with, unless the user names another. If the
     /// build's own link cannot run any more, the user is told why, and the link is the assumed one.
     pub fn of(corpus: &Corpus) -> Result<Self> {
-        let own = match (&corpus.build.link, corpus.build.crates.split_last()) {
+        Ok(Self::own_if_known(corpus).unwrap_or_else(|cause| Self::assumed_because(&cause)))
+    }
+
+    /// The same as [`Self::of`], but it is an error if the build's own link cannot run.
+    pub fn own_if_known(corpus: &Corpus) -> Result<Self> {
+        match (&corpus.build.link, corpus.build.crates.split_last()) {
             (Some(stored), _) => OwnLink::stored(stored, corpus).map(Self::Own),
             (_, Some((program, libraries))) => RustcBuild::new(libraries, program).map(Self::Rustc),
             _ => Ok(Self::Assumed),
-        };
-        Ok(own.unwrap_or_else(|cause| Self::assumed_because(&cause)))
+        }
     }
 
     /// Calls `work` with the link [of](Self::of) a corpus, and with the corpus prepared for it.
@@ -119,6 +124,15 @@ impl Link {
         matches!(self, Self::Assumed)
     }
 
+    /// The name of the program that it makes, unless it is the assumed link.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Assumed => None,
+            Self::Own(link) => Some(link.name()),
+            Self::Rustc(build) => Some(build.name()),
+        }
+    }
+
     /// Whether it keeps only one of several functions that have the same code.
     pub fn folds_code(&self) -> bool {
         match self {
@@ -146,6 +160,15 @@ impl Link {
         corpus.build.lto.is_some() || !self.takes_objects()
     }
 
+    /// Fails if it optimizes, but cannot load the plugin.
+    pub fn ensure_takes_policy(&self, corpus: &Corpus) -> Result<()> {
+        ensure!(
+            !(self.takes_objects() && corpus.lto().is_some() && corpus.is_wasm()),
+            "under LTO the policy runs in the linker, and wasm-ld loads no plugins"
+        );
+        Ok(())
+    }
+
     /// A phrase for reports, such as "the build's own link of `app`, with ThinLTO".
     pub fn describe(&self, corpus: &Corpus) -> String {
         let mode = match self.lto(corpus) {
@@ -153,14 +176,9 @@ impl Link {
             Some(Lto::Thin) => "ThinLTO",
             Some(Lto::Full) => "full LTO",
         };
-        match self {
-            Self::Assumed => {
-                format!("an assumed link that collects garbage and folds code, with {mode}")
-            }
-            Self::Own(link) => format!("the build's own link of `{}`, with {mode}", link.name()),
-            Self::Rustc(build) => {
-                format!("the build's own link of `{}`, with {mode}", build.name())
-            }
+        match self.name() {
+            None => format!("an assumed link that collects garbage and folds code, with {mode}"),
+            Some(name) => format!("the build's own link of `{name}`, with {mode}"),
         }
     }
 
@@ -170,7 +188,7 @@ impl Link {
     /// gets a section of its own. The build's own link gets the objects that the build makes.
     pub fn prepare(&self, corpus: &mut Corpus) {
         for module in &mut corpus.modules {
-            module.splits_sections = self.is_assumed();
+            module.splits_sections |= self.is_assumed();
         }
     }
 
@@ -188,7 +206,7 @@ impl Link {
             return build.run(options, program, runner).context(LinkFailed);
         }
         let mut lld_args = Vec::new();
-        if let Some(options) = options.filter(|_| self.optimizes(corpus)) {
+        if let Some(options) = options.filter(|_| self.optimizes(corpus) && !corpus.is_wasm()) {
             lld_args.push(joined("--load-pass-plugin=", runner.plugin()?));
             lld_args.push(format!("-mllvm={}", options.llvm_argument()).into());
         }
@@ -214,13 +232,19 @@ impl Link {
             let (mut command, mut args) = match self {
                 Self::Assumed => {
                     let args = assumed::arguments(corpus, inputs, has_bitcode)?;
-                    (Command::new(runner.toolchain().linker()?), [&args, lld_args].concat())
+                    let mut lld = Command::new(runner.toolchain().linker()?);
+                    if corpus.is_wasm() {
+                        lld.args(["-flavor", "wasm"]);
+                    }
+                    (lld, [&args, lld_args].concat())
                 }
                 Self::Rustc(_) => bail!("rustc takes no objects"),
                 Self::Own(link) => {
                     let needs_lld = has_bitcode || !lld_args.is_empty();
                     let mut launch = link.with_inputs(inputs, work.path())?;
-                    if needs_lld {
+                    if corpus.is_wasm() {
+                        launch.args.extend(link.wasm_options().map(Into::into));
+                    } else if needs_lld {
                         let lld = runner.toolchain().linker()?;
                         own::use_lld(&mut launch, &lld, lld_args, work.path())?;
                     }

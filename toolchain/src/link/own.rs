@@ -1,7 +1,7 @@
 //! A build's own link command, and whether it can run.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -66,6 +66,66 @@ impl OwnLink {
             option => after(option, "--icf=").or(after(option, "-icf=")),
         });
         last_choice.is_some_and(|choice| choice == "all" || choice == "safe")
+    }
+
+    /// Whether it drops the sections that nothing refers to.
+    pub(crate) fn collects_garbage(&self) -> bool {
+        let args = arguments::flattened(&self.launch);
+        let mut names = args.iter().filter_map(|arg| Some(arg.to_str()?.trim_start_matches('-')));
+        names.rfind(|name| name.ends_with("gc-sections") && !name.contains("print"))
+            == Some("gc-sections")
+    }
+
+    /// Whether a linker script lays out the program.
+    pub fn has_script(&self) -> bool {
+        let is_script = |arg: &&OsStr| {
+            (starts(arg, "-T") && !arg.as_encoded_bytes().contains(&b'='))
+                || starts(arg, "--script")
+        };
+        arguments::flattened(&self.launch).iter().any(is_script)
+    }
+
+    /// Whether the command is the linker itself, and not a compiler that runs one.
+    pub fn runs_linker(&self) -> bool {
+        runs_linker(&self.launch)
+    }
+
+    /// Whether its linker is lld.
+    pub fn has_lld(&self) -> bool {
+        self.linker_name().contains("lld") || self.linker_name().contains("wasm-ld")
+    }
+
+    /// Whether its linker has `--icf`, which GNU ld has not.
+    pub(crate) fn can_fold(&self) -> bool {
+        self.has_lld() || ["gold", "mold"].iter().any(|name| self.linker_name().contains(name))
+    }
+
+    /// What the command calls its linker. A compiler that is told none has a default for its target.
+    fn linker_name(&self) -> String {
+        if self.runs_linker() {
+            return self.launch.program_name();
+        }
+        let args = command_line::text(&self.launch.args);
+        let is_choice =
+            |arg: &&String| arg.starts_with("-fuse-ld=") || arg.starts_with("--ld-path=");
+        let defaults_to_lld = self.launch.program_name().contains("clang")
+            && args.iter().any(|arg| arg.contains("-none-") || arg.contains("wasm32"));
+        let default = if defaults_to_lld { "lld" } else { "ld" };
+        args.iter().rfind(is_choice).map_or(default, |it| command_line::program_name(it)).into()
+    }
+
+    /// An option of the linker, as this command takes it.
+    pub(crate) fn for_linker(&self, option: &str) -> String {
+        if self.runs_linker() { option.into() } else { format!("-Wl,{option}") }
+    }
+
+    /// The options that make wasm-ld name each function by its symbol. `--compress-relocations`
+    /// refuses debug information, which `--strip-all` may have dropped in the build.
+    pub(super) fn wasm_options(&self) -> impl Iterator<Item = String> {
+        let compresses =
+            arguments::flattened(&self.launch).contains(&"--compress-relocations".as_ref());
+        let options = ["--no-demangle"].into_iter().chain(compresses.then_some("--strip-debug"));
+        options.map(|option| self.for_linker(option))
     }
 
     /// Its command, with `inputs` in the place of the build's objects. It names files in `work`.

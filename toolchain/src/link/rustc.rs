@@ -1,5 +1,6 @@
 //! Builds a program that rustc links, by repeating the runs of rustc that a capture has noted.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -11,8 +12,7 @@ use crate::launcher::RustcCommand;
 use crate::plugin::Options;
 use crate::runner::Runner;
 
-/// The runs among `all` that optimize a program's code, each after those that it needs. Under LTO
-/// that is only the last one, since nothing is decided before it.
+/// The runs among `all` that compile a program's crates, each after those that it needs.
 pub(crate) fn crates_of(program: &RustcCommand, all: &[RustcCommand]) -> Vec<RustcCommand> {
     fn visit(
         user: &RustcCommand,
@@ -29,10 +29,18 @@ pub(crate) fn crates_of(program: &RustcCommand, all: &[RustcCommand]) -> Vec<Rus
         }
         order.push(user.clone());
     }
-    let all = if program.lto().is_some() { &[] } else { all };
     let mut order = Vec::new();
     visit(program, all, &mut vec![false; all.len()], &mut order);
     order
+}
+
+/// Those of a program's [crates](crates_of) that optimize its code. Under LTO that is only the last
+/// one, since nothing is decided before it.
+pub(crate) fn optimizing(crates: &[RustcCommand]) -> &[RustcCommand] {
+    match crates {
+        [.., program] if program.lto().is_some() => std::slice::from_ref(program),
+        _ => crates,
+    }
 }
 
 /// A program that rustc links.
@@ -65,6 +73,14 @@ impl RustcBuild {
         self.program.arguments.iter().any(|arg| arg.contains("icf=all") || arg.contains("icf=safe"))
     }
 
+    /// The argument of rustc that gives its linker an option. Only on Linux does a compiler stand
+    /// between the two.
+    pub(crate) fn for_linker(&self, option: &str) -> String {
+        let is_linux =
+            self.program.value("--target=").is_none_or(|target| target.contains("linux"));
+        format!("-Clink-arg={}{option}", if is_linux { "-Wl," } else { "" })
+    }
+
     /// Writes the program to `output`, and returns the CPU time that it took. The build's own
     /// folders stay as they are.
     pub(super) fn run(
@@ -87,8 +103,8 @@ impl RustcBuild {
             time += runner.link(command, usize::MAX).context(original.name().to_owned())?;
         }
         let mut written = Vec::from_iter(programs.read_dir()?.flatten().map(|entry| entry.path()));
-        written
-            .retain(|path| path.extension().is_none_or(|ending| ending == "so" || ending == "elf"));
+        let is_program = |ending: &OsStr| ["so", "elf", "wasm"].iter().any(|it| ending == *it);
+        written.retain(|path| path.extension().is_none_or(is_program));
         fs::rename(written.first().context("rustc has written no program")?, output)?;
         Ok(time)
     }

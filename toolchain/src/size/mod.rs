@@ -1,11 +1,13 @@
 //! Sizes of objects, programs and functions.
 //!
 //! A linked program's size is that of its image: every allocated byte that the file holds. An
-//! object's size is that of its code, constants and unwind tables.
+//! object's size is that of its code, constants and unwind tables. In WebAssembly, the image is the
+//! file without its custom sections, and an object's size is that of its code and data.
 
 mod outlined;
 mod relocations;
 mod unwind;
+pub mod wasm;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -18,6 +20,7 @@ use outlined::Outlined;
 use relocations::Location;
 use rlopt_support::{files, fingerprint};
 use unwind::INDEX_ENTRY_BYTES;
+use wasm::Wasm;
 
 use crate::symbol::{SymbolId, symbol_id};
 
@@ -53,12 +56,36 @@ pub struct ObjectSize {
 }
 
 impl ObjectSize {
-    /// Measures an ELF object or program.
+    /// Measures an object or a program, in ELF or WebAssembly.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&files::read(path)?).with_context(|| not_elf(path))
+        let bytes = files::read(path)?;
+        let size = if wasm::is_wasm(&bytes) { Self::of_wasm(&bytes) } else { Self::of_elf(&bytes) };
+        size.with_context(|| not_valid(path, &bytes))
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self> {
+    fn of_wasm(bytes: &[u8]) -> Result<Self> {
+        let file = Wasm::parse(bytes)?;
+        let counts = |name| !file.is_object() || ["code", "data"].contains(&name);
+        let total = file.sections.iter().filter(|it| counts(it.0)).map(|it| it.1).sum();
+        let mut functions = BTreeMap::new();
+        for body in &file.bodies {
+            let names = Vec::from_iter(body.names.iter().map(|name| symbol_id(name.as_bytes())));
+            let function = |first_name| Function {
+                bytes: body.place.end - body.place.start,
+                shared: body.is_weak,
+                has_exception_table: false,
+                is_uncalled: false,
+                code: fingerprint(body.code),
+                has_unwind_entry: false,
+                first_name,
+            };
+            functions.extend(names.iter().map(|&name| (name, function(names[0]))));
+        }
+        let interface = file.interface.iter().map(|name| symbol_id(name.as_bytes())).collect();
+        Ok(Self { total, unwind_entries: 0, functions, interface })
+    }
+
+    fn of_elf(bytes: &[u8]) -> Result<Self> {
         let file = object::File::parse(bytes)?;
         let counts = if file.kind() == ObjectKind::Relocatable { is_text } else { is_in_image };
         let total = file.sections().filter(counts).map(|section| section.size()).sum();
@@ -162,7 +189,7 @@ impl ObjectSize {
 }
 
 /// Where a function's code starts. On Arm, the lowest bit of its address marks Thumb code.
-fn code_offset(file: &object::File, function: &object::Symbol) -> u64 {
+pub fn code_offset(file: &object::File, function: &object::Symbol) -> u64 {
     function.address() & !u64::from(file.architecture() == Architecture::Arm)
 }
 
@@ -174,37 +201,13 @@ fn is_text(section: &object::Section) -> bool {
 }
 
 /// Whether a section is allocated and has its bytes in the file, which `.bss` has not.
-fn is_in_image(section: &object::Section) -> bool {
+pub fn is_in_image(section: &object::Section) -> bool {
     let SectionFlags::Elf { sh_flags: flags, .. } = section.flags() else { return false };
     flags.contains(elf::SHF_ALLOC) && section.file_range().is_some()
 }
 
-fn not_elf(path: &Path) -> String {
-    format!("{} is not a valid ELF file", path.display())
-}
-
-/// The bytes of code of each function in a program, by its symbol. Static functions of one name
-/// are added up. A stripped program has none.
-pub fn code_by_symbol(path: &Path) -> Result<BTreeMap<String, u64>> {
-    let bytes = files::read(path)?;
-    let file = object::File::parse(&*bytes).with_context(|| not_elf(path))?;
-    let mut by_address: HashMap<u64, (&str, u64)> = HashMap::new();
-    for symbol in file.symbols() {
-        if symbol.kind() != SymbolKind::Text || symbol.size() == 0 {
-            continue;
-        }
-        // Both sides of a comparison must pick the same of a function's aliases: the least.
-        let alias = (symbol.name().unwrap_or_default(), symbol.size());
-        let least = by_address.entry(symbol.address()).or_insert(alias);
-        *least = alias.min(*least);
-    }
-    let mut sizes = BTreeMap::new();
-    for (name, size) in by_address.into_values() {
-        // ThinLTO adds a hash of the module to a local name, and full LTO may add a number.
-        let name = name.split(".llvm.").next().unwrap_or(name);
-        let numbered = name.rsplit_once('.').filter(|(_, end)| end.parse::<u32>().is_ok());
-        let name = numbered.map_or(name, |(start, _)| start);
-        *sizes.entry(name.to_owned()).or_default() += size;
-    }
-    Ok(sizes)
+/// The message for a file that cannot be measured.
+pub fn not_valid(path: &Path, bytes: &[u8]) -> String {
+    let format = if wasm::is_wasm(bytes) { "WebAssembly" } else { "ELF" };
+    format!("{} is not a valid {format} file", path.display())
 }

@@ -1,17 +1,11 @@
 //! AutoTVM's logs: a JSON record a line, of version 0.1 or 0.2.
 
-use std::path::Path;
-
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use crate::error::InFile;
-use crate::lines::Lines;
-use crate::{Added, Error, NewJob, Result, Target, Trial, Workload, Writer};
-
-/// A log does not say which tuner wrote it.
-const TUNER: &str = "autotvm";
+use crate::import::from_line;
+use crate::{Target, Trial, Workload};
 
 type Object = Map<String, Value>;
 /// The costs, the error's number, the time taken, and the timestamp.
@@ -31,12 +25,11 @@ struct Record {
     i: Option<(String, String, Vec<Value>, Object, IgnoredAny, Object)>,
 }
 
-fn parse(line: &[u8]) -> Result<Trial, String> {
+pub(crate) fn parse(line: &[u8]) -> Result<Trial, String> {
     if !line.starts_with(b"{") {
         return Err("expected an AutoTVM record, which starts with '{'".into());
     }
-    let record: Record = serde_json::from_slice(line)
-        .map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))?;
+    let record: Record = from_line(line)?;
     let ((target, task, args, kwargs), config) = match record {
         Record { version: 0.2, input: Some(input), config: Some(config), .. } => (input, config),
         Record { version: 0.1, i: Some((target, task, args, kwargs, _, config)), .. } => {
@@ -56,35 +49,6 @@ fn parse(line: &[u8]) -> Result<Trial, String> {
 fn long_name((name, value): (String, Value)) -> (String, Value) {
     let names = [("i", "index"), ("c", "code_hash"), ("e", "entity"), ("t", "template_key")];
     (names.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1.into()), value)
-}
-
-impl Writer<'_> {
-    /// Reads an AutoTVM log as one job, which runs from its first timestamp to its last. A bad line
-    /// is reported with its number.
-    pub fn import_autotvm(&mut self, log: impl AsRef<Path>, job: &NewJob) -> Result<Added> {
-        let log = log.as_ref();
-        let mut lines = Lines::open(log).in_file(log)?;
-        let (job, mut added, mut span) = (self.start_job(job)?, Added::default(), None);
-        for number in 1u64.. {
-            let bad = |cause: String| Error::new(log, format!("line {number}: {cause}"));
-            let Some(line) = lines.next().map_err(|error| bad(error.to_string()))? else { break };
-            // Logs are often joined with `cat`, which leaves each one's mark in the middle.
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-            if line.is_empty() || line.starts_with(b"#") {
-                continue;
-            }
-            let trial = parse(line).map_err(bad)?;
-            added.count(&trial, self.add(&job, TUNER, &trial)?);
-            let (start, end) = span.unwrap_or((trial.timestamp, trial.timestamp));
-            span = Some((trial.timestamp.min(start), trial.timestamp.max(end)));
-        }
-        let Some((start, end)) = span else { return self.end_job(&job).map(|()| added) };
-        self.execute(
-            "UPDATE jobs SET started = ?, ended = ? WHERE id = ?",
-            (start, end, job.as_str()),
-        )?;
-        Ok(added)
-    }
 }
 
 impl Trial {

@@ -25,6 +25,7 @@
 
 mod autotvm;
 mod error;
+mod import;
 mod job;
 mod library;
 mod lines;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-const MAX_LINE: usize = 4 << 20;
+const MAX_LINE: usize = 64 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark. A line ends with LF, CRLF or CR.
 pub struct Lines {
@@ -41,7 +41,7 @@ impl Lines {
             self.after_return = buffer.get(length) == Some(&b'\r');
             self.input.consume(length + usize::from(end.is_some()));
             if self.line.len() > MAX_LINE {
-                return Err(io::Error::other("it is longer than the limit of 4 MiB"));
+                return Err(io::Error::other("it is longer than the limit of 64 MiB"));
             }
             if end.is_some() || length == 0 {
                 return Ok((end.is_some() || !self.line.is_empty()).then_some(&self.line));

@@ -1,7 +1,7 @@
 //! Compiles and links a corpus twice: as stock clang does, and with a policy.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rlopt_rollout::episode::FunctionScore;
@@ -12,11 +12,11 @@ use rlopt_support::progress::Progress;
 use rlopt_toolchain::corpus::{Corpus, Module};
 use rlopt_toolchain::link::{Input, Link};
 use rlopt_toolchain::plugin::Options;
-use rlopt_toolchain::plugin::protocol::common;
-use rlopt_toolchain::size::{self, ObjectSize};
+use rlopt_toolchain::size::ObjectSize;
 
 use super::report::{Item, LinkKind, PackUse, Pair, Report, Scores, Skipped};
-use crate::module_key::ModuleKey;
+use crate::explain::{Explanation, Kind, Profile, plain_name};
+use crate::module_key::{ModuleKey, tuned_share};
 
 /// Two builds of one corpus.
 pub(super) struct Comparison<'a> {
@@ -47,13 +47,13 @@ struct Compiled {
 struct Measured<'a> {
     module: &'a Module,
     sides: Pair<Compiled>,
-    tuned: Option<bool>,
+    /// This is there if there is a pack, and the module was optimized on its own.
+    key: Option<ModuleKey>,
 }
 
-/// The size of a linked program, and of each function's code.
+/// A linked program.
 struct Linked {
-    size: u64,
-    functions: BTreeMap<String, u64>,
+    profile: Profile,
     /// The CPU time of the link.
     seconds: f64,
 }
@@ -67,8 +67,7 @@ impl<'a> Comparison<'a> {
         // A link that optimizes has modules of its own, and it is those that a pack must have.
         let optimizes_in_link = self.link.optimizes(self.corpus);
         let keys = tempfile::TempDir::new_in(self.workers.folder())?;
-        let options =
-            self.policy_options.clone().with_some(common::KEY, self.has_pack.then(|| keys.path()));
+        let options = self.options_with_key(self.has_pack.then(|| keys.path()));
         let policy = self
             .link(&measured, |sides| &sides.policy, Some(&options))
             .context("with the policy")?;
@@ -78,8 +77,11 @@ impl<'a> Comparison<'a> {
         if optimizes_in_link {
             compile_seconds = Pair { baseline: baseline.seconds, policy: policy.seconds };
         }
-        let (mut modules, mut scores) = (Vec::new(), Vec::new());
-        for Measured { module, sides: Pair { baseline, policy }, tuned } in measured {
+        let (mut modules, mut scores, mut all_keys) = (Vec::new(), Vec::new(), Vec::new());
+        for Measured { module, sides: Pair { baseline, policy }, key } in measured {
+            let tuned = (self.has_pack && !optimizes_in_link)
+                .then(|| key.as_ref().is_some_and(|key| key.is_tuned));
+            all_keys.extend(key);
             objects.baseline += baseline.size;
             objects.policy += policy.size;
             if self.link.takes_objects() {
@@ -96,20 +98,25 @@ impl<'a> Comparison<'a> {
         }
         let mut tuned = Vec::from_iter(modules.iter().filter_map(|module| module.tuned));
         for entry in keys.path().read_dir()? {
-            tuned.push(ModuleKey::read(&entry?.path())?.is_tuned);
+            let key = ModuleKey::read(&entry?.path())?;
+            tuned.push(key.is_tuned);
+            all_keys.push(key);
         }
         let replayed = tuned.iter().filter(|&&is_tuned| is_tuned).count();
+        let (fallback, share) = (tuned.len() - replayed, tuned_share(&all_keys));
+        let (baseline, policy) = (baseline.profile, policy.profile);
         Ok(Report {
-            linked: Pair { baseline: baseline.size, policy: policy.size },
+            linked: Pair { baseline: baseline.image(), policy: policy.image() },
             link: LinkKind::new(self.link, self.corpus),
             objects,
-            tuned: self.has_pack.then(|| PackUse { replayed, fallback: tuned.len() - replayed }),
+            tuned: self.has_pack.then_some(PackUse { replayed, fallback, share }),
             score: self.scorer.map(|scorer| Scores::new(scorer.name(), &scores, |it| it.score)),
             allocator_cost: self.scorer.map(|_| Scores::of_allocator(&scores)),
             modules,
             skipped,
             compile_seconds,
-            functions: compare_functions(baseline, policy),
+            functions: compare_functions(&baseline, &policy),
+            explanation: Explanation::new(&baseline, &policy),
             level: self.corpus.level(),
             optimizes_in_link,
         })
@@ -139,13 +146,16 @@ impl<'a> Comparison<'a> {
     fn compile_both_sides(&self, index: usize, module: &'a Module) -> Result<Measured<'a>> {
         let file = |ending: &str| self.workers.folder().join(format!("{index}.{ending}"));
         let key = (self.has_pack && !self.link.optimizes(self.corpus)).then(|| file("key"));
-        let options = self.policy_options.clone().with_some(common::KEY, key.as_ref());
+        let options = self.options_with_key(key.as_deref());
         let sides = Pair {
             baseline: self.compile(module, None, file("0.o"))?,
             policy: self.compile(module, Some(&options), file("1.o")).context("with the policy")?,
         };
-        let tuned = key.map(|key| ModuleKey::read(&key).is_ok_and(|key| key.is_tuned));
-        Ok(Measured { module, sides, tuned })
+        Ok(Measured { module, sides, key: key.and_then(|key| ModuleKey::read(&key).ok()) })
+    }
+
+    fn options_with_key(&self, path: Option<&Path>) -> Options {
+        self.policy_options.clone().and(path.map(ModuleKey::options).unwrap_or_default())
     }
 
     fn compile(
@@ -187,19 +197,21 @@ impl<'a> Comparison<'a> {
         let program = runner.folder().join("program");
         let time =
             machine::retry(|| self.link.build(self.corpus, &inputs, options, &program, runner))?;
-        let size = ObjectSize::read(&program)?.total;
-        Ok(Linked { size, functions: size::code_by_symbol(&program)?, seconds: time.as_secs_f64() })
+        Ok(Linked { profile: Profile::read(&program)?, seconds: time.as_secs_f64() })
     }
 }
 
-/// Every function of either program. One that a program lacks has size zero there.
-fn compare_functions(baseline: Linked, policy: Linked) -> Vec<Item> {
-    let mut sizes = BTreeMap::<String, Pair<u64>>::new();
-    for (name, size) in baseline.functions {
-        sizes.entry(name).or_default().baseline = size;
+/// Every function of either program. One that a program lacks has size zero there, and static
+/// functions of one name are added up.
+fn compare_functions(baseline: &Profile, policy: &Profile) -> Vec<Item> {
+    let mut sizes = BTreeMap::<&str, Pair<u64>>::new();
+    for (has_policy, profile) in [(false, baseline), (true, policy)] {
+        for piece in profile.pieces.iter().filter(|piece| piece.kind == Kind::Function) {
+            let pair = sizes.entry(plain_name(&piece.symbols[0])).or_default();
+            *(if has_policy { &mut pair.policy } else { &mut pair.baseline }) += piece.bytes;
+        }
     }
-    for (name, size) in policy.functions {
-        sizes.entry(name).or_default().policy = size;
-    }
-    sizes.into_iter().map(|(name, sizes)| Item { name, sizes, tuned: None, score: None }).collect()
+    let item =
+        |(name, sizes): (&str, _)| Item { name: name.into(), sizes, tuned: None, score: None };
+    sizes.into_iter().map(item).collect()
 }

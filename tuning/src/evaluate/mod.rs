@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use measure::Comparison;
 use page::Page;
-pub use page::is_page;
+pub(crate) use report::LinkKind;
 pub use report::Report;
 use rlopt_rollout::objective::{self, Objective};
 use rlopt_rollout::problem::{self, Advisor, Problem};
@@ -18,6 +18,7 @@ use rlopt_rollout::registry;
 use rlopt_rollout::selection::{self, Selection};
 use rlopt_rollout::workers::Workers;
 use rlopt_support::files;
+use rlopt_support::progress::note;
 use rlopt_toolchain::corpus::{Corpus, Frontend};
 use rlopt_toolchain::link::Link;
 use rlopt_toolchain::model_file;
@@ -96,6 +97,9 @@ impl<'a> Evaluation<'a> {
             registry::options_for_only(problem, Advisor::Greedy(&self.model)).and(user_options)
         };
         self.workers.runner().check(&policy_options)?;
+        if let Err(cause) = link.ensure_takes_policy(self.corpus) {
+            note(format!("warning: both sides are the same, because {cause}"));
+        }
         let comparison = Comparison {
             corpus: self.corpus,
             link,

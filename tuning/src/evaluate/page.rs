@@ -1,18 +1,14 @@
-//! The report as one HTML page, with no script and nothing to fetch.
+//! The report as an HTML page.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
-use super::report::{Item, Pair, Report, best_and_worst, demangled};
+use super::report::{Item, Pair, Report, best_and_worst};
+use crate::figures::{demangled, signed, with_commas};
 use crate::history::{Iteration, TRAINING_METRIC};
+use crate::html::{self, bar, card, css_class};
 
 /// The most rows of one kind in a table.
 const LISTED: usize = 12;
-
-/// Whether a file is a page that `rlopt evaluate` wrote, in this release or an earlier one.
-pub fn is_page(file: &[u8]) -> bool {
-    let head = String::from_utf8_lossy(&file[..file.len().min(256)]);
-    head.starts_with(DOCTYPE.0) && head.contains(r#"initial-scale=1"><title>rlopt: "#)
-}
 
 pub(super) struct Page<'a> {
     pub corpus: &'a str,
@@ -30,70 +26,47 @@ impl Page<'_> {
         let Report { linked, objects, modules, skipped, compile_seconds: time, functions, .. } =
             self.report;
         let bytes = |sizes: &Pair<u64>| {
-            format!(
-                "{} → {} bytes",
-                with_commas(sizes.baseline as i64),
-                with_commas(sizes.policy as i64)
-            )
+            format!("{} → {} bytes", with_commas(sizes.baseline), with_commas(sizes.policy))
         };
         let Report { link, optimizes_in_link, .. } = self.report;
         let timed = if *optimizes_in_link { "with the link, and without" } else { "without" };
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "rlopt: " (self.corpus) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+        let body = html! {
+            p { (self.model) " against the heuristic of clang " (self.compiler) ", on " (modules.len()) " modules" }
+            p { "The linked size is the image of " (link.description) "." }
+            .cards {
+                @for score in self.report.scores() {
+                    (card(&capitalized(score.name), score.total.percent(), &format!("{} of {} functions changed", score.changed, score.functions)))
                 }
-                body {
-                    h1 { (self.corpus) }
-                    p { (self.model) " against the heuristic of clang " (self.compiler) ", on " (modules.len()) " modules" }
-                    p { "The linked size is the image of " (link.description) "." }
-                    .cards {
-                        @for score in self.report.scores() {
-                            (card(&capitalized(score.name), score.total.percent(), &format!("{} of {} functions changed", score.changed, score.functions)))
-                        }
-                        (card("Linked size", linked.percent(), &bytes(linked)))
-                        @if !optimizes_in_link {
-                            (card("Sum of objects", objects.percent(), &bytes(objects)))
-                        }
-                        (card("Compile time", time.percent(), &format!("{:.1} → {:.1} s of CPU, {timed} the front end", time.baseline, time.policy)))
-                    }
-                    @if !optimizes_in_link {
-                        h2 { "Modules" }
-                        p { "Bytes of object. Each counts its own copy of every inline function." }
-                        (winners_and_losers(modules, str::to_owned))
-                    }
-                    h2 { "Functions" }
-                    p { "Bytes of code in the linked program. A function grows by those that vanish into it." }
-                    (winners_and_losers(functions, demangled))
-                    h2 { "Features that mattered" }
-                    p { "The share of decisions that change when a feature's values are shuffled." }
-                    (features(self.features))
-                    @if !self.history.is_empty() {
-                        h2 { "Learning" }
-                        p { "Estimated cost against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
-                        (curves(self.history))
-                    }
-                    @if !skipped.is_empty() {
-                        h2 { "Left out on both sides" }
-                        ul { @for module in skipped { li { (module.name) ": " (module.error) } } }
-                    }
+                (card("Linked size", linked.percent(), &bytes(linked)))
+                @if !optimizes_in_link {
+                    (card("Sum of objects", objects.percent(), &bytes(objects)))
                 }
+                (card("Compile time", time.percent(), &format!("{:.1} → {:.1} s of CPU, {timed} the front end", time.baseline, time.policy)))
+            }
+            @if !optimizes_in_link {
+                h2 { "Modules" }
+                p { "Bytes of object. Each counts its own copy of every inline function." }
+                (winners_and_losers(modules, str::to_owned))
+            }
+            (self.report.explanation.maps(0))
+            h2 { "Functions" }
+            p { "Bytes of code in the linked program. A function grows by those that vanish into it." }
+            (winners_and_losers(functions, demangled))
+            h2 { "Features that mattered" }
+            p { "The share of decisions that change when a feature's values are shuffled." }
+            (features(self.features))
+            @if !self.history.is_empty() {
+                h2 { "Learning" }
+                p { "Estimated cost against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
+                (curves(self.history))
+            }
+            @if !skipped.is_empty() {
+                h2 { "Left out on both sides" }
+                ul { @for module in skipped { li { (module.name) ": " (module.error) } } }
             }
         };
-        page.into_string()
+        html::page(self.corpus, body)
     }
-}
-
-fn css_class(change: f64) -> &'static str {
-    if change > 0.0 { "loss" } else { "gain" }
-}
-
-fn card(title: &str, percent: f64, detail: &str) -> Markup {
-    html! { div { (title) b class=(css_class(percent)) { (format!("{percent:+.2}%")) } small { (detail) } } }
 }
 
 /// A table of the items that shrank most and grew most. `name` makes a name readable.
@@ -111,9 +84,9 @@ fn winners_and_losers(all: &[Item], name: fn(&str) -> String) -> Markup {
                     @let (name, growth) = (name(symbol), sizes.growth());
                     tr {
                         td title=(name) { (name) }
-                        td { (with_commas(sizes.baseline as i64)) }
-                        td { (with_commas(sizes.policy as i64)) }
-                        td class=(css_class(growth as f64)) { @if growth > 0 { "+" } (with_commas(growth)) }
+                        td { (with_commas(sizes.baseline)) }
+                        td { (with_commas(sizes.policy)) }
+                        td class=(css_class(growth as f64)) { (signed(growth)) }
                         td class=(css_class(growth as f64)) { (bar(growth.abs() as f64 / largest)) }
                     }
                 }
@@ -131,10 +104,6 @@ fn features(shares: &[(String, f64)]) -> Markup {
             }
         }
     }
-}
-
-fn bar(share: f64) -> Markup {
-    html! { .bar style=(format!("width: {:.1}%", 100.0 * share)) {} }
 }
 
 /// The cost in training and in validation, by iteration, as an SVG chart.
@@ -174,10 +143,4 @@ fn curves(history: &[Iteration]) -> Markup {
 fn capitalized(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
-}
-
-fn with_commas(number: i64) -> String {
-    let digits = number.unsigned_abs().to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{}{}", if number < 0 { "−" } else { "" }, groups.join(","))
 }

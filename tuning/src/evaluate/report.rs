@@ -9,6 +9,9 @@ use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::link::Link;
 use serde::Serialize;
 
+use crate::explain::Explanation;
+use crate::figures::{demangled, percent};
+
 /// How many of the best and of the worst modules or functions the text lists.
 const LISTED: usize = 5;
 
@@ -25,7 +28,7 @@ impl Pair<u64> {
     }
 
     pub fn percent(&self) -> f64 {
-        100.0 * self.growth() as f64 / self.baseline.max(1) as f64
+        percent(self.baseline, self.policy)
     }
 }
 
@@ -58,16 +61,9 @@ pub(super) fn best_and_worst(items: &[Item], count: usize) -> [Vec<&Item>; 2] {
     [best.to_vec(), rest.iter().rev().take(count).copied().collect()]
 }
 
-/// A function's name as its source has it.
-pub(super) fn demangled(symbol: &str) -> String {
-    let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
-    let cpp = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
-    rust.or_else(|| symbol.starts_with("_Z").then(cpp)?).unwrap_or(symbol.into())
-}
-
 /// Which link was measured.
 #[derive(Serialize)]
-pub(super) struct LinkKind {
+pub(crate) struct LinkKind {
     /// Whether it is the assumed link, and not the build's own.
     pub assumed: bool,
     pub mode: &'static str,
@@ -94,11 +90,13 @@ pub(super) struct Skipped {
     pub error: String,
 }
 
-/// How many modules a pack had, and how many it lacked.
+/// How many modules a pack had as they are now, and how many it lacked.
 #[derive(Serialize)]
 pub(super) struct PackUse {
     pub replayed: usize,
     pub fallback: usize,
+    /// The share of all code that is as it was tuned, which includes that of edited modules.
+    pub share: f64,
 }
 
 /// The scores of all functions, for an objective that has them.
@@ -169,6 +167,8 @@ pub struct Report {
     /// The functions of the linked programs.
     #[serde(skip)]
     pub(super) functions: Vec<Item>,
+    #[serde(skip)]
+    pub(super) explanation: Explanation,
     /// The corpus's optimization level.
     #[serde(skip)]
     pub(super) level: String,
@@ -200,10 +200,11 @@ impl Report {
         }
         writeln!(out, "\nThe linked size is the image of {}.", self.link.description)?;
 
-        if let Some(PackUse { replayed, fallback }) = &self.tuned {
+        if let Some(PackUse { replayed, fallback, share }) = &self.tuned {
             writeln!(
                 out,
-                "\n{replayed} modules replay the pack, and {fallback} fall back to the policy."
+                "\n{replayed} modules replay the pack, and {fallback} have changed or are not in it. It still fits {}% of the code.",
+                (100.0 * share).floor()
             )?;
             for module in self.modules.iter().filter(|it| it.tuned == Some(false)).take(LISTED) {
                 print_row(out, module.sizes, &module.name)?;

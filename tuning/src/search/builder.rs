@@ -24,7 +24,7 @@ use tempfile::{NamedTempFile, TempDir, TempPath};
 use super::set_up::SetUp;
 use super::snapshot::Snapshot;
 use crate::module_key::ModuleKey;
-use crate::pack;
+use crate::pack::Pack;
 use crate::rules::Rules;
 
 /// The problem whose decisions a snapshot holds.
@@ -88,6 +88,7 @@ impl<'a> Builder<'a> {
             "{}: to tune Rust, capture a build that links a program, and keep its target folder",
             corpus.folder.display()
         );
+        link.ensure_takes_policy(corpus)?;
         if link.optimizes(corpus) {
             let folder = workers.folder().join("link-modules");
             let saving =
@@ -129,13 +130,19 @@ impl<'a> Builder<'a> {
         module: &Module,
         linkage: &Mutex<Linkage>,
     ) -> Result<Compiled> {
-        let mut options = PROBLEM.options(self.policy);
-        if self.corpus.build.rustc {
-            options = options.flag(common::IN_RUSTC);
-        }
-        self.compile(module, options, |rollout| {
+        self.compile(module, self.policy_options(), |rollout| {
             linkage.lock().expect("no thread has panicked").add(rollout);
         })
+    }
+
+    /// Compiles a module as a build with this pack would.
+    pub fn compile_with_pack(&self, module: &Module, pack: &TempPath) -> Result<Compiled> {
+        self.compile(module, self.policy_options().with(common::TUNED, pack), |_| {})
+    }
+
+    fn policy_options(&self) -> Options {
+        let options = PROBLEM.options(self.policy);
+        if self.corpus.build.rustc { options.flag(common::IN_RUSTC) } else { options }
     }
 
     pub fn compile_with_rules(&self, module: &Module, rules: &Rules) -> Result<Compiled> {
@@ -151,7 +158,7 @@ impl<'a> Builder<'a> {
         let folder = TempDir::new_in(self.workers.folder())?;
         let [record, key] = ["episode", "key"].map(|name| folder.path().join(name));
         let options = self.other_options().and(options);
-        let options = options.with(common::RECORD, &record).with(common::KEY, &key);
+        let options = options.with(common::RECORD, &record).and(ModuleKey::options(&key));
         let object = self.temporary_file()?;
         let seconds = self.workers.compile(module, Some(&options), &object)?.as_secs_f64();
         let key = ModuleKey::read(&key)?;
@@ -193,8 +200,7 @@ impl<'a> Builder<'a> {
             return self.link_objects(modules.map(|it| (it.module, it.object)));
         };
         // The object of a link module only comes close to what the link makes of it.
-        let rules = modules.map(|it| (it.key.hash, it.rules)).collect();
-        let pack = self.write_file(&pack::encode(&rules)?)?;
+        let pack = self.write_pack(&Pack::of_rules(modules.map(|it| (it.key.hash, it.rules))))?;
         let options = self.other_options().and(PROBLEM.options(self.policy));
         whole.link(Some(&options.with(common::TUNED, &pack)))
     }
@@ -224,6 +230,10 @@ impl<'a> Builder<'a> {
 
     fn temporary_file(&self) -> Result<TempPath> {
         Ok(NamedTempFile::new_in(self.workers.folder())?.into_temp_path())
+    }
+
+    pub fn write_pack(&self, pack: &Pack) -> Result<TempPath> {
+        self.write_file(&pack.encode()?)
     }
 
     fn write_rules(&self, rules: &Rules) -> Result<TempPath> {

@@ -14,11 +14,10 @@ mod program;
 mod rounds;
 mod set_up;
 mod snapshot;
+mod start;
 mod switches;
 
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -39,7 +38,7 @@ use set_up::SetUp;
 use switches::SwitchSearch;
 
 use crate::evaluate;
-use crate::rules::Rules;
+use crate::pack::Pack;
 use crate::tuned_modules::{self, TunedProgram};
 
 /// The name under which a library lists this search.
@@ -67,6 +66,10 @@ pub struct Request<'a> {
     pub link_command: Option<&'a str>,
     /// The library's folder. The search goes on from what it holds.
     pub library: &'a Path,
+    /// A pack to go on from as well.
+    pub earlier: Option<&'a Pack>,
+    /// The size without the plugin, if it has been measured already.
+    pub baseline: Option<u64>,
     /// The problems whose decisions are searched, and the policies that they start from.
     pub selection: &'a Selection,
     /// Whether the library keeps every improvement, and not just the best.
@@ -75,6 +78,8 @@ pub struct Request<'a> {
     pub started: Instant,
     /// The time to spend from then on.
     pub budget: Duration,
+    /// Whether set-up goes on when the budget is spent, instead of failing.
+    pub set_up_may_overrun: bool,
 }
 
 /// The linked sizes that a search has seen.
@@ -116,8 +121,8 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     let builder = Builder::new(corpus, link, workers, request.selection)?;
     let mut library = Library::create(request.library)?;
 
-    let set_up = SetUp::new(builder.first_compilations(), started, budget);
-    let (program, baseline) = starting_program(&builder, &library, &set_up)?;
+    let set_up = SetUp::new(builder.first_compilations(), request);
+    let (program, baseline) = start::program(request, &builder, &library, &set_up)?;
     set_up.finish();
     let (level, start) = (corpus.level(), program.size());
     let mut summary = Summary { level, baseline, start, tuned: start, has_ended_early: false };
@@ -161,49 +166,6 @@ pub fn tune(request: &Request, workers: &Workers) -> Result<Summary> {
     save(&mut search.program, request.link_command, &mut library, &job)?;
     machine::retry(|| Ok(library.write(|writer| writer.end_job(&job))?))?;
     Ok(Summary { has_ended_early: !ends.contains(&End::Budget), ..summary })
-}
-
-/// The program as a build with the library's pack would make it, and its size without the plugin.
-/// If the library has none of its modules and the policy makes it larger, it starts from LLVM's
-/// heuristic instead.
-fn starting_program<'a>(
-    builder: &'a Builder,
-    library: &Library,
-    set_up: &SetUp,
-) -> Result<(Program<'a>, u64)> {
-    let Builder { modules, workers, .. } = builder;
-    let progress = &set_up.progress;
-    let linkage = Mutex::default();
-    let results =
-        set_up.compile(workers, modules, |module| builder.compile_with_policy(module, &linkage))?;
-    let mut compiled = Vec::new();
-    for (module, result) in modules.iter().zip(results) {
-        match result {
-            Ok(result) => compiled.push((module, result)),
-            Err(error) => progress.skip(&module.name, &error),
-        }
-    }
-    let mut program =
-        Program::new(builder, compiled, &linkage.into_inner().expect("no thread has panicked"))?;
-    let baseline = builder.baseline_size(&program.modules, set_up)?;
-
-    let stored = tuned_modules::latest(library, Some(tuned_modules::program_id(&program.keys)))?;
-    let mut rules = BTreeMap::new();
-    for (module, key) in program.keys.iter().enumerate() {
-        rules.extend(stored.get(&key.hash).map(|found| (module, found.clone())));
-    }
-    ensure!(
-        builder.first_switches().have_switches() || !rules.values().any(Rules::have_switches),
-        "the library has this program with switches; tune those too, or use another library"
-    );
-    let modules = program.modules.len();
-    if !rules.is_empty() {
-        progress.note(format!("The library has {} of the {modules} modules.", rules.len()));
-        program.set_rules(&rules)?;
-    } else if program.size() > baseline {
-        program.set_rules(&(0..modules).map(|module| (module, Rules::default())).collect())?;
-    }
-    Ok((program, baseline))
 }
 
 /// Every module's entry has the size of the whole program as its cost, and all are written in one

@@ -8,6 +8,8 @@ use anyhow::{Result, bail};
 use rlopt_rollout::workers::Workers;
 use rlopt_support::progress::Progress;
 
+use super::Request;
+
 /// A search has no result until it is set up, so set-up may pass the budget by this much.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -15,15 +17,18 @@ pub struct SetUp {
     pub progress: Progress,
     started: Instant,
     budget: Duration,
+    grace: Duration,
     /// The number of compilations that it needs, and the number that have been started.
     needed: usize,
     done: AtomicUsize,
 }
 
 impl SetUp {
-    pub fn new(needed: usize, started: Instant, budget: Duration) -> Self {
+    pub fn new(needed: usize, request: &Request) -> Self {
+        let Request { started, budget, set_up_may_overrun, .. } = *request;
+        let grace = if set_up_may_overrun { Duration::MAX } else { GRACE };
         let progress = Progress::new("Compiling", needed);
-        Self { progress, started, budget, needed, done: AtomicUsize::new(0) }
+        Self { progress, started, budget, grace, needed, done: AtomicUsize::new(0) }
     }
 
     /// Compiles every module, as [`Workers::map`] does. It fails if the time runs out first.
@@ -34,7 +39,7 @@ impl SetUp {
         compile: impl Fn(&M) -> Result<R> + Sync,
     ) -> Result<Vec<Result<R>>> {
         let results = workers.map(modules, |module| {
-            if self.started.elapsed().saturating_sub(self.budget) > GRACE {
+            if self.started.elapsed().saturating_sub(self.budget) > self.grace {
                 return Ok(None);
             }
             self.done.fetch_add(1, Ordering::Relaxed);

@@ -2,19 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Error, Result};
-use rlopt_support::{files, process};
-use serde::Deserialize;
-use tempfile::NamedTempFile;
+use rlopt_support::files;
 
 use super::Step;
 use crate::extract::database::Database;
+use crate::extract::generators::{CMAKE_TARGETS, ninja_commands};
 use crate::runner::Runner;
-
-/// The file in which CMake lists the folder of each target.
-const CMAKE_TARGETS: &str = "CMakeFiles/TargetDirectories.txt";
 
 /// The steps that the build's files list, and the errors of those files that cannot be read.
 pub(super) fn read(database: &Database, runner: &Runner) -> (Vec<Step>, Vec<Error>) {
@@ -23,8 +18,7 @@ pub(super) fn read(database: &Database, runner: &Runner) -> (Vec<Step>, Vec<Erro
     folders.extend(database.commands().map(|it| files::normalize(&it.launch.directory)));
     let mut results = Vec::new();
     for folder in folders.iter().filter(|folder| folder.join("build.ninja").exists()) {
-        let file = folder.join("build.ninja");
-        results.push(from_ninja(folder, runner).with_context(|| file.display().to_string()));
+        results.push(from_ninja(folder, runner));
     }
     // CMake's Makefiles run each command in the folder of its target, which is below the build's.
     let ancestors = BTreeSet::from_iter(folders.iter().flat_map(|folder| folder.ancestors()));
@@ -45,25 +39,11 @@ pub(super) fn read(database: &Database, runner: &Runner) -> (Vec<Step>, Vec<Erro
     (steps, errors)
 }
 
-/// Asks Ninja for all of its commands, with the contents of their response files. It builds nothing
-/// for that, and writes nothing.
 fn from_ninja(folder: &Path, runner: &Runner) -> Result<Vec<Step>> {
-    #[derive(Deserialize)]
-    struct Edge {
-        command: String,
-    }
-
-    // The list may be far longer than the output that `process::run` keeps, so it goes to a file.
-    let list = NamedTempFile::new_in(runner.folder())?;
-    let mut ninja = Command::new("sh");
-    ninja.current_dir(folder).args(["-c", r#"exec ninja -t compdb -x > "$1""#, "sh"]);
-    ninja.arg(list.path());
-    process::run(ninja, runner.limits())?;
-
-    let edges: Vec<Edge> =
-        serde_json::from_str(&String::from_utf8_lossy(&files::read(list.path())?))?;
+    let commands = ninja_commands(folder, runner.limits())?;
     // Ninja's other commands may use any of a shell's syntax, so they need not be readable.
-    Ok(edges.iter().filter_map(|edge| Step::in_line(&edge.command, folder)).flatten().collect())
+    let steps = commands.iter().filter_map(|it| Step::in_line(it.command.as_ref()?, folder));
+    Ok(steps.flatten().collect())
 }
 
 /// The steps of the target whose folder is `FOLDER/CMakeFiles/NAME.dir`. They run in `FOLDER`.

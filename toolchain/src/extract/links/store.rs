@@ -21,6 +21,7 @@ use crate::word::Word;
 pub(in crate::extract) fn store(
     program: &Program,
     database: &Database,
+    new_level: Option<&str>,
     folder: &Path,
 ) -> Result<Option<String>> {
     let mut description: Description = files::read_json(&folder.join(DESCRIPTION))?;
@@ -43,7 +44,7 @@ pub(in crate::extract) fn store(
     if compiles_sources {
         launch.args.push("-Wno-unused-command-line-argument".into());
     }
-    if let Some(level) = &build.level {
+    if let Some(level) = new_level {
         replace_levels(&mut launch, &levels, level);
     }
     let name = &program.name;
