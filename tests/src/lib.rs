@@ -80,6 +80,19 @@ impl Sandbox {
         sandbox
     }
 
+    /// The same, with the program of `tests/programs/text` in `src`.
+    pub fn with_text_program() -> Self {
+        let sandbox = Self::with_policies();
+        sandbox.ok(r#"cp -r "$CHECKOUT/tests/programs/text" src"#);
+        sandbox
+    }
+
+    /// Makes the folder a package of `tests/programs/text.rs`, whose manifest ends with `settings`.
+    pub fn write_crate(&self, settings: &str) {
+        self.write("Cargo.toml", format!("[package]\nname = 'text'\nedition = '2024'\n{settings}"));
+        self.write("src/main.rs", fs::read(checkout("tests/programs/text.rs")).unwrap());
+    }
+
     /// Reads a file.
     pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
@@ -109,6 +122,7 @@ impl Sandbox {
             "RLOPT_ISA",
             "RLOPT_MODEL",
             "RLOPT_TUNED",
+            "RLOPT_STRICT",
             "RLOPT_ALWAYS",
             "RLOPT_NEVER",
             "RLOPT_CAPTURE",

@@ -52,9 +52,9 @@ std::optional<Edits> findEdits(ArrayRef<ListedFunction> Own, ArrayRef<PackFuncti
     const PackFunction *Old =
         find_if(Candidates, [&](const PackFunction &Each) { return Each.Module == *Nearest; });
     const bool IsKnown = Old != Candidates.end();
+    // A function that was edited a little does better with its old decisions than with the policy.
     const bool IsAlike = IsKnown && Entry.Settings == Old->Settings &&
-                         (getenv("RLOPT_X") ? isUnchanged(Entry, *Old)
-                                            : isClose(Entry.Instructions, Old->Instructions));
+                         isClose(Entry.Instructions, Old->Instructions);
     if (!IsAlike)
       Found.Rewritten.insert(Entry.Symbol);
     if (!IsAlike || !isClose(Entry.Uses, Old->Uses))

@@ -67,6 +67,25 @@ fn an_installation_works_wherever_it_is_moved() {
 }
 
 #[test]
+fn the_small_tarball_tries_and_builds_a_program_without_rust_or_libtorch() {
+    let sandbox = Sandbox::with_text_program();
+    let tarball = sandbox.ok(r#""$CHECKOUT/scripts/dist.sh" dist cli"#);
+    assert!(sandbox.read(tarball.trim()).len() < 30_000_000);
+    let files = sandbox.ok(&format!("tar xvf {tarball} mv rlopt-cli-*-linux prefix"));
+    assert!(files.contains("rlopt-llvm19.so") && !files.contains("torch"), "{files}");
+
+    let report = sandbox.json(
+        r#"PATH=$PWD/prefix/bin:${PATH#"$BUILT":}; export RLOPT_CACHE=$PWD/cache
+        cmake -S src -B build -DCMAKE_C_COMPILER="$CLANG" -DCMAKE_C_FLAGS=-Oz >&2; cmake --build build >&2
+        rlopt trial build --budget 0 --json
+        printf '%s\n' 'find_package(rlopt REQUIRED)' 'rlopt_optimize(app)' >> src/CMakeLists.txt
+        cmake --build build >&2; test ! -e cache/plugins"#,
+    );
+    assert_eq!(report["image"]["policy"], sandbox.image("build/text"));
+    assert_ne!(report["image"]["policy"], report["image"]["baseline"]);
+}
+
+#[test]
 fn a_lone_rlopt_builds_the_plugin_once() {
     let sandbox = Sandbox::default();
     sandbox.write("a.c", "int f(int x) { return x + 1; }");

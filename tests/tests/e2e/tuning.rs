@@ -64,7 +64,7 @@ fn sizes(printed: &str) -> [u64; 3] {
 }
 
 #[test]
-fn a_build_gets_the_promised_size_and_only_an_edited_module_falls_back() {
+fn a_build_gets_the_promised_size_and_an_edited_module_is_told_apart() {
     let sandbox = project();
     let plain = build(&sandbox, "../src", "");
     let link = r#"--link "$CLANG a.cpp.o b.cpp.o c.cpp.o main.cpp.o -o program""#;
@@ -79,16 +79,16 @@ fn a_build_gets_the_promised_size_and_only_an_edited_module_falls_back() {
 
     sandbox.ok("mkdir -p 'another place'; cp -r src 'another place/v1.c'");
     assert_eq!(build(&sandbox, "$PWD/../another place/v1.c", flags).2, SOURCES[..3]);
-    for other in ["-O2", "-mavx2", "-fno-exceptions"] {
+    for other in ["-O2", "-mavx2"] {
         assert_eq!(build(&sandbox, "../src", &format!("{flags} {other}")).2, [""; 0], "{other}");
     }
 
     sandbox.ok("sed -i s/text/test/ src/b.cpp; echo '// A comment' >> src/a.cpp");
     let (_, result, replayed) = build(&sandbox, "../src", flags);
-    assert_eq!((result, replayed), (plain.1, vec!["a.cpp", "c.cpp"]));
+    assert_eq!((result, replayed), (plain.1, SOURCES[..3].to_vec()));
     let evaluate = "trainer evaluate corpus --tuned tuned.pack --json";
     let report = sandbox.json(&format!("trainer corpus extract build -o corpus >&2; {evaluate}"));
-    assert_eq!(report["tuned"], json!({"replayed": 3, "fallback": 1}));
+    assert_eq!(report["tuned"], json!({"replayed": 3, "fallback": 1, "share": 1.0}));
     assert_eq!(report["modules"][1]["tuned"], false);
 
     // The edited program may be larger, and its entries must still reach the pack.

@@ -92,7 +92,7 @@ impl OwnLink {
 
     /// Whether its linker is lld.
     pub fn has_lld(&self) -> bool {
-        self.linker_name().contains("lld") || self.linker_name().contains("wasm-ld")
+        self.linker_name().contains("lld")
     }
 
     /// Whether its linker has `--icf`, which GNU ld has not.
@@ -100,7 +100,7 @@ impl OwnLink {
         self.has_lld() || ["gold", "mold"].iter().any(|name| self.linker_name().contains(name))
     }
 
-    /// What the command calls its linker. A compiler that is told none has a default for its target.
+    /// What the command calls its linker. A compiler that is told none is taken to run GNU ld.
     fn linker_name(&self) -> String {
         if self.runs_linker() {
             return self.launch.program_name();
@@ -108,10 +108,7 @@ impl OwnLink {
         let args = command_line::text(&self.launch.args);
         let is_choice =
             |arg: &&String| arg.starts_with("-fuse-ld=") || arg.starts_with("--ld-path=");
-        let defaults_to_lld = self.launch.program_name().contains("clang")
-            && args.iter().any(|arg| arg.contains("-none-") || arg.contains("wasm32"));
-        let default = if defaults_to_lld { "lld" } else { "ld" };
-        args.iter().rfind(is_choice).map_or(default, |it| command_line::program_name(it)).into()
+        args.iter().rfind(is_choice).map_or("ld", |it| command_line::program_name(it)).into()
     }
 
     /// An option of the linker, as this command takes it.

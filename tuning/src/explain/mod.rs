@@ -8,7 +8,7 @@ mod text;
 mod treemap;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -146,9 +146,11 @@ impl Explanation {
         ]
     }
 
-    /// Whether either program tells any function's source file.
+    /// Whether the source file of most of the new program's code is known.
     fn has_sources(&self) -> bool {
-        self.files.iter().any(|file| file.name.contains('/'))
+        let functions = self.symbols.iter().filter(|row| row.kind == Some(Kind::Function));
+        let vote = |row: &Row| if row.file.is_some() { 1 } else { -1 } * row.sizes.new as i64;
+        functions.map(vote).sum::<i64>() > 0
     }
 }
 
@@ -205,5 +207,17 @@ fn files_of(pieces: &[(bool, &Piece, String)]) -> Vec<Option<String>> {
         };
         Some(renamed.get(file).copied().unwrap_or(file).to_owned())
     };
-    pieces.iter().map(file_of).collect()
+    let mut files = Vec::from_iter(pieces.iter().map(file_of));
+
+    // A symbol table has only the last part of a path. It stands for the one file that ends so.
+    let mut paths = HashMap::<_, HashSet<String>>::new();
+    for file in files.iter().flatten().filter(|file| file.contains('/')) {
+        paths.entry(last_part(file)).or_default().insert(file.clone());
+    }
+    for file in &mut files {
+        if let Some(only) = paths.get(file).filter(|paths| paths.len() == 1) {
+            *file = only.iter().next().cloned();
+        }
+    }
+    files
 }

@@ -99,15 +99,17 @@ fn cmake(release: &Release, pack: Option<String>, lacks_lld: bool) -> Vec<String
 fn meson(clang: &str, pack: Option<&str>, has_lto: bool) -> Vec<String> {
     let quoted = |text: &str| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
     let pack = pack.map_or(String::new(), |pack| format!(", '--tuned', files({})", quoted(pack)));
-    let add = |function: &str, option: &str| {
-        let flags = format!("run_command(rlopt{option}, check: true).stdout().split()");
-        format!("{function}({flags}, language: ['c', 'cpp'])")
-    };
+    let flags = |option| format!("run_command(rlopt{option}, check: true).stdout().split()");
+    let languages = "language: ['c', 'cpp']";
+    // Meson takes the plugin for a library, and puts an option for the linker in front of it.
+    let quiet = "'--start-no-unused-arguments'";
     let mut lines = vec![
         format!("rlopt = ['rlopt', 'flags', '--clang', {}{pack}]", quoted(clang)),
-        add("add_global_arguments", ""),
+        format!("add_global_arguments({quiet}, {}, {languages})", flags("")),
     ];
-    lines.extend(has_lto.then(|| add("add_global_link_arguments", ", '--link'")));
+    if has_lto {
+        lines.push(format!("add_global_link_arguments({}, {languages})", flags(", '--link'")));
+    }
     lines
 }
 

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.21)
+project(text C)
+add_library(parts words.c numbers.c)
+add_executable(app main.c)
+target_link_libraries(app PRIVATE parts)
+set_target_properties(app PROPERTIES OUTPUT_NAME text)
+add_custom_command(TARGET app POST_BUILD COMMAND ${CMAKE_OBJCOPY} -O binary text text.bin)
+add_executable(other other.c)
