@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test test-tools lint install install-cli dist dist-cli bench bench-compiler bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
+.PHONY: help setup build demo test test-slow lint install install-cli dist dist-cli bench bench-compiler bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb header budgets
 
 help:
 	@echo 'make install-cli   install rlopt alone under PREFIX (now $(PREFIX))'
@@ -11,7 +11,7 @@ help:
 	@echo 'make dist          pack it with the trainer and libtorch'
 	@echo 'make demo          try rlopt on a real program under LTO, and then train a policy'
 	@echo 'make test          run the tests'
-	@echo 'make test-tools    test the reports in a browser, sccache, and Rust for WebAssembly'
+	@echo 'make test-slow     run the tests that take long, or need a browser or another large tool'
 	@echo 'make lint          check formatting and lints'
 	@echo 'make build         build the commands, the C library and the plugin'
 	@echo 'make bench         time the runtime against its peers'
@@ -51,10 +51,10 @@ test:
 	@scripts/build.sh
 	@scripts/test.sh
 
-test-tools:
+test-slow:
 	@scripts/setup.sh test tools
 	@scripts/build.sh
-	@scripts/test-tools.sh
+	@scripts/test-slow.sh
 
 lint:
 	@scripts/setup.sh lint

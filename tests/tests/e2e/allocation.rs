@@ -235,6 +235,7 @@ fn training_improves_a_policy_of_either_problem() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn every_algorithm_takes_candidates() {
     let sandbox = with_corpus();
     let train = "trainer train corpus --from heuristic --set iterations=2 --set cloning.steps=50";
@@ -252,6 +253,7 @@ fn every_algorithm_takes_candidates() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn the_encoder_learns_opcodes_and_a_policy_takes_it_frozen_or_fine_tuned() {
     let sandbox = with_corpus();
     let table = sandbox.ok("trainer encoder corpus --steps 150 --tokens 16");

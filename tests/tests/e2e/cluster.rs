@@ -151,6 +151,7 @@ fn workers_that_die_straggle_or_join_late_change_nothing() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn another_compiler_is_refused_and_a_lost_scheduler_leaves_a_run_that_resumes() {
     let (sandbox, expected) = with_local_run();
     let (scheduler, address) = scheduler(&sandbox);

@@ -86,6 +86,7 @@ fn the_small_tarball_tries_and_builds_a_program_without_rust_or_libtorch() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn a_lone_rlopt_builds_the_plugin_once() {
     let sandbox = Sandbox::default();
     sandbox.write("a.c", "int f(int x) { return x + 1; }");

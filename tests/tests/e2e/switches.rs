@@ -303,6 +303,7 @@ fn with_corpus(lto: &str) -> Sandbox {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn every_algorithm_trains_and_policy_iteration_finds_the_switches_that_pay() {
     let sandbox = with_corpus("");
     let train = "trainer train corpus --problem function-size --from heuristic --budget 1day --set cloning.steps=50";
@@ -322,6 +323,7 @@ fn every_algorithm_trains_and_policy_iteration_finds_the_switches_that_pay() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn tuned_switches_replay_with_the_promised_size() {
     for lto in ["", "-flto"] {
         let sandbox = with_corpus(lto);

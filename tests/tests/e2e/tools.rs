@@ -1,4 +1,4 @@
-//! Tests that need large tools. `make test-tools` installs those, and runs the tests.
+//! Tests that need large tools. `make test-slow` installs those, and runs the tests.
 
 use rlopt_tests::Sandbox;
 use serde_json::{Value, json};

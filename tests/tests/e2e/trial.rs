@@ -66,7 +66,9 @@ fn a_cmake_build_with_the_printed_lines_has_the_promised_size_in_each_mode() {
 #[test]
 fn what_a_build_leaves_unused_is_named_with_the_size_that_it_gives() {
     let sandbox = Sandbox::with_text_program();
-    let configure = format!("{CMAKE} -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_C_FLAGS=-Oz");
+    let configure = format!(
+        "{CMAKE} -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_C_FLAGS=-Oz -DCMAKE_C_CLANG_TIDY=true"
+    );
     sandbox.ok(&format!("{configure}; cmake --build build"));
     let text = sandbox.ok("rlopt trial build --budget 0 --html report.html");
     assert!(text.contains("because MinSizeRel adds -Os after your -Oz"), "{text}");
@@ -103,6 +105,8 @@ fn it_says_when_rlopt_does_not_help_and_what_it_cannot_read() {
     sandbox.fails("rlopt trial nowhere", &["there is no nowhere"]);
     sandbox.fails("rlopt trial src", &["name the folder that it is built in"]);
     sandbox.fails("mkdir made; touch made/Makefile; rlopt trial made", &["--capture"]);
+    sandbox
+        .fails("cargo new --quiet --lib --vcs none part; rlopt trial part", &["links no program"]);
     sandbox.ok(CMAKE);
     sandbox.fails("rlopt trial build", &["libparts.a does not exist; run the build first"]);
     sandbox.fails("rlopt trial build --target none", &["links only text, other"]);

@@ -120,6 +120,7 @@ fn the_program_counts_and_not_its_objects() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn bc_max_learns_what_the_search_found() {
     let sandbox = Sandbox::default();
     sandbox.small_corpus(4);

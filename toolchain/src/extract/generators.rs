@@ -26,12 +26,25 @@ pub(super) fn compilations(folder: &Path) -> Result<Vec<Entry>> {
             entries.extend(of_cmake_target(target.as_ref(), folder)?);
         }
     }
+    for command in entries.iter_mut().filter_map(|entry| entry.command.as_mut()) {
+        remove_linters(command);
+    }
     // Other commands, such as those that generate code, may take a source too.
     entries.retain(|entry| {
         let words = entry.command.as_deref().and_then(command_line::words);
         words.is_some_and(|words| words.iter().any(|word| word == "-c"))
     });
     Ok(entries)
+}
+
+/// CMake runs tools such as clang-tidy as `cmake -E __run_co_compile OPTIONS -- COMMAND`.
+fn remove_linters(line: &mut String) {
+    if let Some(middle) = line.find(" -E __run_co_compile ")
+        && let Some(length) = line[middle..].find(" -- ")
+    {
+        let start = line[..middle].rfind("&&").map_or(0, |place| place + "&&".len());
+        line.replace_range(start..middle + length + " --".len(), "");
+    }
 }
 
 /// Asks Ninja for all of its commands, with the contents of their response files.

@@ -371,7 +371,7 @@ fn clipped_value_loss(values: &Tensor, old_values: &Tensor, returns: &Tensor, cl
 /// The sum of the entropies of all rows of logits.
 fn total_entropy(logits: Tensor) -> f64 {
     let log_probs = logits.log_softmax(1, Kind::Float);
-    -(log_probs.exp() * &log_probs).sum(Kind::Float).double_value(&[])
+    -(logits.softmax(1, Kind::Float) * &log_probs).sum(Kind::Float).double_value(&[])
 }
 
 fn to_vec(tensor: &Tensor) -> Vec<f32> {

@@ -54,7 +54,7 @@ fn parse(line: &[u8]) -> Result<(Trial, Option<JobId>), String> {
         Ok(trial) => return Ok((trial, None)),
         Err(fault) => fault,
     };
-    if !from_line(line).is_ok_and(|keys: Keys| keys.workload.is_some()) {
+    if !line.starts_with(b"{") || !from_line(line).is_ok_and(|it: Keys| it.workload.is_some()) {
         return Err(fault);
     }
     let Exported { target, workload, config, costs, error, seconds, timestamp, job } =

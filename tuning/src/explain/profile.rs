@@ -122,7 +122,10 @@ fn of_wasm(file: &Wasm) -> Vec<Piece> {
     }
     let named: u64 = pieces.iter().map(|piece| piece.bytes).sum();
     for &(name, bytes) in &file.sections {
-        pieces.extend(unnamed(name, if name == "code" { bytes - named } else { bytes }));
+        pieces.extend(unnamed(
+            name,
+            if name == "code" { bytes.saturating_sub(named) } else { bytes },
+        ));
     }
     pieces
 }

@@ -44,7 +44,10 @@ impl Project {
     /// with these further arguments.
     pub fn open(path: &Path, cargo_arguments: &[OsString]) -> Result<Self> {
         ensure!(path.exists(), "there is no {}", path.display());
-        let folder = if path.is_dir() { path } else { files::folder_of(path) };
+        // A database is often linked out of its build, for an editor to find.
+        let database = if path.is_dir() { &path.join("compile_commands.json") } else { path };
+        let database = database.canonicalize().ok();
+        let folder = database.as_deref().map_or(path, files::folder_of);
         let has = |name: &str| folder.join(name).exists();
         let is_of_c =
             ["compile_commands.json", "build.ninja", "CMakeCache.txt"].into_iter().any(has);

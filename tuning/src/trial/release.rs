@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rlopt_rollout::workers::Workers;
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
@@ -53,6 +53,10 @@ impl<'a> Release<'a> {
 
     fn new(mut corpus: Corpus, outline: Outline, workers: &'a Workers) -> Result<Self> {
         let link = Link::own_if_known(&corpus).context("the build's link cannot run")?;
+        ensure!(
+            !(corpus.build.rustc && link.is_assumed()),
+            "the build links no program or cdylib, and a library of Rust has no size of its own"
+        );
         link.prepare(&mut corpus);
         Ok(Self { corpus, link, outline, workers })
     }
@@ -77,7 +81,7 @@ impl<'a> Release<'a> {
         let progress = Progress::new("Compiling", jobs.len());
         let results = self.workers.map(&jobs, |&(index, module)| {
             let object = folder.path().join(format!("{index}.o"));
-            let compiled = match self.outline.lto[&module.name] {
+            let compiled = match self.outline.lto.get(&module.name).copied().flatten() {
                 Some(lto) => self.workers.compile_for_lto(module, options, lto, &object),
                 None => self.workers.compile(module, options, &object),
             };

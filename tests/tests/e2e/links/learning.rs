@@ -80,11 +80,16 @@ fn a_build_in_another_folder_gets_the_size_that_tune_promised() {
         let report = sandbox.json("rlopt evaluate corpus --tuned tuned.pack --json");
         let modules = if lto == "-flto" { 1 } else { 3 };
         assert_eq!(report["linked"]["policy"], promised, "{mode}");
-        assert_eq!(report["tuned"], json!({"replayed": modules, "fallback": 0}), "{mode}");
+        assert_eq!(
+            report["tuned"],
+            json!({"replayed": modules, "fallback": 0, "share": 1.0}),
+            "{mode}"
+        );
     }
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn a_pack_replays_though_llvm_numbers_names_otherwise_in_a_corpus() {
     for lto in ["-flto=thin", "-flto"] {
         let sandbox = project();
@@ -132,6 +137,7 @@ fn train_reports_the_image_of_a_real_build_and_resumes() {
 }
 
 #[test]
+#[ignore = "slow; `make test-slow` runs it"]
 fn cargo_gets_the_size_that_tune_promised() {
     for lto in ["false", "'fat'"] {
         let sandbox = Sandbox::with_policies();

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests that need large tools: Chromium, sccache, and Rust's library for WebAssembly.
+# Runs the tests that `make test` leaves out. They take long, or need large tools: Chromium, sccache,
+# and Rust's library for WebAssembly.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
