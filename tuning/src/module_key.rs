@@ -1,6 +1,7 @@
 //! The key under which a pack holds a module, and how well a pack fits that module.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +9,7 @@ use rlopt_support::files;
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::plugin::protocol::common::{self, TUNED_WORD};
 use rlopt_toolchain::symbol::SymbolId;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// What the plugin says of a module when it is asked for its key.
 #[derive(Clone, Debug)]
@@ -42,6 +43,8 @@ pub struct Edits {
     pub rewritten: HashSet<SymbolId>,
     /// The size of the functions that are the same in both.
     pub unchanged_instructions: u64,
+    /// The size of all that are not rewritten.
+    pub kept_instructions: u64,
 }
 
 impl ModuleKey {
@@ -67,16 +70,36 @@ impl ModuleKey {
     }
 }
 
-/// The share of these modules' code that is the same as when it was tuned, from 0 to 1.
-pub fn tuned_share<'a>(keys: impl IntoIterator<Item = &'a ModuleKey>) -> f64 {
-    let (mut all, mut tuned) = (0, 0);
-    for ModuleKey { is_tuned, details, .. } in keys {
-        all += details.instructions;
-        tuned += match &details.edits {
-            Some(edits) => edits.unchanged_instructions,
-            None if *is_tuned => details.instructions,
-            None => 0,
+/// How well a pack fits some modules, in shares of their code from 0 to 1.
+#[derive(Serialize)]
+pub struct Fit {
+    /// The code that is as it was tuned.
+    unchanged: f64,
+    /// The code that keeps its tuned decisions, which also has the functions with small edits.
+    share: f64,
+}
+
+impl Fit {
+    pub fn of(keys: &[ModuleKey]) -> Self {
+        let all: u64 = keys.iter().map(|key| key.details.instructions).sum();
+        let share = |of_edited: fn(&Edits) -> u64| {
+            let instructions = keys.iter().map(|key| match &key.details.edits {
+                Some(edits) => of_edited(edits),
+                None if key.is_tuned => key.details.instructions,
+                None => 0,
+            });
+            instructions.sum::<u64>() as f64 / all.max(1) as f64
         };
+        Self {
+            unchanged: share(|it| it.unchanged_instructions),
+            share: share(|it| it.kept_instructions),
+        }
     }
-    tuned as f64 / all.max(1) as f64
+}
+
+impl fmt::Display for Fit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let [unchanged, kept] = [self.unchanged, self.share].map(|it| (100.0 * it).floor());
+        write!(out, "{unchanged}% of the code is unchanged, and {kept}% keeps its tuned decisions")
+    }
 }

@@ -64,6 +64,8 @@ std::optional<Edits> findEdits(ArrayRef<ListedFunction> Own, ArrayRef<PackFuncti
 
     ++Found.Functions;
     Found.Instructions += Entry.Instructions;
+    if (IsAlike)
+      Found.KeptInstructions += Entry.Instructions;
     if (IsKnown && isUnchanged(Entry, *Old))
       Found.UnchangedInstructions += Entry.Instructions;
     else

@@ -19,7 +19,9 @@ struct Edits {
   // Those, and the functions that are called much more or less often than they were.
   std::set<uint64_t> UnsettledCallees;
   // These count only the functions that the module itself defines.
-  uint64_t Functions = 0, ChangedFunctions = 0, Instructions = 0, UnchangedInstructions = 0;
+  uint64_t Functions = 0, ChangedFunctions = 0;
+  // The size of them all, of those that are unchanged, and of those that are not rewritten.
+  uint64_t Instructions = 0, UnchangedInstructions = 0, KeptInstructions = 0;
 };
 
 // Compares a module's functions with a pack's, which are sorted by symbol. Returns nothing if the

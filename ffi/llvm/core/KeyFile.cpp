@@ -24,6 +24,7 @@ static json::Object keyDetails(const Module &M, const Edits *Since, uint64_t Tun
   if (Since)
     Details["edits"] = json::Object{{"origin", TunedKey},
                                     {"rewritten", json::Array(Since->Rewritten)},
+                                    {"kept_instructions", Since->KeptInstructions},
                                     {"unchanged_instructions", Since->UnchangedInstructions}};
   return Details;
 }

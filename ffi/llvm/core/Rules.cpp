@@ -79,10 +79,12 @@ static void reportStalePack(const Module &M, const Edits *Since) {
   const std::string Name = Source == "ld-temp.o" ? "the program" : "'" + Source.str() + "'";
   std::string Message = "'" + options::Tuned + "' ";
   if (Since) {
-    const uint64_t Percent = 100 * Since->UnchangedInstructions / Since->Instructions;
-    Message += formatv("was tuned before {0} changed: {1} of {2} functions differ, and it still "
-                       "fits {3}% of the code",
-                       Name, Since->ChangedFunctions, Since->Functions, Percent);
+    Message +=
+        formatv("was tuned before {0} changed: {1} of {2} functions differ; {3}% of the code "
+                "is unchanged, and {4}% keeps its tuned decisions",
+                Name, Since->ChangedFunctions, Since->Functions,
+                100 * Since->UnchangedInstructions / Since->Instructions,
+                100 * Since->KeptInstructions / Since->Instructions);
   } else {
     Message += "has no decisions for " + Name;
   }

@@ -53,7 +53,7 @@ fn an_edit_costs_only_the_decisions_of_the_functions_that_it_rewrites() {
             rlopt library export --library library | cmp - tuning.jsonl
             rlopt library pack --library library -o imported.pack; cmp imported.pack tuned.pack");
         let (printed, notes) = sandbox.outputs(TUNE);
-        assert!(notes.contains(&format!("fits {percent}% of the code")), "{notes}");
+        assert!(notes.contains(&format!("{percent}% keeps its tuned decisions")), "{notes}");
         let start: u64 =
             printed.lines().nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
         assert!(start <= with_old_pack, "{lto}: {start} {with_old_pack}");

@@ -88,7 +88,10 @@ fn a_build_gets_the_promised_size_and_an_edited_module_is_told_apart() {
     assert_eq!((result, replayed), (plain.1, SOURCES[..3].to_vec()));
     let evaluate = "trainer evaluate corpus --tuned tuned.pack --json";
     let report = sandbox.json(&format!("trainer corpus extract build -o corpus >&2; {evaluate}"));
-    assert_eq!(report["tuned"], json!({"replayed": 3, "fallback": 1, "share": 1.0}));
+    assert_eq!(
+        report["tuned"],
+        json!({"replayed": 3, "fallback": 1, "unchanged": 1.0, "share": 1.0})
+    );
     assert_eq!(report["modules"][1]["tuned"], false);
 
     // The edited program may be larger, and its entries must still reach the pack.

@@ -16,7 +16,7 @@ use rlopt_toolchain::size::ObjectSize;
 
 use super::report::{Item, LinkKind, PackUse, Pair, Report, Scores, Skipped};
 use crate::explain::{Explanation, Kind, Profile, plain_name};
-use crate::module_key::{ModuleKey, tuned_share};
+use crate::module_key::{Fit, ModuleKey};
 
 /// Two builds of one corpus.
 pub(super) struct Comparison<'a> {
@@ -103,13 +103,13 @@ impl<'a> Comparison<'a> {
             all_keys.push(key);
         }
         let replayed = tuned.iter().filter(|&&is_tuned| is_tuned).count();
-        let (fallback, share) = (tuned.len() - replayed, tuned_share(&all_keys));
+        let (fallback, fit) = (tuned.len() - replayed, Fit::of(&all_keys));
         let (baseline, policy) = (baseline.profile, policy.profile);
         Ok(Report {
             linked: Pair { baseline: baseline.image(), policy: policy.image() },
             link: LinkKind::new(self.link, self.corpus),
             objects,
-            tuned: self.has_pack.then_some(PackUse { replayed, fallback, share }),
+            tuned: self.has_pack.then_some(PackUse { replayed, fallback, fit }),
             score: self.scorer.map(|scorer| Scores::new(scorer.name(), &scores, |it| it.score)),
             allocator_cost: self.scorer.map(|_| Scores::of_allocator(&scores)),
             modules,

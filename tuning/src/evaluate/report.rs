@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::explain::Explanation;
 use crate::figures::{demangled, percent};
+use crate::module_key::Fit;
 
 /// How many of the best and of the worst modules or functions the text lists.
 const LISTED: usize = 5;
@@ -95,8 +96,8 @@ pub(super) struct Skipped {
 pub(super) struct PackUse {
     pub replayed: usize,
     pub fallback: usize,
-    /// The share of all code that is as it was tuned, which includes that of edited modules.
-    pub share: f64,
+    #[serde(flatten)]
+    pub fit: Fit,
 }
 
 /// The scores of all functions, for an objective that has them.
@@ -200,11 +201,10 @@ impl Report {
         }
         writeln!(out, "\nThe linked size is the image of {}.", self.link.description)?;
 
-        if let Some(PackUse { replayed, fallback, share }) = &self.tuned {
+        if let Some(PackUse { replayed, fallback, fit }) = &self.tuned {
             writeln!(
                 out,
-                "\n{replayed} modules replay the pack, and {fallback} have changed or are not in it. It still fits {}% of the code.",
-                (100.0 * share).floor()
+                "\n{replayed} modules replay the pack, and {fallback} have changed or are not in it.\n{fit}."
             )?;
             for module in self.modules.iter().filter(|it| it.tuned == Some(false)).take(LISTED) {
                 print_row(out, module.sizes, &module.name)?;

@@ -10,7 +10,7 @@ use super::Request;
 use super::builder::{Builder, Compiled};
 use super::program::Program;
 use super::set_up::SetUp;
-use crate::module_key::{ModuleKey, tuned_share};
+use crate::module_key::{Fit, ModuleKey};
 use crate::pack::Pack;
 use crate::rules::Rules;
 use crate::tuned_modules;
@@ -45,9 +45,9 @@ pub fn program<'a>(
 
     let modules = program.modules.len();
     if !rules.is_empty() || !edited.is_empty() {
-        let percent = (100.0 * tuned_share(&keys)).floor();
+        let fit = Fit::of(&keys);
         set_up.progress.note(format!(
-            "The earlier tuning has {} of the {modules} modules as they are now, and fits {percent}% of the code.",
+            "The earlier tuning has {} of the {modules} modules as they are now: {fit}.",
             rules.len()
         ));
     }

@@ -82,7 +82,7 @@ fn a_build_in_another_folder_gets_the_size_that_tune_promised() {
         assert_eq!(report["linked"]["policy"], promised, "{mode}");
         assert_eq!(
             report["tuned"],
-            json!({"replayed": modules, "fallback": 0, "share": 1.0}),
+            json!({"replayed": modules, "fallback": 0, "unchanged": 1.0, "share": 1.0}),
             "{mode}"
         );
     }
