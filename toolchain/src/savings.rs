@@ -74,6 +74,7 @@ impl Saving {
     /// must be extracted again instead, because the level is in their bitcode.
     pub fn apply(self, corpus: &mut Corpus, link: &Link, outline: &mut Outline) -> Result<()> {
         let flags = self.link_flags(link);
+        outline.has_new_linker |= flags.iter().any(|flag| flag == USE_LLD);
         if let Some(stored) = &mut corpus.build.link {
             stored.command += &format!(" {}", shlex::try_join(flags.iter().map(String::as_str))?);
         }

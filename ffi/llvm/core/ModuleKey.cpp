@@ -65,7 +65,10 @@ public:
 private:
   StringRef name(const Value &Global) const {
     const StringRef Name = withoutModuleHash(Global.getName());
-    return IsInLink && isa<GlobalVariable>(Global) ? withoutNumbers(Name) : Name;
+    const auto *Variable = dyn_cast<GlobalVariable>(&Global);
+    // Before the inliner, LLVM adds a string of this name where it turns `printf` into `puts`.
+    const bool IsAdded = Variable && Variable->hasPrivateLinkage() && Name.starts_with("str.");
+    return (IsInLink && Variable) || IsAdded ? withoutNumbers(Name) : Name;
   }
 
   // Hashes an operand that is not local to a function.

@@ -12,8 +12,9 @@ namespace rlopt {
 // decisions but leave no trace there.
 //
 // The key does not depend on where the sources are. It leaves out debug information, and the
-// folders in strings such as `__FILE__`. In a link, it also leaves out the numbers in the names of
-// variables, for the reason in NumberedNames.h.
+// folders in strings such as `__FILE__`. For the reason in NumberedNames.h, it also leaves out the
+// numbers in the names of the strings that the optimizer adds, and in a link those of all
+// variables.
 //
 // Libraries and packs store keys, so the key must never change for a released compiler.
 uint64_t moduleKey(const llvm::Module &M, uint64_t Settings, bool IsInLink);

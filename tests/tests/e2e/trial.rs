@@ -121,6 +121,19 @@ fn it_says_when_rlopt_does_not_help_and_what_it_cannot_read() {
 }
 
 #[test]
+fn a_build_with_gcc_is_compared_with_the_program_that_gcc_has_made() {
+    let sandbox = Sandbox::with_text_program();
+    let report = sandbox.json(
+        "cmake -S src -B build -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=-Os >&2; cmake --build build >&2
+        rlopt trial build --budget 0 --json",
+    );
+    let built = sandbox.image("build/text");
+    assert!(report["built"]["compiler"].as_str().unwrap().ends_with("gcc"), "{report:#}");
+    assert!(report["built"]["image"] == built && report["helps"] == (images(&report)[1] < built));
+    assert_eq!(report["unused"].as_array().unwrap().len(), 4, "{report:#}");
+}
+
+#[test]
 fn a_meson_build_with_the_printed_lines_has_the_promised_size() {
     let sandbox = Sandbox::with_text_program();
     let meson = r#". "$CHECKOUT/scripts/env.sh"; export PYTHONPATH=$(meson_folder); PATH=$PATH:$PYTHONPATH/bin"#;

@@ -20,6 +20,8 @@ pub struct Outline {
     pub has_overridden_oz: bool,
     /// Whether every module gives each function and variable a section of its own.
     pub splits_sections: bool,
+    /// Whether its linker has been replaced by lld, which the build's compiler may not find.
+    pub has_new_linker: bool,
     /// Whether a command asks for WebAssembly.
     pub(super) is_wasm: bool,
     /// Each module's own kind of link-time optimization, by its name.

@@ -240,7 +240,7 @@ impl Link {
                 }
                 Self::Rustc(_) => bail!("rustc takes no objects"),
                 Self::Own(link) => {
-                    let needs_lld = has_bitcode || !lld_args.is_empty();
+                    let needs_lld = has_bitcode || !lld_args.is_empty() || link.always_uses_lld;
                     let mut launch = link.with_inputs(inputs, work.path())?;
                     if corpus.is_wasm() {
                         launch.args.extend(link.wasm_options().map(Into::into));

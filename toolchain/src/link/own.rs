@@ -19,6 +19,8 @@ pub struct OwnLink {
     launch: Launch,
     /// The name of the file that it makes.
     name: String,
+    /// Whether it links with the toolchain's lld even if it has no bitcode.
+    pub always_uses_lld: bool,
 }
 
 impl OwnLink {
@@ -43,7 +45,7 @@ impl OwnLink {
         } else {
             arguments::with_plain_inputs(&outputs::remove_from_driver(&launch.args))
         };
-        Ok(Self { launch, name })
+        Ok(Self { launch, name, always_uses_lld: false })
     }
 
     /// The link that a corpus stores, provided that its program and its inputs are there.
@@ -90,9 +92,10 @@ impl OwnLink {
         runs_linker(&self.launch)
     }
 
-    /// Whether its linker is lld.
+    /// Whether its linker is lld, as it always is for WebAssembly.
     pub fn has_lld(&self) -> bool {
-        self.linker_name().contains("lld")
+        let names_wasm = |arg: &OsString| arg.to_string_lossy().contains("wasm32");
+        self.linker_name().contains("lld") || self.launch.args.iter().any(names_wasm)
     }
 
     /// Whether its linker has `--icf`, which GNU ld has not.

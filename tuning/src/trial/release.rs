@@ -52,11 +52,14 @@ impl<'a> Release<'a> {
     }
 
     fn new(mut corpus: Corpus, outline: Outline, workers: &'a Workers) -> Result<Self> {
-        let link = Link::own_if_known(&corpus).context("the build's link cannot run")?;
+        let mut link = Link::own_if_known(&corpus).context("the build's link cannot run")?;
         ensure!(
             !(corpus.build.rustc && link.is_assumed()),
             "the build links no program or cdylib, and a library of Rust has no size of its own"
         );
+        if let Link::Own(own) = &mut link {
+            own.always_uses_lld = outline.has_new_linker;
+        }
         link.prepare(&mut corpus);
         Ok(Self { corpus, link, outline, workers })
     }

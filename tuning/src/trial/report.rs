@@ -159,7 +159,9 @@ impl Report {
             (_, Some(other)) if self.helps => {
                 format!("These sizes need this clang in the place of {other}. {instruction}:")
             }
-            (_, Some(other)) => format!("rlopt does not help this build: {other} does as well."),
+            (_, Some(other)) => {
+                format!("rlopt does not help this build: the program is no larger from {other}.")
+            }
             _ if self.helps => format!("{instruction}:"),
             _ => "rlopt does not help this build: the program is no smaller with it.".into(),
         }

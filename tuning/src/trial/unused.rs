@@ -120,5 +120,8 @@ fn how(saving: Saving, release: &Release, system: BuildSystem) -> String {
     {
         how += "; the linker script must KEEP what no code refers to";
     }
+    if saving == Saving::Lto && release.corpus.is_wasm() && release.link.takes_objects() {
+        how += "; rlopt cannot run in that link";
+    }
     how
 }

@@ -91,7 +91,7 @@ fn a_build_in_another_folder_gets_the_size_that_tune_promised() {
 #[test]
 #[ignore = "slow; `make test-slow` runs it"]
 fn a_pack_replays_though_llvm_numbers_names_otherwise_in_a_corpus() {
-    for lto in ["-flto=thin", "-flto"] {
+    for lto in ["", "-flto=thin", "-flto"] {
         let sandbox = project();
         // The optimizer gives each `printf` a new string, whose name it numbers. The static
         // functions get the same names in both modules, so full LTO numbers those too.
@@ -111,7 +111,7 @@ fn a_pack_replays_though_llvm_numbers_names_otherwise_in_a_corpus() {
         sandbox.ok("rlopt corpus extract capture -o corpus");
         let [baseline, start, promised] = tune(&sandbox, "5m");
         assert!(promised < start.min(baseline), "{lto}: {baseline} {start} {promised}");
-        let launcher = "rlopt wrap --model ../never.rlopt --tuned ../tuned.pack";
+        let launcher = "rlopt wrap --model ../never.rlopt --tuned ../tuned.pack --strict";
         assert_eq!(build(&sandbox, "tuned", launcher, lto), promised, "{lto}");
     }
 }
