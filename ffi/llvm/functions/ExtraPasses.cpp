@@ -1,4 +1,5 @@
 #include "functions/ExtraPasses.h"
+#include "functions/Sinking.h"
 #include "functions/Switches.h"
 
 #include "llvm/Transforms/InstCombine/InstCombine.h"
@@ -6,7 +7,6 @@
 #include "llvm/Transforms/Scalar/CorrelatedValuePropagation.h"
 #include "llvm/Transforms/Scalar/DeadStoreElimination.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
-#include "llvm/Transforms/Scalar/GVN.h"
 #include "llvm/Transforms/Scalar/JumpThreading.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
@@ -26,7 +26,7 @@ void runExtraPasses(Function &F, FunctionAnalysisManager &FAM) {
     Passes.addPass(ADCEPass());
   }
   if (Switches.has(Switch::Sink))
-    Passes.addPass(GVNSinkPass());
+    Passes.addPass(SinkingPass());
   if (Passes.isEmpty())
     return;
   Passes.addPass(SimplifyCFGPass(SimplifyCFGOptions()

@@ -348,3 +348,23 @@ fn tuned_switches_replay_with_the_promised_size() {
         assert!(remarks.contains("by rlopt's tuning"), "{lto} {remarks}");
     }
 }
+
+#[test]
+fn sinking_stops_at_a_value_with_several_users_and_leaves_nothing_behind() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "a.c",
+        "int get(int, int), put(int, int), other(void);
+        int f(int k, int x, int y) { int a, b;
+            if (k) { other(); int v = get(x, 1); a = v * y; b = v ^ y; }
+            else { int v = get(y, k); a = v * x; b = v ^ x; }
+            return put(a, b); }",
+    );
+    let counts = |options: &str| {
+        let code = sandbox.ok(&format!(
+            r#"rlopt wrap --never all {options} "$CLANG" -Oz -S -emit-llvm a.c -o -"#
+        ));
+        [" mul ", "call i32 @get", " freeze "].map(|word| code.matches(word).count())
+    };
+    assert_eq!([counts(""), counts("--always sink")], [[2, 2, 0], [1, 2, 0]]);
+}

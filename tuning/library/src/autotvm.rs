@@ -27,7 +27,7 @@ struct Record {
 
 pub(crate) fn parse(line: &[u8]) -> Result<Trial, String> {
     if !line.starts_with(b"{") {
-        return Err("expected an AutoTVM record, which starts with '{'".into());
+        return Err("expected an AutoTVM record or an exported entry, which start with '{'".into());
     }
     let record: Record = from_line(line)?;
     let ((target, task, args, kwargs), config) = match record {
