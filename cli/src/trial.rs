@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rlopt_rollout::workers::Workers;
 use rlopt_tuning::pack::Pack;
 use rlopt_tuning::trial::{self, Project, Request};
@@ -42,6 +42,13 @@ pub struct Args {
 pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     args.report.check()?;
     args.pack.as_deref().map(Pack::ensure_replaceable).transpose()?;
+    let is_triple =
+        |name: &&String| ["-unknown-", "-none-eabi", "wasm32-"].iter().any(|it| name.contains(it));
+    if let Some(triple) = args.target.as_ref().filter(is_triple) {
+        bail!(
+            "--target names a program; for cargo's target, end the command with `-- --target {triple}`"
+        );
+    }
     let mut config = args.compiler.config()?;
     let project = Project::open(&args.build_dir, &args.cargo)?;
     config.clang = config.clang.or_else(|| project.clang());

@@ -43,7 +43,7 @@ class Demo:
         announce(f"Building a {release.program.title} program with -Oz and full LTO")
         build = write_build(release, work / "build")
         plain = release.plain()
-        shutil.copy(plain.file, build / release.program.name)
+        shutil.copy(plain.path, build / release.program.name)
 
         announce("rlopt trial")
         pack, budget = work / "tuned.pack", os.environ.get("BUDGET") or self.trial_budget
@@ -55,7 +55,7 @@ class Demo:
         printed = tuned.run()
         check_same_output(str(release), plain.run(), printed)
         print(f"Both programs print: {printed.strip()}\n")
-        commands.run("rlopt", "explain", plain.file, tuned.file, "--top", "4")
+        commands.run("rlopt", "explain", plain.path, tuned.path, "--top", "4")
 
     def train(self, release: Release, work: Path) -> None:
         corpus_set = CorpusSet.named(self.corpora)

@@ -107,6 +107,7 @@ fn it_says_when_rlopt_does_not_help_and_what_it_cannot_read() {
     sandbox.fails("mkdir made; touch made/Makefile; rlopt trial made", &["--capture"]);
     sandbox
         .fails("cargo new --quiet --lib --vcs none part; rlopt trial part", &["links no program"]);
+    sandbox.fails("rlopt trial part --target wasm32-wasip1", &["`-- --target wasm32-wasip1`"]);
     sandbox.ok(CMAKE);
     sandbox.fails("rlopt trial build", &["libparts.a does not exist; run the build first"]);
     sandbox.fails("rlopt trial build --target none", &["links only text, other"]);

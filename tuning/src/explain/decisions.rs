@@ -73,9 +73,17 @@ impl Decision {
     }
 }
 
+/// What the names of one [`Decision`] have in common. They are listed in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Group {
+    is_by_others: bool,
+    action: Action,
+    by: &'static str,
+}
+
 /// The decisions about each function, by its demangled name.
 pub(super) struct Decisions {
-    by_function: HashMap<String, BTreeMap<(bool, Action, &'static str), Vec<String>>>,
+    by_function: HashMap<String, BTreeMap<Group, Vec<String>>>,
     /// A record has only the ids of symbols. These are the symbols of both programs.
     symbols: HashMap<SymbolId, String>,
 }
@@ -102,7 +110,9 @@ impl Decisions {
     /// The decisions about one function. Those of rlopt come first.
     pub fn about(&self, function: &str) -> Vec<Decision> {
         let mut decisions = Vec::new();
-        for (&(_, action, by), names) in self.by_function.get(function).into_iter().flatten() {
+        for (&Group { action, by, .. }, names) in
+            self.by_function.get(function).into_iter().flatten()
+        {
             let mut names = names.clone();
             names.sort();
             names.dedup();
@@ -182,7 +192,8 @@ impl Decisions {
 
     fn add(&mut self, function: &str, action: Action, by: &'static str, name: String) {
         let decisions = self.by_function.entry(demangled(plain_name(function))).or_default();
-        decisions.entry((!by.starts_with(RLOPT), action, by)).or_default().push(name);
+        let group = Group { is_by_others: !by.starts_with(RLOPT), action, by };
+        decisions.entry(group).or_default().push(name);
     }
 }
 

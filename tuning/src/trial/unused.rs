@@ -67,13 +67,8 @@ pub(super) fn measure<'a>(
             let size = variant.link(own.as_ref().unwrap_or(&objects), None, &program)?;
             Ok((variant, own, size))
         };
-        let (variant, own_objects, size) = match build() {
-            Ok(built) => built,
-            Err(error) if machine::is_at_fault(&error) => return Err(error),
-            Err(error) => {
-                note(format!("note: the program does not build with {}: {error:#}", title(saving)));
-                continue;
-            }
+        let Some((variant, own_objects, size)) = if_it_builds(build(), title(saving))? else {
+            continue;
         };
         let (gain, how) = (image as i64 - size as i64, how(saving, &release, project.system));
         advice.unused.push(Unused { name: saving, image: size, gain, how });
@@ -84,9 +79,20 @@ pub(super) fn measure<'a>(
     let has_gained = advice.unused.iter().any(|it| it.gain > 0);
     if has_gained && release.link.ensure_takes_policy(&release.corpus).is_ok() {
         note("Trying the shipped policies on top");
-        advice.policy_with_unused = Some(release.build(Some(policy), &program)?);
+        advice.policy_with_unused = if_it_builds(release.build(Some(policy), &program), "them")?;
     }
     Ok(advice)
+}
+
+/// A variant that does not build is no reason to lose the trial, unless the machine is at fault.
+fn if_it_builds<T>(result: Result<T>, setting: &str) -> Result<Option<T>> {
+    match result {
+        Err(error) if !machine::is_at_fault(&error) => {
+            note(format!("note: the program does not build with {setting}: {error:#}"));
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
 }
 
 /// What a user changes to give `release` a saving.
