@@ -61,6 +61,11 @@ impl Toolchain {
         Some(usual.filter(is_same).or_else(|| plain().filter(is_same)).unwrap_or(own))
     }
 
+    /// Whether a compiler is a clang of the same version.
+    pub fn has_version_of(&self, compiler: &Path) -> bool {
+        Self::identify(compiler).is_ok_and(|other| other.version == self.version)
+    }
+
     /// Asks a clang of any release for its version.
     pub fn identify(program: &Path) -> Result<Self> {
         let clang = locate(program)

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::command_line::Lto;
 use crate::corpus::Corpus;
-use crate::extract::Outline;
+use crate::extract::BuildFacts;
 use crate::launcher::RustcCommand;
 use crate::link::{Link, rustc};
 
@@ -28,14 +28,14 @@ impl Saving {
     pub const ALL: [Self; 4] = [Self::Oz, Self::GarbageCollection, Self::Folding, Self::Lto];
 
     /// Whether a build lacks it, and could have it.
-    pub fn is_unused(self, corpus: &Corpus, link: &Link, outline: &Outline) -> bool {
+    pub fn is_unused(self, corpus: &Corpus, link: &Link, facts: &BuildFacts) -> bool {
         match (self, link) {
-            (Self::Oz, _) => outline.level != "-Oz",
+            (Self::Oz, _) => facts.level != "-Oz",
             // Only the build's own link says what the build does.
             (_, Link::Assumed) => false,
             // rustc and wasm-ld always collect garbage, and under LTO lld splits the sections.
             (Self::GarbageCollection, Link::Own(own)) if !corpus.is_wasm() => {
-                !own.collects_garbage() || !(outline.splits_sections || corpus.lto().is_some())
+                !own.collects_garbage() || !(facts.splits_sections || corpus.lto().is_some())
             }
             (Self::GarbageCollection, _) => false,
             (Self::Folding, _) => !link.folds_code() && !corpus.is_wasm(),
@@ -70,28 +70,28 @@ impl Saving {
         }
     }
 
-    /// Gives it to a corpus and to the outline of its build. For [`Self::Oz`], modules of C and C++
+    /// Gives it to a corpus and to the facts of its build. For [`Self::Oz`], modules of C and C++
     /// must be extracted again instead, because the level is in their bitcode.
-    pub fn apply(self, corpus: &mut Corpus, link: &Link, outline: &mut Outline) -> Result<()> {
+    pub fn apply(self, corpus: &mut Corpus, link: &Link, facts: &mut BuildFacts) -> Result<()> {
         let flags = self.link_flags(link);
-        outline.has_new_linker |= flags.iter().any(|flag| flag == USE_LLD);
+        facts.has_new_linker |= flags.iter().any(|flag| flag == USE_LLD);
         if let Some(stored) = &mut corpus.build.link {
             stored.command += &format!(" {}", shlex::try_join(flags.iter().map(String::as_str))?);
         }
         match self {
-            Self::Oz => outline.level = "-Oz".into(),
+            Self::Oz => facts.level = "-Oz".into(),
             Self::GarbageCollection => {
-                outline.splits_sections = true;
+                facts.splits_sections = true;
                 corpus.modules.iter_mut().for_each(|module| module.splits_sections = true);
             }
-            Self::Lto if outline.crates.is_empty() => {
+            Self::Lto if facts.crates.is_empty() => {
                 corpus.build.lto = Some(Lto::Full);
-                outline.lto.values_mut().for_each(|own| *own = Some(Lto::Full));
+                facts.lto.values_mut().for_each(|own| *own = Some(Lto::Full));
             }
             Self::Folding | Self::Lto => {}
         }
-        self.apply_to_crates(&mut outline.crates, &flags);
-        corpus.build.crates = rustc::optimizing(&outline.crates).into();
+        self.apply_to_crates(&mut facts.crates, &flags);
+        corpus.build.crates = rustc::optimizing(&facts.crates).into();
         Ok(())
     }
 

@@ -71,6 +71,12 @@ pub fn level(args: &[impl AsRef<OsStr>]) -> Option<&str> {
     args.iter().filter_map(|arg| arg.as_ref().to_str()).rfind(|arg| arg.starts_with("-O"))
 }
 
+/// The argument that chooses a compiler's linker, without any folder of the linker's path.
+pub(crate) fn linker_choice(args: &[String]) -> Option<&str> {
+    let is_choice = |arg: &&String| arg.starts_with("-fuse-ld=") || arg.starts_with("--ld-path=");
+    args.iter().rfind(is_choice).map(|arg| program_name(arg))
+}
+
 /// The kinds of link-time optimization.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]

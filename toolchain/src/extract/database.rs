@@ -8,8 +8,8 @@ use rlopt_support::files;
 
 use super::command::{Command, Role};
 use super::entry::{Crate, Entry};
+use super::facts::commonest;
 use super::links::Step;
-use super::outline::commonest;
 use super::precompiled::PrecompiledHeaders;
 use super::{capture, generators};
 use crate::command_line;

@@ -8,11 +8,11 @@ mod cxx_modules;
 mod database;
 mod destination;
 mod entry;
+mod facts;
 mod front_end;
 mod generators;
 mod links;
 mod notes;
-mod outline;
 mod precompiled;
 mod probe;
 mod rejected;
@@ -27,9 +27,9 @@ use cxx_modules::Interfaces;
 pub use database::Database;
 use database::{Origin, Source};
 use destination::Destination;
+pub use facts::BuildFacts;
 use front_end::FrontEnd;
 use links::Choice;
-pub use outline::Outline;
 use rayon::prelude::*;
 use rlopt_support::progress::Progress;
 use rlopt_support::{files, machine};
@@ -52,7 +52,7 @@ pub struct Extraction {
     /// Lines that tell the user how the modules differ from the build's, and which link they have.
     pub notes: Vec<String>,
     /// How the build compiles them.
-    pub outline: Outline,
+    pub facts: BuildFacts,
 }
 
 /// What to extract.
@@ -85,7 +85,7 @@ pub fn extract(
         };
         sources.extend((is_in_program || !request.is_for_one_program).then_some(source));
     }
-    let outline = Outline::new(&sources, program.as_ref().map(|it| it.output.clone()), crates);
+    let facts = BuildFacts::new(&sources, program.as_ref().map(|it| it.output.clone()), crates);
     let destination = Destination::new(folder)?;
     let new = destination.staging();
 
@@ -93,12 +93,11 @@ pub fn extract(
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     let extraction = pool.install(|| -> Result<_> {
         // wasm-ld writes no modules of the second stage.
-        let has_two_stages = outline.usual_lto() == Some(Lto::Thin)
-            && !request.is_for_one_program
-            && !outline.is_wasm;
+        let has_two_stages =
+            facts.usual_lto() == Some(Lto::Thin) && !request.is_for_one_program && !facts.is_wasm;
         let prelink = if has_two_stages { new.join(PRELINK) } else { new.clone() };
         let mut extraction =
-            extract_modules(database, &sources, &prelink, request.level, outline, runner)?;
+            extract_modules(database, &sources, &prelink, request.level, facts, runner)?;
         if has_two_stages {
             thinlto::extract(&Corpus::open(&prelink)?, &new, runner).context("ThinLTO")?;
         }
@@ -119,13 +118,13 @@ fn extract_modules(
     sources: &[&Source],
     folder: &Path,
     new_level: Option<&str>,
-    outline: Outline,
+    facts: BuildFacts,
     runner: &Runner,
 ) -> Result<Extraction> {
     let progress = Progress::new("Extracting", sources.len());
     let front_end = FrontEnd::new(database, new_level, runner);
     let interfaces = Interfaces::build(database, &front_end, runner.folder())?;
-    let level = new_level.unwrap_or(&outline.level);
+    let level = new_level.unwrap_or(&facts.level);
     let results: Vec<Result<()>> = sources
         .par_iter()
         .with_max_len(1)
@@ -137,9 +136,9 @@ fn extract_modules(
 
     let mut build = Build {
         directory: database.folder.to_str().map(Into::into),
-        lto: outline.usual_lto(),
+        lto: facts.usual_lto(),
         level: Some(level.into()),
-        crates: rustc::optimizing(&outline.crates).into(),
+        crates: rustc::optimizing(&facts.crates).into(),
         ..Build::default()
     };
     let (mut modules, mut skipped) = (Vec::new(), Vec::new());
@@ -169,7 +168,7 @@ fn extract_modules(
 
     let levels = database.commands().map(|command| command_line::level(&command.launch.args));
     let changed_level = levels.filter(|own| *own != Some(level)).count();
-    let extraction = Extraction { modules: modules.len(), changed_level, skipped, notes, outline };
+    let extraction = Extraction { modules: modules.len(), changed_level, skipped, notes, facts };
     Description { modules, rlopt_build: build, ..Description::default() }.write(folder)?;
     Ok(extraction)
 }

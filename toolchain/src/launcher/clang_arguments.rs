@@ -65,12 +65,7 @@ impl Arguments {
     }
 
     pub fn names_lld(&self) -> bool {
-        let is_choice =
-            |arg: &&String| arg.starts_with("-fuse-ld=") || arg.starts_with("--ld-path=");
-        self.0
-            .iter()
-            .rfind(is_choice)
-            .is_some_and(|it| command_line::program_name(it).contains("lld"))
+        command_line::linker_choice(&self.0).is_some_and(|it| it.contains("lld"))
     }
 
     /// The arguments that decide which linker runs, and for what kind of file.

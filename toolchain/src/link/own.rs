@@ -108,10 +108,7 @@ impl OwnLink {
         if self.runs_linker() {
             return self.launch.program_name();
         }
-        let args = command_line::text(&self.launch.args);
-        let is_choice =
-            |arg: &&String| arg.starts_with("-fuse-ld=") || arg.starts_with("--ld-path=");
-        args.iter().rfind(is_choice).map_or("ld", |it| command_line::program_name(it)).into()
+        command_line::linker_choice(&command_line::text(&self.launch.args)).unwrap_or("ld").into()
     }
 
     /// An option of the linker, as this command takes it.

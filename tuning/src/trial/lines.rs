@@ -30,7 +30,7 @@ pub(super) fn recipe(
     let within_sources = || pack?.strip_prefix(project.source_folder.as_ref()?).ok();
     let (pack, within_sources) =
         (pack.map(text).transpose()?, within_sources().and_then(Path::to_str));
-    let has_lto = release.outline.lto.values().any(Option::is_some);
+    let has_lto = release.facts.lto.values().any(Option::is_some);
     let lacks_lld = has_lto && matches!(&release.link, Link::Own(link) if !link.has_lld());
 
     let (instruction, lines) = match project.system {
@@ -118,7 +118,7 @@ fn make(project: &Project, toolchain: &Toolchain, pack: Option<&str>) -> Result<
     for (variable, own) in ["CC", "CXX"].into_iter().zip(project.database.compilers()) {
         let Some(own) = own else { continue };
         let mut words = [vec!["rlopt", "wrap"], tuned(pack)].concat();
-        let is_measured = Toolchain::identify(&own).is_ok_and(|it| it.version == toolchain.version);
+        let is_measured = toolchain.has_version_of(&own);
         words.push(text(if is_measured { &own } else { &toolchain.clang })?);
         words.extend((variable == "CXX" && !is_measured).then_some("--driver-mode=g++"));
         // Make reads the value first, and then a shell does.

@@ -63,7 +63,8 @@ pub fn run(project: &Project, request: &Request, workers: &Workers) -> Result<Re
 
     let obstacle = obstacle(&release);
     let (mut tuned, mut pack) = (policy, earlier);
-    if obstacle.is_none() && !request.budget.is_zero() {
+    let tunes = obstacle.is_none() && !request.budget.is_zero();
+    if tunes {
         note(format!("Tuning {name} for {:.0?}", request.budget));
         pack = tune(&release, &selection, &pack, baseline, request.budget, workers)?;
     }
@@ -80,15 +81,14 @@ pub fn run(project: &Project, request: &Request, workers: &Workers) -> Result<Re
         if size <= policy {
             std::fs::rename(program, &new_program)?;
             (tuned, decisions) = (size, records);
-        } else if request.budget.is_zero() {
+        } else if !tunes {
             tuned = size;
         } else {
             pack = Pack::default();
         }
     }
     // A pack that was not tuned again stays as it is.
-    let is_new = obstacle.is_none() && !request.budget.is_zero();
-    if is_new || request.pack.is_some() && !pack_path.exists() {
+    if tunes || request.pack.is_some() && !pack_path.exists() {
         machine::retry(|| pack.write(&pack_path))?;
     }
 
@@ -114,7 +114,7 @@ pub fn run(project: &Project, request: &Request, workers: &Workers) -> Result<Re
         obstacle,
         target: name,
         build_system: project.system,
-        level: release.outline.level.clone(),
+        level: release.facts.level.clone(),
         link: LinkKind::new(&release.link, &release.corpus),
         pack: pack_path.exists().then(|| pack_path.display().to_string()),
         recipe: recipe.transpose()?.unwrap_or_default(),
@@ -139,7 +139,7 @@ fn read_earlier_pack(path: &Path) -> Result<Pack> {
 
 /// Why no policy can run in a release, if so.
 fn obstacle(release: &Release) -> Option<String> {
-    if release.outline.level == "-O0" {
+    if release.facts.level == "-O0" {
         return Some("the build does not optimize, so there is nothing to decide".into());
     }
     release.link.ensure_takes_policy(&release.corpus).err().map(|cause| cause.to_string())
@@ -173,8 +173,8 @@ fn tune(
 
 /// The program that lies in the build now.
 fn as_built(project: &Project, release: &Release, measured: &Toolchain) -> Option<Built> {
-    let image = ObjectSize::read(release.outline.output.as_ref()?).ok()?.total;
+    let image = ObjectSize::read(release.facts.output.as_ref()?).ok()?.total;
     let own = project.database.compilers().into_iter().flatten().next()?;
-    let is_measured = Toolchain::identify(&own).is_ok_and(|it| it.version == measured.version);
+    let is_measured = measured.has_version_of(&own);
     Some(Built { image, compiler: (!is_measured).then(|| own.display().to_string()) })
 }

@@ -8,7 +8,7 @@ use rlopt_rollout::workers::Workers;
 use rlopt_support::machine;
 use rlopt_support::progress::Progress;
 use rlopt_toolchain::corpus::Corpus;
-use rlopt_toolchain::extract::{self, Database, Extraction, Outline};
+use rlopt_toolchain::extract::{self, BuildFacts, Database, Extraction};
 use rlopt_toolchain::link::{self, Input, Link};
 use rlopt_toolchain::plugin::Options;
 use rlopt_toolchain::savings::Saving;
@@ -21,7 +21,7 @@ use crate::explain::plain_name;
 pub(super) struct Release<'a> {
     pub corpus: Corpus,
     pub link: Link,
-    pub outline: Outline,
+    pub facts: BuildFacts,
     workers: &'a Workers,
 }
 
@@ -42,33 +42,33 @@ impl<'a> Release<'a> {
     ) -> Result<(Self, Vec<String>)> {
         let folder = TempDir::new_in(workers.folder())?.keep().join("corpus");
         let request = extract::Request { level, target, is_for_one_program: true };
-        let Extraction { skipped, mut notes, outline, .. } =
+        let Extraction { skipped, mut notes, facts, .. } =
             extract::extract(database, &folder, request, workers.runner(), workers.count())?;
         for (module, error) in skipped {
             notes
                 .push(format!("warning: {module} is measured as the build has made it: {error:#}"));
         }
-        Ok((Self::new(Corpus::open(&folder)?, outline, workers)?, notes))
+        Ok((Self::new(Corpus::open(&folder)?, facts, workers)?, notes))
     }
 
-    fn new(mut corpus: Corpus, outline: Outline, workers: &'a Workers) -> Result<Self> {
+    fn new(mut corpus: Corpus, facts: BuildFacts, workers: &'a Workers) -> Result<Self> {
         let mut link = Link::own_if_known(&corpus).context("the build's link cannot run")?;
         ensure!(
             !(corpus.build.rustc && link.is_assumed()),
             "the build links no program or cdylib, and a library of Rust has no size of its own"
         );
         if let Link::Own(own) = &mut link {
-            own.always_uses_lld = outline.has_new_linker;
+            own.always_uses_lld = facts.has_new_linker;
         }
         link.prepare(&mut corpus);
-        Ok(Self { corpus, link, outline, workers })
+        Ok(Self { corpus, link, facts, workers })
     }
 
     /// The same release with one more saving.
     pub fn with(&self, saving: Saving) -> Result<Self> {
-        let (mut corpus, mut outline) = (self.corpus.clone(), self.outline.clone());
-        saving.apply(&mut corpus, &self.link, &mut outline)?;
-        Self::new(corpus, outline, self.workers)
+        let (mut corpus, mut facts) = (self.corpus.clone(), self.facts.clone());
+        saving.apply(&mut corpus, &self.link, &mut facts)?;
+        Self::new(corpus, facts, self.workers)
     }
 
     /// Writes the program, and returns the size of its image. With `options`, it has the plugin.
@@ -84,7 +84,7 @@ impl<'a> Release<'a> {
         let progress = Progress::new("Compiling", jobs.len());
         let results = self.workers.map(&jobs, |&(index, module)| {
             let object = folder.path().join(format!("{index}.o"));
-            let compiled = match self.outline.lto.get(&module.name).copied().flatten() {
+            let compiled = match self.facts.lto.get(&module.name).copied().flatten() {
                 Some(lto) => self.workers.compile_for_lto(module, options, lto, &object),
                 None => self.workers.compile(module, options, &object),
             };
@@ -102,7 +102,7 @@ impl<'a> Release<'a> {
         program: &Path,
     ) -> Result<u64> {
         let mut corpus = self.corpus.clone();
-        corpus.build.lto = corpus.build.lto.or(self.outline.lto.values().find_map(|&it| it));
+        corpus.build.lto = corpus.build.lto.or(self.facts.lto.values().find_map(|&it| it));
         let inputs = corpus.modules.iter().zip(objects.files.clone());
         let inputs = Vec::from_iter(inputs.map(|(module, object)| Input { module, object }));
         let runner = self.workers.runner();

@@ -52,7 +52,7 @@ pub(super) fn measure<'a>(
 ) -> Result<Advice> {
     let (program, mut advice) = (workers.folder().join("variant"), Advice::default());
     for saving in Saving::ALL {
-        if !saving.is_unused(&release.corpus, &release.link, &release.outline) {
+        if !saving.is_unused(&release.corpus, &release.link, &release.facts) {
             continue;
         }
         note(format!("Trying {}", title(saving)));
@@ -99,7 +99,7 @@ fn if_it_builds<T>(result: Result<T>, setting: &str) -> Result<Option<T>> {
 fn how(saving: Saving, release: &Release, system: BuildSystem) -> String {
     let (compile, link) =
         (saving.compile_flags().join(" "), saving.link_flags(&release.link).join(" "));
-    let level = &release.outline.level;
+    let level = &release.facts.level;
     let mut how = match (saving, system) {
         (Saving::Oz, BuildSystem::Cargo) => "opt-level = \"z\" in the profile".into(),
         (Saving::Lto, BuildSystem::Cargo) => {
@@ -113,7 +113,7 @@ fn how(saving: Saving, release: &Release, system: BuildSystem) -> String {
         _ if link.is_empty() => format!("compile with {compile}"),
         _ => format!("compile with {compile}, link with {link}"),
     };
-    if saving == Saving::Oz && release.outline.has_overridden_oz {
+    if saving == Saving::Oz && release.facts.has_overridden_oz {
         let who = match (system, &**level) {
             (BuildSystem::CMake, "-Os") => "MinSizeRel adds",
             (BuildSystem::CMake, _) => "the build type adds",

@@ -11,7 +11,7 @@ use crate::launcher::RustcCommand;
 
 /// How a build makes a program.
 #[derive(Clone, Default)]
-pub struct Outline {
+pub struct BuildFacts {
     /// The file that the build links, if a link of C or C++ was found.
     pub output: Option<PathBuf>,
     /// The optimization level of most modules, such as `-Os`.
@@ -30,33 +30,33 @@ pub struct Outline {
     pub crates: Vec<RustcCommand>,
 }
 
-impl Outline {
+impl BuildFacts {
     pub(super) fn new(
         sources: &[&Source],
         output: Option<PathBuf>,
         crates: Vec<RustcCommand>,
     ) -> Self {
-        let mut outline = Self { output, splits_sections: true, ..Self::default() };
+        let mut facts = Self { output, splits_sections: true, ..Self::default() };
         let mut levels = Vec::new();
         for Source { name, origin } in sources {
             let Origin::Command(command) = origin else { continue };
             let Command { launch, .. } = &**command;
             let level = command_line::level(&launch.args).unwrap_or("-O0");
             levels.push(level);
-            outline.has_overridden_oz |= level != "-Oz" && has_any(&launch.args, &["-Oz"]);
-            outline.splits_sections &= has_any(&launch.args, &["-ffunction-sections"])
+            facts.has_overridden_oz |= level != "-Oz" && has_any(&launch.args, &["-Oz"]);
+            facts.splits_sections &= has_any(&launch.args, &["-ffunction-sections"])
                 && has_any(&launch.args, &["-fdata-sections"]);
             let args = command_line::text(&launch.args);
             let names_wasm =
                 |arg: &String| arg.trim_start_matches("--target=").starts_with("wasm32");
-            outline.is_wasm |= args.iter().chain([&launch.program_name()]).any(names_wasm);
-            outline.lto.insert(name.clone(), command_line::lto(&args));
+            facts.is_wasm |= args.iter().chain([&launch.program_name()]).any(names_wasm);
+            facts.lto.insert(name.clone(), command_line::lto(&args));
         }
-        outline.level = match crates.last() {
+        facts.level = match crates.last() {
             Some(program) => program.level(),
             None => commonest(levels).unwrap_or("-Oz").into(),
         };
-        Self { crates, ..outline }
+        Self { crates, ..facts }
     }
 
     /// The kind of link-time optimization that most modules ask for.
