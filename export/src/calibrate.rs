@@ -8,7 +8,7 @@ use crate::Row;
 use crate::graph::{Graph, Node, Operation, Value};
 
 /// More rows than this are thinned out evenly: they would cost time and change little.
-const MAX_ROWS: usize = 16_384;
+pub(crate) const MAX_ROWS: usize = 16_384;
 /// No more of a value's elements than this are kept as samples.
 const MAX_SAMPLED: usize = 1 << 22;
 /// Wider layers get no covariance, whose size and cost are quadratic.
@@ -64,15 +64,15 @@ impl Statistics {
     }
 }
 
-/// As many of the rows as are worth looking at.
-pub(crate) fn thinned(rows: &[Row]) -> impl Iterator<Item = &Row> {
-    rows.iter().step_by(rows.len().div_ceil(MAX_ROWS).max(1))
+/// At most `limit` of the rows, evenly spaced.
+pub(crate) fn thinned(rows: &[Row], limit: usize) -> impl Iterator<Item = &Row> {
+    rows.iter().step_by(rows.len().div_ceil(limit).max(1))
 }
 
 /// Statistics by the index of the layer's node. Inputs with a NaN or an infinity are left out.
 pub(crate) fn calibrate(graph: &Graph, rows: &[Row]) -> Result<HashMap<usize, Statistics>> {
     let mut statistics = HashMap::new();
-    for row in thinned(rows) {
+    for row in thinned(rows, MAX_ROWS) {
         let values = graph.evaluate_nodes(row)?;
         for (index, node) in
             graph.nodes.iter().enumerate().filter(|(index, _)| !values[*index].is_empty())
@@ -102,7 +102,7 @@ pub(crate) fn sample(graph: &Graph, wanted: &[Value], rows: &[Row]) -> Result<Ve
     let layers = graph.nodes.iter().filter(|node| matches!(node.operation, Operation::Dense(_)));
     let largest = layers.map(Node::elements).fold(kept, usize::max);
     let count = (MAX_SAMPLED / largest).clamp(1, MAX_ROWS);
-    for row in rows.iter().step_by(rows.len().div_ceil(count).max(1)) {
+    for row in thinned(rows, count) {
         let values = graph.evaluate_nodes(row)?;
         for (samples, &value) in samples.iter_mut().zip(wanted) {
             let rows = values[value.0].chunks(graph.node(value).cols());

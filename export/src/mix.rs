@@ -4,7 +4,7 @@ use anyhow::Result;
 use rlopt::{AlignedBytes, Model};
 
 use crate::Row;
-use crate::calibrate::thinned;
+use crate::calibrate::{MAX_ROWS, thinned};
 use crate::compare::{Agreement, answers, compare};
 
 /// Fewer decisions than this cannot tell a share of 99.5% from one of 99%.
@@ -12,10 +12,11 @@ const MIN_DECISIONS: usize = 200;
 /// Neighbouring layers of a deeper network are tried together, so that the trials stay few.
 const MAX_GROUPS: usize = 8;
 
-/// The file with the fewest int8 layers that was found to keep this share of `exact`'s decisions
-/// on the rows. `compile` takes the list of those layers. If no mix keeps enough, none is made.
+/// The file with the fewest int8 layers that was found to keep this share of the exact model's
+/// decisions on the rows. `compile` takes the list of those layers. If no mix keeps enough, none is
+/// made.
 pub(crate) fn search(
-    exact: &[u8],
+    compile_exact: impl FnOnce() -> Result<AlignedBytes>,
     rows: &[Row],
     keep: f64,
     layers: &[usize],
@@ -25,8 +26,8 @@ pub(crate) fn search(
     if keep <= 0.0 || layers.len() < 2 {
         return Ok(unmixed);
     }
-    let rows: Vec<Row> = thinned(rows).cloned().collect();
-    let expected = answers(Model::load(exact)?, &rows)?;
+    let rows: Vec<Row> = thinned(rows, MAX_ROWS).cloned().collect();
+    let expected = answers(Model::load(&compile_exact()?)?, &rows)?;
     let measure = |file: &[u8]| compare(Model::load(file)?, &rows, &expected);
     let is_enough = |found: Agreement| found.share().is_some_and(|share| share >= keep);
     let found = measure(&unmixed)?;

@@ -60,7 +60,7 @@ fn tiled(values: impl IntoIterator<Item = f32>) -> Vec<f32> {
 
 /// Weights in the kernels' order: `group` inputs at a time, for each of the `padded` outputs.
 /// `slots` says which input each position of the layer's input holds.
-fn pack<T: Copy + Default>(
+pub(super) fn pack<T: Copy + Default>(
     weights: &[T],
     [cols, padded]: [usize; 2],
     slots: &[Option<usize>],

@@ -14,7 +14,7 @@ use crate::Row;
 use crate::graph::{Graph, Operation, Value};
 
 /// What becomes of a node.
-pub(super) enum Fused {
+pub(super) enum Fusion {
     /// It is part of a later node's operation.
     Absorbed,
     /// A `Where` that its layer has already applied.
@@ -41,8 +41,8 @@ pub(super) fn plan(
     uses: &[usize],
     layers: &[usize],
     calibration: &[Row],
-) -> Result<HashMap<usize, Fused>> {
-    let mut fused = HashMap::new();
+) -> Result<HashMap<usize, Fusion>> {
+    let mut fusions = HashMap::new();
     let mut masks = HashMap::new();
     let is_layer: HashSet<usize> = layers.iter().copied().collect();
     for index in (0..uses.len()).filter(|&index| uses[index] > 0) {
@@ -50,7 +50,7 @@ pub(super) fn plan(
             masked_layer(graph, uses, index).filter(|it| is_layer.contains(&it.0))
         {
             masks.insert(layer, mask);
-            fused.insert(index, Fused::Masking);
+            fusions.insert(index, Fusion::Masking);
         }
     }
 
@@ -59,7 +59,7 @@ pub(super) fn plan(
         let is_argmax =
             matches!(graph.node(best).operation, Operation::Row(RowFunction::ArgMax, _));
         if is_argmax && [port.value, best].iter().all(|value| uses[value.0] == 1) {
-            fused.insert(best.0, Fused::Decision);
+            fusions.insert(best.0, Fusion::Decision);
         }
     }
 
@@ -68,13 +68,13 @@ pub(super) fn plan(
     for &index in layers {
         let node = &graph.nodes[index];
         if let Some(sum) = Sum::find(graph, uses, node) {
-            fused.insert(sum.transposition.0, Fused::Absorbed);
-            fused.insert(index, Fused::Sum(sum, masks.get(&index).copied()));
+            fusions.insert(sum.transposition.0, Fusion::Absorbed);
+            fusions.insert(index, Fusion::Sum(sum, masks.get(&index).copied()));
             continue;
         }
         let before = private_input(graph, uses, node).and_then(|_| chains.remove(&node.args[0].0));
         let mut chain = before.unwrap_or_default();
-        fused.extend(chain.last().map(|&inner| (inner, Fused::Absorbed)));
+        fusions.extend(chain.last().map(|&inner| (inner, Fusion::Absorbed)));
         chain.push(index);
         chains.insert(index, chain);
     }
@@ -82,9 +82,9 @@ pub(super) fn plan(
     for (last, chain) in
         lasts.into_iter().zip(Chain::quantize_all(graph, uses, &chains, calibration)?)
     {
-        fused.insert(last, Fused::Chain(chain, masks.get(&last).copied()));
+        fusions.insert(last, Fusion::Chain(chain, masks.get(&last).copied()));
     }
-    Ok(fused)
+    Ok(fusions)
 }
 
 /// If this node replaces some of a layer's scores by a constant, that layer and its mask.

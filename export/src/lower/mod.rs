@@ -19,7 +19,7 @@ use crate::optimize::optimize;
 use crate::quantize::int8::Int8Layer;
 use crate::{Arithmetic, Precision, Row, mix};
 use file::File;
-use fusion::Fused;
+use fusion::Fusion;
 
 /// The metadata that lists the layers of a w8a8 model which have 16-bit activations instead.
 pub(crate) const INT8_LAYERS: &str = "int8_layers";
@@ -43,8 +43,8 @@ pub fn compile(
     let lower = |arithmetic, int8: &[usize]| lower(graph, arithmetic, &layers, int8, calibration);
     match arithmetic.precision {
         Precision::W8A8 => {
-            let exact = lower(Precision::F32.into(), &[])?;
-            mix::search(&exact, calibration, arithmetic.keep, &layers, |int8| {
+            let exact = || lower(Precision::F32.into(), &[]);
+            mix::search(exact, calibration, arithmetic.keep, &layers, |int8| {
                 lower(arithmetic, int8)
             })
         }
@@ -66,7 +66,7 @@ fn lower(
     metadata.insert("precision".into(), arithmetic.precision.to_string());
     metadata.remove(INT8_LAYERS);
 
-    let (mut int8, mut fused) = (HashMap::new(), HashMap::new());
+    let (mut int8, mut fusions) = (HashMap::new(), HashMap::new());
     if !int8_layers.is_empty() {
         int8 = dense::quantize_all(graph, &uses, int8_layers, &calibrate(graph, calibration)?)?;
     }
@@ -78,7 +78,7 @@ fn lower(
             metadata.insert(INT8_LAYERS.into(), numbers.join(", "));
         }
         let narrow: Vec<usize> = narrow.iter().map(|(layer, _)| **layer).collect();
-        fused = fusion::plan(graph, &uses, &narrow, calibration)?;
+        fusions = fusion::plan(graph, &uses, &narrow, calibration)?;
     }
     let mut last_use = vec![None; uses.len()];
     for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| uses[*index] > 0) {
@@ -93,7 +93,7 @@ fn lower(
             last_use: &last_use,
             arithmetic,
             int8: &int8,
-            fused: &fused,
+            fusions: &fusions,
             file,
             addresses: HashMap::new(),
             integers: 0,
@@ -114,7 +114,7 @@ struct Lowering<'a> {
     /// By the index of the layer's node.
     int8: &'a HashMap<usize, Int8Layer>,
     /// By the index of a node.
-    fused: &'a HashMap<usize, Fused>,
+    fusions: &'a HashMap<usize, Fusion>,
     file: File,
     addresses: HashMap<Value, u32>,
     /// Where the `i64` inputs lie, as the caller gives them.
@@ -161,8 +161,8 @@ impl Lowering<'_> {
     /// Whether an output's value needs no conversion. A quantized layer cannot produce a NaN.
     fn is_ready(&self, port: &Port) -> bool {
         let Value(index) = fusion::before_reshaping(self.graph, port.value);
-        match self.fused.get(&index) {
-            Some(Fused::Decision) => true,
+        match self.fusions.get(&index) {
+            Some(Fusion::Decision) => true,
             Some(_) => port.element_type == ElementType::F32,
             None => port.element_type == ElementType::F32 && self.int8.contains_key(&port.value.0),
         }
@@ -237,16 +237,16 @@ impl Lowering<'_> {
 
     fn node(&mut self, index: usize, node: &Node) -> Result<Option<u32>> {
         let graph = self.graph;
-        match self.fused.get(&index) {
-            Some(Fused::Absorbed) => return Ok(None),
-            Some(Fused::Masking) => return self.address(node.args[1]).map(Some),
-            Some(Fused::Decision) => {
+        match self.fusions.get(&index) {
+            Some(Fusion::Absorbed) => return Ok(None),
+            Some(Fusion::Masking) => return self.address(node.args[1]).map(Some),
+            Some(Fusion::Decision) => {
                 let (scores, address) = (graph.node(node.args[0]), self.address(node.args[0])?);
                 let decide = op(Kind::Decide, scores.rows(), scores.cols(), 1);
                 return self.emit(decide, &[address], size_of::<i64>() * scores.rows()).map(Some);
             }
-            Some(Fused::Sum(sum, mask)) => return self.lookup_sum(node, sum, *mask).map(Some),
-            Some(Fused::Chain(chain, mask)) => {
+            Some(Fusion::Sum(sum, mask)) => return self.lookup_sum(node, sum, *mask).map(Some),
+            Some(Fusion::Chain(chain, mask)) => {
                 return self.perceptron(node, chain, *mask).map(Some);
             }
             None => {}

@@ -10,7 +10,7 @@ use rlopt::format::{
     flags,
 };
 
-use super::dense::{in_order, private_input};
+use super::dense::{in_order, pack, private_input};
 use super::fusion::Mask;
 use super::lookup::{groups, slots};
 use super::{Lowering, op};
@@ -143,11 +143,8 @@ impl Chain {
             "a layer has {deepest} inputs; the limit in w8a8 is {MAX_DEPTH}: use int8"
         );
 
-        let (first, cols) = (&layers[0].weights, layers[0].bias.len());
-        let weights = order
-            .iter()
-            .flat_map(|slot| (0..cols).map(|j| slot.map_or(0.0, |k| first[k * cols + j])));
-        layers[0].weights = weights.collect();
+        let cols = layers[0].bias.len();
+        layers[0].weights = pack(&layers[0].weights, [cols, cols], &order, 1);
         let perceptron = if let Source::Features(..) = source {
             let functions: Vec<Vec<&Steps>> =
                 columns.iter().map(|own| own.iter().map(|&i| &steps[i]).collect()).collect();

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use rlopt::format::MAX_LEVEL;
 
 use super::rounding::{rescale, round};
-use super::{MAX_WEIGHT, QUIETEST, magnitude};
+use super::{MAX_WEIGHT, QUIETEST, largest_weights, magnitude};
 use crate::calibrate::Statistics;
 use crate::graph::Dense;
 
@@ -103,8 +103,7 @@ pub(crate) fn quantize(
 /// A factor for each input that splits its greatest effect evenly between the activation and the
 /// weights, as SmoothQuant (Xiao et al., 2022) does. Unknown effects are taken to be equal.
 fn balance(dense: &Dense, largest: Option<&[f32]>) -> Vec<f64> {
-    let rows = dense.weights.chunks(dense.bias.len());
-    let weights: Vec<f64> = rows.map(|row| magnitude(row.iter().map(|&w| w.into()))).collect();
+    let weights = largest_weights(dense);
     let effect = |k: usize| largest.map_or(1.0, |largest| f64::from(largest[k]) * weights[k]);
     let mean = (0..weights.len()).map(effect).sum::<f64>() / weights.len() as f64;
     let floor = if mean > 0.0 { mean * QUIETEST } else { 1.0 };

@@ -2,7 +2,7 @@
 
 use rlopt::format::MAX_BYTE_LEVEL;
 
-use super::{QUIETEST, magnitude};
+use super::{QUIETEST, largest_weights};
 use crate::graph::Dense;
 
 const TOP: f64 = MAX_BYTE_LEVEL as f64;
@@ -48,8 +48,7 @@ pub(super) fn fit(layer: &Dense, samples: &[f32]) -> Vec<Range> {
     let mut ends: Vec<(f64, f64)> = columns.iter().map(|column| clip(column)).collect();
 
     // An input that hardly moved may move on other rows. Widening its range costs little.
-    let rows = layer.weights.chunks(layer.bias.len());
-    let weights: Vec<f64> = rows.map(|row| magnitude(row.iter().map(|&w| w.into()))).collect();
+    let weights = largest_weights(layer);
     let effects = ends.iter().zip(&weights).map(|((low, high), weight)| (high - low) * weight);
     let least_effect = QUIETEST * effects.sum::<f64>() / depth as f64;
     for ((low, high), &weight) in ends.iter_mut().zip(&weights).filter(|(_, w)| **w > 0.0) {
@@ -58,20 +57,17 @@ pub(super) fn fit(layer: &Dense, samples: &[f32]) -> Vec<Range> {
 
     let count = (samples.len() / depth) as f64;
     let used = (TOP / (1.0 + HEADROOM / count.sqrt())).floor();
-    let with_headroom = |&(low, high): &(f64, f64)| {
+    let with_headroom = |(low, high): (f64, f64)| {
+        if high <= low {
+            return Range { low, step: 0.0 };
+        }
         // Both ends stay on a level, so that a flag is exact. An input that was never negative gets
         // no level under zero, which also makes the lowest level a ReLU.
         let step = (high - low) / used;
         let room = if low < 0.0 { TOP } else { low / step };
-        Range { low: low - step * room.min((TOP - used) / 2.0).floor().min(room), step }
+        Range { low: low - step * room.min((TOP - used) / 2.0).floor(), step }
     };
-    ends.iter()
-        .map(
-            |ends| {
-                if ends.1 > ends.0 { with_headroom(ends) } else { Range { low: ends.0, step: 0.0 } }
-            },
-        )
-        .collect()
+    ends.into_iter().map(with_headroom).collect()
 }
 
 /// The ends of the range that has the least squared error, from clipping and rounding together.

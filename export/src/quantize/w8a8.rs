@@ -17,7 +17,7 @@ use crate::graph::{Dense, Steps};
 
 /// A bias stays within this, which leaves the rest of 32 bits to the products.
 const MAX_BIAS: f64 = (1u32 << 30) as f64;
-
+/// With a larger shift, the half that rounds a level could take a bias out of 32 bits.
 const MAX_SHIFT: f64 = 28.0;
 /// By how much a range may grow for the sake of finer weights.
 const WIDENING: f64 = 1.1;

@@ -3,8 +3,9 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rlopt::{AlignedBytes, ElementType, Isa, Model};
+use rlopt_export::compare::{Agreement, answers, compare};
 use rlopt_export::graph::{Binary, Dense, RowFunction, Unary, Value};
-use rlopt_export::{Arithmetic, Graph, Precision, Row, Session, policy};
+use rlopt_export::{Arithmetic, Graph, Precision, Row, Session, compile, policy};
 
 pub type Random = ChaCha8Rng;
 
@@ -232,6 +233,13 @@ pub fn run_everywhere(file: &[u8], row: &[f32]) -> Vec<Vec<f32>> {
         }
     }
     session.run(row).unwrap()
+}
+
+/// How well a compiled file agrees with its graph in `f32`.
+pub fn agreement_with_f32(graph: &Graph, file: &[u8], rows: &[Row]) -> Agreement {
+    let exact = compile(graph, Precision::F32, &[]).unwrap();
+    let expected = answers(Model::load(&exact).unwrap(), rows).unwrap();
+    compare(Model::load(file).unwrap(), rows, &expected).unwrap()
 }
 
 /// The largest difference, as a share of the largest expected magnitude or of 1.

@@ -1,21 +1,14 @@
 //! What the smaller precisions cost.
 
 use rlopt::Model;
-use rlopt_export::compare::{Agreement, answers, compare};
+use rlopt_export::compare::{Agreement, compare};
 use rlopt_export::graph::Dense;
 use rlopt_export::{Graph, Precision, Row, compile};
 
 use crate::networks::*;
 
 fn agreement(graph: &Graph, calibration: &[Row], rows: &[Row]) -> Agreement {
-    let exact = compile(graph, Precision::F32, &[]).unwrap();
-    let quantized = compile(graph, Precision::Int8, calibration).unwrap();
-    compare(
-        Model::load(&quantized).unwrap(),
-        rows,
-        &answers(Model::load(&exact).unwrap(), rows).unwrap(),
-    )
-    .unwrap()
+    agreement_with_f32(graph, &compile(graph, Precision::Int8, calibration).unwrap(), rows)
 }
 
 #[test]

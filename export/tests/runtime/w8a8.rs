@@ -6,7 +6,6 @@ use proptest::test_runner::RngSeed;
 use rand::RngExt;
 use rlopt::format::{self, Kind};
 use rlopt::{AlignedBytes, ElementType, Isa, Model};
-use rlopt_export::compare::{answers, compare};
 use rlopt_export::graph::Dense;
 use rlopt_export::{Arithmetic, Graph, Precision, Row, compile, policy};
 
@@ -17,9 +16,7 @@ fn kinds(file: &[u8]) -> Vec<Kind> {
 }
 
 fn share_kept(graph: &Graph, file: &[u8], rows: &[Row]) -> f64 {
-    let exact = compile(graph, Precision::F32, &[]).unwrap();
-    let expected = answers(Model::load(&exact).unwrap(), rows).unwrap();
-    compare(Model::load(file).unwrap(), rows, &expected).unwrap().share().unwrap()
+    agreement_with_f32(graph, file, rows).share().unwrap()
 }
 
 /// Checks the scores of a policy for candidates, of which the masked ones must be −∞.
