@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test test-slow lint install install-cli dist dist-cli bench bench-compiler bench-firmware bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb gate-arm header budgets
+.PHONY: help setup build demo test test-slow onnx-conformance lint install install-cli dist dist-cli bench bench-models bench-compiler bench-firmware bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb gate-arm header budgets
 
 help:
 	@echo 'make install-cli   install rlopt alone under PREFIX (now $(PREFIX))'
@@ -12,9 +12,11 @@ help:
 	@echo 'make demo          try rlopt on a real program under LTO, and then train a policy'
 	@echo 'make test          run the tests'
 	@echo 'make test-slow     run the tests that take long, or need a browser or another large tool'
+	@echo 'make onnx-conformance  run the node tests of ONNX through rlopt convert and rlopt run'
 	@echo 'make lint          check formatting and lints'
 	@echo 'make build         build the commands, the C library and the plugin'
 	@echo 'make bench         time the runtime against its peers'
+	@echo 'make bench-models  time the runtime against its peers on models from other tools'
 	@echo 'make bench-compiler  time the plugin, and rollouts'
 	@echo 'make bench-firmware  count the flash and the instructions of an inference on Cortex-M4'
 	@echo 'make bench-library   time imports and look-ups in a tuning library'
@@ -58,6 +60,10 @@ test-slow:
 	@scripts/build.sh
 	@scripts/test-slow.sh
 
+# OPTIONS go to the script, as in `make onnx-conformance OPTIONS="softmax --refusals"`.
+onnx-conformance: build
+	@scripts/onnx-conformance.sh $(OPTIONS)
+
 lint:
 	@scripts/setup.sh lint
 	@scripts/lint.sh
@@ -72,6 +78,9 @@ install-cli:
 
 bench: build
 	@benches/peers.sh
+
+bench-models: build
+	@benches/models.sh
 
 bench-compiler: build
 	@benches/compiler.sh
