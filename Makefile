@@ -2,13 +2,14 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test test-slow onnx-conformance lint install install-cli dist dist-cli bench bench-models bench-compiler bench-firmware bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb gate-arm header budgets
+.PHONY: help setup build demo test test-slow onnx-conformance lint install install-cli dist dist-cli wheel bench bench-models bench-compiler bench-firmware bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb gate-arm header budgets
 
 help:
 	@echo 'make install-cli   install rlopt alone under PREFIX (now $(PREFIX))'
 	@echo 'make install       install it with the trainer and libtorch'
 	@echo 'make dist-cli      pack rlopt alone as a tarball in dist/'
 	@echo 'make dist          pack it with the trainer and libtorch'
+	@echo 'make wheel         build the Python package as a wheel in dist/'
 	@echo 'make demo          try rlopt on a real program under LTO, and then train a policy'
 	@echo 'make test          run the tests'
 	@echo 'make test-slow     run the tests that take long, or need a browser or another large tool'
@@ -54,11 +55,13 @@ test:
 	@scripts/setup.sh test
 	@scripts/build.sh
 	@scripts/test.sh
+	@scripts/test-python.sh
 
 test-slow:
 	@scripts/setup.sh test tools
 	@scripts/build.sh
 	@scripts/test-slow.sh
+	@scripts/test-python.sh from-source
 
 # OPTIONS go to the script, as in `make onnx-conformance OPTIONS="softmax --refusals"`.
 onnx-conformance: build
@@ -106,6 +109,9 @@ dist-cli:
 	@scripts/setup.sh cli dist
 	@scripts/build.sh cli
 	@scripts/dist.sh dist cli
+
+wheel:
+	@scripts/wheel.sh dist
 
 policy: build
 	@scripts/setup.sh policy firmware

@@ -19,4 +19,5 @@ files '*.sh' .ci/run | xargs -0 shellcheck
 tools=$(pypi_folder ruff==0.17.8 mypy==2.5.0 numpy==2.4.6)
 "$tools/bin/ruff" format --check --quiet
 "$tools/bin/ruff" check --quiet
-files '*.py' | PYTHONPATH=$tools:$(dask_folder) xargs -0 python3 -m mypy --cache-dir "$RLOPT_CACHE/mypy"
+files '*.py' ':!ffi/python/tests' |
+  PYTHONPATH=$tools:$(dask_folder) xargs -0 python3 -m mypy --cache-dir "$RLOPT_CACHE/mypy"
