@@ -17,7 +17,16 @@ use walkdir::WalkDir;
 type Bundle = BTreeMap<PathBuf, PathBuf>;
 
 /// What the bundle is made from, relative to the root of the repository.
-const INPUTS: [&str; 5] = ["Cargo.toml", "Cargo.lock", "runtime", "ffi", "models"];
+const INPUTS: [&str; 8] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "runtime",
+    "ffi/Cargo.toml",
+    "ffi/src",
+    "ffi/llvm",
+    "ffi/include",
+    "models",
+];
 
 fn main() -> Result<()> {
     let root = cargo_path("CARGO_MANIFEST_DIR").with_file_name("");

@@ -17,7 +17,7 @@ const TOLERANCE: f32 = 0.08;
 pub struct Contender {
     /// Its name in reports.
     pub name: String,
-    /// Takes the next input, and returns the first element of the first output.
+    /// Takes the next input, and returns the first element of the first output of floats.
     pub infer: Box<dyn FnMut() -> f32>,
     /// The time from the file's bytes to a model that can run, if there is such a step.
     pub load: Option<Duration>,
@@ -26,7 +26,7 @@ pub struct Contender {
 impl Contender {
     /// Checks that this computes the network, so that no wrong answer is timed.
     pub fn checked(mut self, network: &Network) -> Result<Self> {
-        let first_output = |row: &Row| Ok(network.graph.evaluate(row)?[0][0]);
+        let first_output = |row: &Row| Ok(network.graph.evaluate(row)?[first_floats(network)][0]);
         let expected: Vec<f32> = network.inputs.iter().map(first_output).collect::<Result<_>>()?;
         let largest = expected.iter().fold(1.0, |most, x| x.abs().max(most));
         for expected in expected {
@@ -40,6 +40,16 @@ impl Contender {
         }
         Ok(self)
     }
+}
+
+/// The index of the network's first output of floats.
+pub(crate) fn first_floats(network: &Network) -> usize {
+    network
+        .graph
+        .outputs()
+        .iter()
+        .position(|port| port.element_type == ElementType::F32)
+        .unwrap_or(0)
 }
 
 /// The last result of `load`, and the median of its times.
@@ -100,7 +110,7 @@ pub fn rlopt(network: &Network, setup: Setup) -> Result<Contender> {
     let (model, load) = timed(|| Ok(Model::load(black_box(file))?))?;
     let model = model.with_isa(isa.unwrap_or(model.isa()))?;
     let mut feed = Feed::new(model, &network.inputs)?;
-    let output = model.outputs().next().expect("the network has an output");
+    let output = model.outputs().nth(first_floats(network)).expect("the network has an output");
     let infer = move || {
         let scratch = feed.advance();
         model

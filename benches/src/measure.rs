@@ -80,8 +80,19 @@ impl Stopwatch {
         Ok(best)
     }
 
-    fn time(&mut self, network: &str, contender: &mut Contender) -> Result<Timing> {
-        let Contender { name, infer, load } = contender;
+    /// Only the medians of [`Self::time_all`], which take much less time.
+    pub fn medians(&mut self, network: &str, contenders: &mut [Contender]) -> Result<Vec<f64>> {
+        let mut best = vec![f64::INFINITY; contenders.len()];
+        for _ in 0..ROUNDS {
+            for (best, contender) in best.iter_mut().zip(&mut *contenders) {
+                *best = best.min(self.median(network, contender)?);
+            }
+        }
+        Ok(best)
+    }
+
+    fn median(&mut self, network: &str, contender: &mut Contender) -> Result<f64> {
+        let Contender { name, infer, .. } = contender;
         // criterion rewrites other characters in the names of its folders.
         let id = format!("{:03} {network} {name}", self.count)
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -89,9 +100,12 @@ impl Stopwatch {
         self.criterion.bench_function(&id, |bencher| bencher.iter(&mut *infer));
         let estimates: serde_json::Value =
             files::read_json(&self.folder.join(&id).join("new/estimates.json"))?;
-        let median =
-            estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")?;
+        estimates["median"]["point_estimate"].as_f64().context("criterion gave no median")
+    }
 
+    fn time(&mut self, network: &str, contender: &mut Contender) -> Result<Timing> {
+        let median = self.median(network, contender)?;
+        let Contender { name, infer, load } = contender;
         let calls = (5e7 / median).clamp(1e3, 1e5) as usize;
         let p99 = percentile((0..calls).map(|_| once(infer)).collect(), 0.99) - self.overhead;
         let mut cold = |_| {

@@ -11,7 +11,7 @@ use rlopt::{AlignedBytes, ElementType};
 use rlopt_export::Graph;
 use rlopt_export::graph::Port;
 
-use crate::contender::{Contender, input_bytes, rotation, timed};
+use crate::contender::{Contender, first_floats, input_bytes, rotation, timed};
 use crate::networks::Network;
 
 /// The loaded library. What it creates lives until the process ends.
@@ -38,6 +38,10 @@ struct Tensors {
     memory: AlignedBytes,
     names: Vec<*const std::ffi::c_char>,
     values: Vec<*mut OrtValue>,
+}
+
+fn size_of_port(graph: &Graph, port: &Port) -> usize {
+    graph.elements(port.value) * port.element_type.size()
 }
 
 impl OnnxRuntime {
@@ -72,6 +76,10 @@ impl OnnxRuntime {
         let (mut inputs, mut outputs) =
             (self.tensors(graph, graph.inputs())?, self.tensors(graph, graph.outputs())?);
         let ((bytes, size), mut next) = (input_bytes(network), rotation(network.inputs.len()));
+        let floats: usize = graph.outputs()[..first_floats(network)]
+            .iter()
+            .map(|port| size_of_port(graph, port))
+            .sum();
         let mut run = move || {
             inputs.memory[..size].copy_from_slice(&bytes[next() * size..][..size]);
             let (values, results) = (inputs.values.as_ptr().cast(), outputs.values.as_mut_ptr());
@@ -91,7 +99,7 @@ impl OnnxRuntime {
                     )
                 );
             }
-            Ok(f32::from_ne_bytes(outputs.memory[..4].try_into()?))
+            Ok(f32::from_ne_bytes(outputs.memory[floats..][..4].try_into()?))
         };
         Ok(Contender {
             name: format!("ONNX Runtime, {precision}"),
@@ -125,7 +133,7 @@ impl OnnxRuntime {
     }
 
     fn tensors(self, graph: &Graph, ports: &[Port]) -> Result<Tensors> {
-        let size = |port: &Port| graph.elements(port.value) * port.element_type.size();
+        let size = |port: &Port| size_of_port(graph, port);
         let memory = AlignedBytes::zeroed(ports.iter().map(size).sum());
         let mut tensors = Tensors { memory, names: Vec::new(), values: Vec::new() };
         let (api, mut place, mut next) = (self.api, null_mut(), tensors.memory.as_mut_ptr());

@@ -5,9 +5,9 @@ use rlopt_export::{Arithmetic, Precision};
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct ArithmeticArgs {
-    /// The weights and activations: w8a8, int8, f16 or f32
-    #[arg(long, default_value = "int8")]
-    precision: Precision,
+    /// That of dense layers: w8a8, int8, f16 or f32 [default: int8; f32 for TFLite and quantized files]
+    #[arg(long)]
+    precision: Option<Precision>,
     /// In f16 and f32, fuse each multiplication with its addition, which is faster
     #[arg(long)]
     fma: bool,
@@ -18,8 +18,9 @@ pub struct ArithmeticArgs {
 
 impl ArithmeticArgs {
     /// Refuses an option that the precision has no use for.
-    pub fn checked(self) -> Result<Arithmetic> {
+    pub fn checked(self, default: Precision) -> Result<Arithmetic> {
         let Self { precision, fma, keep } = self;
+        let precision = precision.unwrap_or(default);
         ensure!(
             !fma || !precision.is_quantized(),
             "--fma needs --precision f16 or f32, not {precision}"

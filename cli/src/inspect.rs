@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use anyhow::Result;
-use rlopt::format::{self, Binary, Block, Kind, Op, RowFunction, Unary, flags};
+use rlopt::format::{
+    self, Binary, Block, Cell, Kind, LevelFunction, Op, RowFunction, Unary, flags,
+};
 use rlopt::{Model, Tensor};
 use serde_json::{Value, json};
 
@@ -93,6 +95,12 @@ fn describe(op: &Op, file: &[u8]) -> Option<String> {
         Kind::Unary => format!("{:?} {rows}x{cols}", Unary::from_code(variant)?),
         Kind::Binary => format!("{:?} {rows}x{cols}", Binary::from_code(variant)?),
         Kind::Row => format!("{:?} {rows}x{cols}", RowFunction::from_code(variant)?),
+        Kind::Trees => format!("Trees {rows}x{depth} -> {rows}x{cols}"),
+        kind @ (Kind::Conv | Kind::ConvI8) => {
+            format!("{kind:?} {rows}x{variant}x{depth} -> {rows}x{cols}")
+        }
+        Kind::Levels => format!("{:?} levels {rows}x{cols}", LevelFunction::from_code(variant)?),
+        Kind::Recurrent => format!("{:?} {rows}x{cols}", Cell::from_code(variant)?),
         kind => format!("{kind:?} {rows}x{cols}"),
     })
 }

@@ -6,7 +6,7 @@ use rlopt::{ElementType, Model};
 use crate::{Row, Session};
 
 pub(crate) const FAITHFUL_SHARE: f64 = 0.995;
-const FAITHFUL_ERROR: f64 = 0.01;
+pub(crate) const FAITHFUL_ERROR: f64 = 0.01;
 
 /// The outputs for each row.
 pub type Answers = Vec<Vec<Vec<f32>>>;
@@ -23,14 +23,13 @@ pub struct Agreement {
 }
 
 impl Agreement {
-    /// Whether 99.5% of decisions are kept or, if there are none, outputs are within 1%.
-    pub fn is_faithful(&self) -> bool {
-        self.share().map_or(self.error <= FAITHFUL_ERROR, |share| share >= FAITHFUL_SHARE)
-    }
-
-    /// Whether it is faithful, and no decision changed.
-    pub fn is_exact_enough(&self) -> bool {
-        self.is_faithful() && self.same == self.decisions
+    /// That of all these outputs together.
+    pub fn of_all(outputs: &[Self]) -> Self {
+        outputs.iter().fold(Self::default(), |all, one| Self {
+            decisions: all.decisions + one.decisions,
+            same: all.same + one.same,
+            error: all.error.max(one.error),
+        })
     }
 
     /// The share of decisions that were the same.
@@ -46,15 +45,21 @@ pub fn answers(model: Model, rows: &[Row]) -> Result<Answers> {
 }
 
 /// Compares `model` on `rows` with the `expected` outputs.
+pub fn compare(model: Model, rows: &[Row], expected: &Answers) -> Result<Agreement> {
+    Ok(Agreement::of_all(&compare_each(model, rows, expected)?))
+}
+
+/// The same for each output.
 ///
 /// A decision is each element of an integer output. If there is no such output, it is the argmax
 /// over the last axis longer than one, in each float output.
-pub fn compare(model: Model, rows: &[Row], expected: &Answers) -> Result<Agreement> {
+pub fn compare_each(model: Model, rows: &[Row], expected: &Answers) -> Result<Vec<Agreement>> {
     let found = answers(model, rows)?;
     let is_float = |element_type| matches!(element_type, ElementType::F32 | ElementType::F64);
     let decides_itself = model.outputs().any(|output| !is_float(output.element_type()));
-    let mut agreement = Agreement::default();
+    let mut agreements = Vec::new();
     for (index, output) in model.outputs().enumerate() {
+        let mut agreement = Agreement::default();
         let choices = output.shape().iter().rev().find(|&&size| size > 1);
         let (mut largest, mut difference) = (f64::MIN_POSITIVE, 0.0f64);
         for (found, expected) in found.iter().zip(expected) {
@@ -86,7 +91,7 @@ pub fn compare(model: Model, rows: &[Row], expected: &Answers) -> Result<Agreeme
                 }
             }
         }
-        agreement.error = agreement.error.max(difference / largest);
+        agreements.push(Agreement { error: difference / largest, ..agreement });
     }
-    Ok(agreement)
+    Ok(agreements)
 }

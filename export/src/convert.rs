@@ -16,6 +16,8 @@ const HOLD_OUT_EVERY: usize = 4;
 /// Without real rows, the check takes this many random ones, within this many values in all.
 const RANDOM_ROWS: usize = 2000;
 const MAX_RANDOM_VALUES: usize = 1 << 22;
+/// Nor may they take more multiplications than this in windows, recurrent layers and trees.
+const MAX_RANDOM_WORK: usize = 1 << 35;
 
 /// A network on its way to a `.rlopt` file, with the rows that it is calibrated and checked on.
 pub struct Conversion<'a> {
@@ -32,7 +34,9 @@ impl<'a> Conversion<'a> {
     /// Starts with no calibration, and with random rows to check on.
     pub fn new(graph: &'a Graph) -> Result<Self> {
         let exact = compile(graph, Precision::F32, &[])?;
-        let count = (MAX_RANDOM_VALUES / graph.row_size().max(1)).clamp(1, RANDOM_ROWS);
+        let count = (MAX_RANDOM_VALUES / graph.row_size().max(1))
+            .min(MAX_RANDOM_WORK / graph.work().max(1))
+            .clamp(1, RANDOM_ROWS);
         let held_out = rows::random(Model::load(&exact)?, count).into_iter().map(to_f32).collect();
         let held_out_name = "random rows".into();
         Ok(Self { graph, exact, calibration: Vec::new(), held_out, held_out_name })
@@ -72,6 +76,7 @@ impl<'a> Conversion<'a> {
             rows: &self.held_out,
             expected: answers(Model::load(&self.exact)?, &self.held_out)?,
             name: format!("f32 on {} {}", self.held_out.len(), self.held_out_name),
+            only_decides: false,
         };
         Fidelity::measure(file, self.graph, precision, &self.calibration, reference)
     }

@@ -11,14 +11,17 @@ mod evaluate;
 mod feed;
 pub mod fidelity;
 pub mod graph;
+pub mod import;
 mod lower;
 mod mix;
+mod mlgo;
 pub mod onnx;
 mod optimize;
 pub mod policy;
 mod quantize;
 pub mod rows;
 mod session;
+pub mod tflite;
 #[cfg(feature = "tract")]
 pub mod tract;
 

@@ -36,6 +36,7 @@ impl<'a> Session<'a> {
                 ElementType::I32 => store(input, &mut self.scratch, values.map(|x| x as i32)),
                 ElementType::I64 => store(input, &mut self.scratch, values.map(|x| x as i64)),
                 ElementType::U8 => store(input, &mut self.scratch, values.map(|x| x as u8)),
+                ElementType::I8 => store(input, &mut self.scratch, values.map(|x| x as i8)),
                 other => bail!("unknown element type {}", other.name()),
             }?;
         }
@@ -52,6 +53,7 @@ impl<'a> Session<'a> {
             ElementType::I32 => load(output, &self.scratch, |x: i32| x as f32),
             ElementType::I64 => load(output, &self.scratch, |x: i64| x as f32),
             ElementType::U8 => load(output, &self.scratch, |x: u8| f32::from(x)),
+            ElementType::I8 => load(output, &self.scratch, |x: i8| f32::from(x)),
             other => bail!("unknown element type {}", other.name()),
         };
         self.outputs.iter().map(read).collect()

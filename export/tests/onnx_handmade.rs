@@ -79,14 +79,15 @@ fn a_refusal_names_the_node_its_operator_and_the_cause() {
     let binary = |operator| node(operator, &["x", "c"], "y");
     let one = || floats(&[], &[1.0]);
     let cases = [
-        (binary("Conv"), one(), "operator is not supported"),
+        (binary("ConvTranspose"), one(), "operator is not supported"),
+        (binary("Conv"), one(), "one and two dimensions"),
         (unary("Relu").domain("com.example"), one(), "\"com.example\""),
-        (unary("TreeEnsembleRegressor").domain("ai.onnx.ml"), one(), "operator is not supported"),
-        (unary("LinearClassifier").domain("ai.onnx.ml"), one(), "labels must be integers"),
+        (unary("SVMRegressor").domain("ai.onnx.ml"), one(), "operator is not supported"),
+        (unary("LinearClassifier").domain("ai.onnx.ml"), one(), "fewer than two classes"),
         (unary("Gelu").text("approximate", "sigmoid"), one(), "approximate = \"sigmoid\""),
         (unary("Softmax").int("axis", i64::MIN), one(), "has no axis"),
         (unary("Softmax").text("axis", "1"), one(), "wrong type"),
-        (unary("Cast").int("to", data_type::STRING), one(), "strings"),
+        (unary("Cast").int("to", data_type::STRING), one(), "from f32 to string"),
         (unary("BatchNormalization").int("training_mode", 1), one(), "training"),
         (node("Dropout", &["x", "", "c"], "y"), one(), "training"),
         (unary("Add").int("broadcast", 1), one(), "attribute \"broadcast\""),
@@ -160,7 +161,7 @@ fn only_the_batch_may_be_symbolic() {
         assert_eq!(graph.shape(graph.inputs()[0].value), [1, 3]);
     }
     assert_refused(read(&["batch", "tokens"]), &["input \"x\"", "\"tokens\""]);
-    assert_refused(read(&["1", ""]), &["input \"x\"", "axis 1"]);
+    assert_refused(read(&["1", ""]), &["input \"x\"", "axis 1", "--dim x:1=SIZE"]);
 }
 
 #[test]
@@ -227,15 +228,23 @@ fn external_weights_come_from_inside_the_folder() -> anyhow::Result<()> {
 fn a_file_that_is_no_model_is_refused_by_name() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("model.onnx");
-    let refused = |cause| assert_refused(onnx::read_file(&path), &["model.onnx", cause]);
+    let refused = |cause| {
+        assert_refused(
+            rlopt_export::import::read_path(&path, &Default::default()).map(|it| it.graph),
+            &["model.onnx", cause],
+        )
+    };
     for contents in ["", "some text\n"] {
         fs::write(&path, contents)?;
         refused("not a valid ONNX file");
     }
-    File::create(&path)?.set_len(onnx::MAX_FILE_SIZE as u64 + 1)?;
+    File::create(&path)?.set_len(rlopt_export::import::MAX_FILE_SIZE as u64 + 1)?;
     refused("larger than");
     fs::remove_file(&path)?;
     fs::create_dir(&path)?;
+    refused("must be an MLGO policy");
+    fs::remove_dir(&path)?;
+    std::os::unix::fs::symlink("/dev/zero", &path)?;
     refused("not a regular file");
     Ok(())
 }
@@ -245,7 +254,12 @@ fn small_files_cannot_demand_much_memory_or_time() {
     // Each pair of bytes is an empty metadata entry.
     assert_refused(onnx::read(&[0x72, 0].repeat(1 << 21), None), &["too many fields"]);
 
-    let copies = (0..300).map(|i| node("Identity", &["x"], &format!("copy_{i}"))).collect();
+    let names: Vec<String> = ["x".into()]
+        .into_iter()
+        .chain((0..300).map(|i| format!("copy_{i}")))
+        .chain(["y".into()])
+        .collect();
+    let copies = names.windows(2).map(|pair| node("Identity", &[&pair[0]], &pair[1])).collect();
     assert_refused(
         onnx::read(&model(&["1048576"], copies, vec![]), None),
         &["too large to import"],

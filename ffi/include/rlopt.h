@@ -3,6 +3,8 @@
 //
 // - Nothing allocates. The caller provides the rlopt_model and the scratch memory, which holds the
 //   inputs and outputs at the offsets that rlopt_tensor gives.
+// - Scratch memory need not be initialised. Write every input; no output depends on what the rest
+//   holds, and a run keeps no state in it.
 // - Functions take a model, then inputs, then outputs. Outputs are written only on success, so
 //   start a model as {0} if you may close it after a failed load.
 // - A null pointer is RLOPT_ERROR_ARGUMENT. Other pointers must be valid; strings end in NUL.
@@ -111,6 +113,9 @@ typedef struct rlopt_tensor {
 
 // uint8_t, also for booleans
 #define RLOPT_TYPE_U8 5
+
+// int8_t
+#define RLOPT_TYPE_I8 6
 
 #ifdef __cplusplus
 extern "C" {

@@ -115,6 +115,7 @@ private:
                                 : std::is_same_v<T, std::int32_t> ? RLOPT_TYPE_I32
                                 : std::is_same_v<T, std::int64_t> ? RLOPT_TYPE_I64
                                 : std::is_same_v<T, std::uint8_t> ? RLOPT_TYPE_U8
+                                : std::is_same_v<T, std::int8_t>  ? RLOPT_TYPE_I8
                                                                   : 0;
     static_assert(Type != 0, "a tensor holds float, double, int32_t, int64_t or uint8_t");
     return Type;

@@ -82,6 +82,7 @@ private:
            : Spec.isElementType<int32_t>() ? ElementType{RLOPT_TYPE_I32, "int32"}
            : Spec.isElementType<int64_t>() ? ElementType{RLOPT_TYPE_I64, "int64"}
            : Spec.isElementType<uint8_t>() ? ElementType{RLOPT_TYPE_U8, "uint8"}
+           : Spec.isElementType<int8_t>()  ? ElementType{RLOPT_TYPE_I8, "int8"}
                                            : ElementType{0, "of a type that models lack"};
   }
 

@@ -40,7 +40,7 @@ pub unsafe extern "C" fn rlopt_model_decide(
             let model = model_of(model)?;
             let scratch = from_raw_parts_mut(scratch.cast(), size.min(model.scratch_size()));
             let size = match r#type {
-                RLOPT_TYPE_U8 => 1,
+                RLOPT_TYPE_U8 | RLOPT_TYPE_I8 => 1,
                 RLOPT_TYPE_F32 | RLOPT_TYPE_I32 => 4,
                 _ => 8,
             };

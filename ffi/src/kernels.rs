@@ -9,7 +9,7 @@ pub struct rlopt_kernels {
 }
 
 // A program that links the shared library copies these symbols, so their size must never change.
-const _: () = assert!(size_of::<Kernels>() == 2 * size_of::<usize>());
+const _: () = assert!(size_of::<Kernels>() == 3 * size_of::<usize>());
 
 macro_rules! export {
     ($($name:ident = $symbol:literal,)*) => {
@@ -37,4 +37,14 @@ export! {
     PERCEPTRON = "perceptron",
     LOOKUP_SUM = "lookup_sum",
     DECIDE = "decide",
+    TREES = "trees",
+    CONV = "conv",
+    DEPTHWISE = "depthwise",
+    POOL = "pool",
+    CONV_I8 = "conv_i8",
+    DEPTHWISE_I8 = "depthwise_i8",
+    LEVELS = "levels",
+    PAD = "pad",
+    TRANSPOSE = "transpose",
+    RECURRENT = "recurrent",
 }

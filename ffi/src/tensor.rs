@@ -21,6 +21,8 @@ pub const RLOPT_TYPE_I32: rlopt_type = 3;
 pub const RLOPT_TYPE_I64: rlopt_type = 4;
 /// uint8_t, also for booleans
 pub const RLOPT_TYPE_U8: rlopt_type = 5;
+/// int8_t
+pub const RLOPT_TYPE_I8: rlopt_type = 6;
 
 /// An input or an output.
 #[repr(C)]

@@ -44,6 +44,19 @@ pub fn sigmoid(x: f32) -> f32 {
 }
 
 #[inline(always)]
+pub fn silu(x: f32) -> f32 {
+    x * sigmoid(x)
+}
+
+/// To the nearest integer, and a tie to the even one.
+#[inline(always)]
+pub fn round(x: f32) -> f32 {
+    // From here on, every float is an integer.
+    const WHOLE: f32 = 8_388_608.0;
+    if x.abs() < WHOLE { (x.abs() + WHOLE - WHOLE).copysign(x) } else { x }
+}
+
+#[inline(always)]
 pub fn tanh(x: f32) -> f32 {
     // The closed form cancels near zero, where the series takes over.
     let near = x * polynomial(x * x, [62.0 / 2835.0, -17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
@@ -89,6 +102,8 @@ mod tests {
     fn functions_match_double_precision() {
         assert_close(exp, libm::exp, 0.0);
         assert_close(sigmoid, |x| 1.0 / (1.0 + libm::exp(-x)), 0.0);
+        assert_close(silu, |x| x / (1.0 + libm::exp(-x)), 1.0);
+        assert_close(round, libm::rint, 1.0);
         assert_close(tanh, libm::tanh, 1e-30);
         assert_close(erf, libm::erf, 1e-30);
         assert_close(gelu, |x| 0.5 * x * (1.0 + libm::erf(x / libm::sqrt(2.0))), 1.0);

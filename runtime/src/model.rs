@@ -39,7 +39,8 @@ impl<'a> Model<'a> {
 
     #[doc(hidden)] // For `rlopt_model_load_with`. Not a stable interface.
     pub fn load_with(file: &'a [u8], kernels: &'a [&'a Kernels]) -> Result<Self, Error> {
-        let Tables { inputs, outputs, ops, metadata, scratch_size } = validate::file(file)?;
+        let Tables { inputs, outputs, ops, metadata, scratch_size } =
+            validate::file(file, kernels)?;
         let (isa, plan) = (Isa::best(), [do_nothing as Step; PLANNED]);
         let decision = Decision::find(file, inputs, outputs);
         let model = Self {
@@ -74,7 +75,7 @@ impl<'a> Model<'a> {
 
     #[inline(never)]
     fn step(&self, op: &Op) -> Option<Step> {
-        catalog::choose(self.kernels, self.isa, op, self.file)
+        Some((catalog::find(self.kernels, op)?.choose)(self.isa, op, self.file))
     }
 
     /// The kernel set in use.

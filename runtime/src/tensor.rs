@@ -19,6 +19,8 @@ pub enum ElementType {
     I64 = 4,
     /// `u8`, also for booleans.
     U8 = 5,
+    /// `i8`
+    I8 = 6,
 }
 
 impl ElementType {
@@ -29,6 +31,7 @@ impl ElementType {
             3 => Self::I32,
             4 => Self::I64,
             5 => Self::U8,
+            6 => Self::I8,
             _ => return None,
         })
     }
@@ -36,7 +39,7 @@ impl ElementType {
     /// The size of an element in bytes.
     pub const fn size(self) -> usize {
         match self {
-            Self::U8 => 1,
+            Self::U8 | Self::I8 => 1,
             Self::F32 | Self::I32 => 4,
             Self::F64 | Self::I64 => 8,
         }
@@ -50,6 +53,7 @@ impl ElementType {
             Self::I32 => "i32",
             Self::I64 => "i64",
             Self::U8 => "u8",
+            Self::I8 => "i8",
         }
     }
 }
@@ -67,7 +71,7 @@ macro_rules! elements {
         })*
     };
 }
-elements!(f32 => F32, f64 => F64, i32 => I32, i64 => I64, u8 => U8);
+elements!(f32 => F32, f64 => F64, i32 => I32, i64 => I64, u8 => U8, i8 => I8);
 
 /// An input or output: a name, a type, a shape, and a place in the scratch memory.
 ///

@@ -65,7 +65,7 @@ pub fn export(
     files::write(model_path, &model)?;
 
     let name = "the ONNX file in tract, on held-out features".into();
-    let reference = Reference { rows: &held_out, expected, name };
+    let reference = Reference { rows: &held_out, expected, name, only_decides: true };
     Ok(Exported {
         onnx_bytes: onnx.len(),
         model_bytes: model.len(),

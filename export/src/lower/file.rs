@@ -1,6 +1,7 @@
 //! Lays out a `.rlopt` file and its scratch memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use bytemuck::{Pod, Zeroable};
@@ -10,11 +11,14 @@ use rlopt::{AlignedBytes, ElementType};
 const CACHE_LINE: usize = 64;
 /// Room after every buffer, for kernels that move whole vectors.
 const SPARE: usize = format::TILE * size_of::<f64>();
+/// Scratch memory up to this size stays in the fastest cache as it is.
+const SMALL_SCRATCH: usize = 16 << 10;
 
 /// A file being written. Constants follow the room that is kept for the tables.
 pub(super) struct File {
     bytes: Vec<u8>,
     scratch_size: usize,
+    buffers: Vec<Range<u32>>,
     inputs: Vec<TensorRecord>,
     outputs: Vec<TensorRecord>,
     pub ops: Vec<Op>,
@@ -28,6 +32,7 @@ impl File {
         Self {
             bytes: vec![0; tables],
             scratch_size: 0,
+            buffers: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             ops: Vec::new(),
@@ -38,8 +43,15 @@ impl File {
     pub fn buffer(&mut self, size: usize) -> Result<u32> {
         let address = self.scratch_size;
         self.scratch_size = (address + size + SPARE).next_multiple_of(CACHE_LINE);
-        ensure!(self.scratch_size <= format::MAX_SCRATCH_SIZE, rlopt::Error::TooLarge);
+        ensure!(self.scratch_size < IN_FILE as usize, rlopt::Error::TooLarge);
+        self.buffers.push(address as u32..self.scratch_size as u32);
         Ok(address as u32)
+    }
+
+    pub fn push(&mut self, op: Op) -> Result<()> {
+        ensure!(self.ops.len() < format::MAX_RECORDS, rlopt::Error::TooLarge);
+        self.ops.push(op);
+        Ok(())
     }
 
     /// Appends values, and returns their offset in the file.
@@ -54,6 +66,11 @@ impl File {
     /// Appends values on a cache line, and returns their address.
     pub fn constant<T: Pod>(&mut self, values: &[T]) -> Result<u32> {
         Ok(self.append(values, CACHE_LINE)? | IN_FILE)
+    }
+
+    /// Appends a few records, and returns their address.
+    pub fn table<T: Pod>(&mut self, records: &[T]) -> Result<u32> {
+        Ok(self.append(records, align_of::<u32>())? | IN_FILE)
     }
 
     pub fn input(
@@ -100,11 +117,21 @@ impl File {
         let args: Vec<u32> = self.ops.iter().flat_map(|op| op.args).collect();
         self.ops.retain(|op| {
             let is_read = |arg: &u32| (op.out..op.out + 4 * op.cols).contains(arg);
-            op.kind != Kind::Import as u32 || args.iter().any(is_read)
+            // An import of a new type stays, because the operations give the file its version.
+            op.kind != Kind::Import as u32 || op.version() > 1 || args.iter().any(is_read)
         });
     }
 
+    /// Shrinks a large scratch memory. No operation may be added afterwards.
+    pub fn share_memory(&mut self) {
+        if self.scratch_size > SMALL_SCRATCH {
+            let Self { buffers, inputs, outputs, ops, .. } = self;
+            self.scratch_size = super::reuse::share_memory(buffers, inputs, outputs, ops) as usize;
+        }
+    }
+
     pub fn finish(mut self, metadata: &BTreeMap<String, String>) -> Result<AlignedBytes> {
+        ensure!(self.scratch_size <= format::MAX_SCRATCH_SIZE, rlopt::Error::TooLarge);
         let strings = metadata.iter().flat_map(|(key, value)| [key, value]);
         let text: String = strings.map(|string| string.replace('\0', "\u{fffd}") + "\0").collect();
         let metadata = self.append(text.as_bytes(), 1)?;

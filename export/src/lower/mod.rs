@@ -2,19 +2,24 @@
 
 mod dense;
 mod file;
+mod forest;
 mod fusion;
+mod levels;
 mod lookup;
 mod lookup_sum;
 mod perceptron;
+mod recurrent;
+mod reuse;
+mod windows;
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use rlopt::format::{IN_FILE, Kind, Op, TILE, flags};
+use rlopt::format::{IN_FILE, Kind, LevelFunction, Op, PANEL, flags};
 use rlopt::{AlignedBytes, ElementType, Model};
 
 use crate::calibrate::calibrate;
-use crate::graph::{Graph, Node, Operation, Port, Value};
+use crate::graph::{Graph, Node, Operation, Port, Value, batch_pixels_channels};
 use crate::optimize::optimize;
 use crate::quantize::int8::Int8Layer;
 use crate::{Arithmetic, Precision, Row, mix};
@@ -96,6 +101,7 @@ fn lower(
             fusions: &fusions,
             file,
             addresses: HashMap::new(),
+            level_addresses: HashMap::new(),
             integers: 0,
         }
         .run()
@@ -116,9 +122,18 @@ struct Lowering<'a> {
     /// By the index of a node.
     fusions: &'a HashMap<usize, Fusion>,
     file: File,
+    /// Where the values are as floats, and as levels. A value may be in either form or both.
     addresses: HashMap<Value, u32>,
+    level_addresses: HashMap<Value, u32>,
     /// Where the `i64` inputs lie, as the caller gives them.
     integers: u32,
+}
+
+/// The address of a value, in one of its two forms.
+#[derive(Clone, Copy)]
+enum Place {
+    Floats(u32),
+    Levels(u32),
 }
 
 fn op(kind: Kind, rows: usize, cols: usize, depth: usize) -> Op {
@@ -135,11 +150,14 @@ impl Lowering<'_> {
     fn run(mut self) -> Result<File> {
         self.inputs()?;
         for (index, node) in self.graph.nodes.iter().enumerate() {
-            if self.uses[index] > 0
-                && let Some(address) = self.node(index, node)?
-            {
-                self.addresses.insert(Value(index), address);
+            if self.uses[index] == 0 {
+                continue;
             }
+            match self.node(index, node)? {
+                Some(Place::Floats(address)) => self.addresses.insert(Value(index), address),
+                Some(Place::Levels(address)) => self.level_addresses.insert(Value(index), address),
+                None => None,
+            };
         }
         for port in self.graph.outputs() {
             let node = self.graph.node(port.value);
@@ -155,6 +173,7 @@ impl Lowering<'_> {
             self.file.output(&port.name, port.element_type, &node.shape, address)?;
         }
         self.file.drop_unused_imports();
+        self.file.share_memory();
         Ok(self.file)
     }
 
@@ -218,58 +237,128 @@ impl Lowering<'_> {
         let node = self.graph.node(value);
         let address = match &node.operation {
             Operation::Constant(values) => {
-                self.file.constant(&[values, &[0.0; TILE][..]].concat())?
+                self.file.constant(&[values, &[0.0; PANEL][..]].concat())?
             }
             Operation::Lookup(steps) => self.plain_lookup(node, steps)?,
-            _ => bail!("a value is used before it is computed"),
+            _ => {
+                let levels = self
+                    .level_addresses
+                    .get(&value)
+                    .context("a value is used before it is computed")?;
+                self.level_function(
+                    LevelFunction::Dequantize,
+                    value,
+                    [*levels, 0],
+                    [1.0, 0.0],
+                    [0.0; 2],
+                )?
+            }
         };
         self.addresses.insert(value, address);
         Ok(address)
+    }
+
+    /// Where a value is, in whichever form it has.
+    fn place(&mut self, value: Value) -> Result<Place> {
+        match self.level_addresses.get(&value).filter(|_| !self.addresses.contains_key(&value)) {
+            Some(&address) => Ok(Place::Levels(address)),
+            None => self.address(value).map(Place::Floats),
+        }
     }
 
     /// Appends an operation that writes `size` bytes of new memory, and returns their address.
     fn emit(&mut self, mut op: Op, args: &[u32], size: usize) -> Result<u32> {
         op.out = self.file.buffer(size)?;
         op.args[..args.len()].copy_from_slice(args);
-        self.file.ops.push(op);
+        self.file.push(op)?;
         Ok(op.out)
     }
 
-    fn node(&mut self, index: usize, node: &Node) -> Result<Option<u32>> {
-        let graph = self.graph;
-        match self.fusions.get(&index) {
-            Some(Fusion::Absorbed) => return Ok(None),
-            Some(Fusion::Masking) => return self.address(node.args[1]).map(Some),
-            Some(Fusion::Decision) => {
-                let (scores, address) = (graph.node(node.args[0]), self.address(node.args[0])?);
-                let decide = op(Kind::Decide, scores.rows(), scores.cols(), 1);
-                return self.emit(decide, &[address], size_of::<i64>() * scores.rows()).map(Some);
-            }
-            Some(Fusion::Sum(sum, mask)) => return self.lookup_sum(node, sum, *mask).map(Some),
-            Some(Fusion::Chain(chain, mask)) => {
-                return self.perceptron(node, chain, *mask).map(Some);
-            }
-            None => {}
+    /// Emits a node, unless that happens elsewhere.
+    fn node(&mut self, index: usize, node: &Node) -> Result<Option<Place>> {
+        if let Some(fusion) = self.fusions.get(&index) {
+            return Ok(self.fused(node, fusion)?.map(Place::Floats));
         }
-        match &node.operation {
+        let this = Value(index);
+        Ok(Some(match &node.operation {
             Operation::Input { .. } | Operation::Constant(_) | Operation::Lookup(_) => {
                 return Ok(None);
             }
-            Operation::Dense(dense) => return self.dense(index, node, dense).map(Some),
-            _ => {}
+            Operation::Reshape => self.place(node.args[0])?,
+            Operation::Dense(dense) => Place::Floats(self.dense(index, node, dense)?),
+            Operation::Conv(conv) => self.conv(node, conv)?,
+            &Operation::Pool { window, maximum } => {
+                Place::Floats(self.pool(node, window, maximum)?)
+            }
+            &Operation::Pad(padding, filling) => self.pad(node, padding, filling)?,
+            Operation::ChannelsFirst => {
+                self.transpose(node, batch_pixels_channels(self.graph.shape(node.args[0])))?
+            }
+            Operation::ChannelsLast => {
+                let [batch, pixels, channels] = batch_pixels_channels(&node.shape);
+                self.transpose(node, [batch, channels, pixels])?
+            }
+            &Operation::Quantize { scale, range } => {
+                let args = [self.address(node.args[0])?, 0];
+                Place::Levels(self.level_function(
+                    LevelFunction::Quantize,
+                    this,
+                    args,
+                    [scale, 0.0],
+                    range,
+                )?)
+            }
+            Operation::Dequantize(scaling) => {
+                let (args, factors) =
+                    ([self.levels(node.args[0])?, 0], [scaling.scale, scaling.offset]);
+                Place::Floats(self.level_function(
+                    LevelFunction::Dequantize,
+                    this,
+                    args,
+                    factors,
+                    [0.0; 2],
+                )?)
+            }
+            &Operation::AddLevels { factors, range } => {
+                let args = [self.levels(node.args[0])?, self.levels(node.args[1])?];
+                Place::Levels(self.level_function(
+                    LevelFunction::Add,
+                    this,
+                    args,
+                    factors,
+                    range,
+                )?)
+            }
+            Operation::Recurrent(layer) => Place::Floats(self.recurrent(node, layer)?),
+            Operation::Forest(forest) => Place::Floats(self.forest(node, forest)?),
+            _ => Place::Floats(self.plain(node)?),
+        }))
+    }
+
+    fn fused(&mut self, node: &Node, fusion: &Fusion) -> Result<Option<u32>> {
+        match fusion {
+            Fusion::Absorbed => Ok(None),
+            Fusion::Masking => self.address(node.args[1]).map(Some),
+            Fusion::Decision => {
+                let (scores, address) =
+                    (self.graph.node(node.args[0]), self.address(node.args[0])?);
+                let decide = op(Kind::Decide, scores.rows(), scores.cols(), 1);
+                self.emit(decide, &[address], size_of::<i64>() * scores.rows()).map(Some)
+            }
+            Fusion::Sum(sum, mask) => self.lookup_sum(node, sum, *mask).map(Some),
+            Fusion::Chain(chain, mask) => self.perceptron(node, chain, *mask).map(Some),
         }
+    }
+
+    /// Emits a node that has no weights, and takes and gives floats.
+    fn plain(&mut self, node: &Node) -> Result<u32> {
+        let graph = self.graph;
         let mut args =
             node.args.iter().map(|&arg| self.address(arg)).collect::<Result<Vec<_>>>()?;
         let arg = |index: usize| graph.node(node.args[index]);
         let op = match &node.operation {
-            Operation::Input { .. }
-            | Operation::Constant(_)
-            | Operation::Lookup(_)
-            | Operation::Bucketize(_)
-            | Operation::Dense(_) => bail!("the graph was not optimized"),
-            Operation::Reshape => return Ok(Some(args[0])),
-            Operation::Concat(axis) => return self.concat(node, *axis, &args).map(Some),
-            Operation::MatMul => return self.matmul(node, &args).map(Some),
+            Operation::Concat(axis) => return self.concat(node, *axis, &args),
+            Operation::MatMul => return self.matmul(node, &args),
             &Operation::Unary(function, params) => {
                 Op { variant: function as u32, params, ..op(Kind::Unary, 1, node.elements(), 1) }
             }
@@ -302,7 +391,7 @@ impl Lowering<'_> {
                 ..op(Kind::Row, arg(0).rows(), arg(0).cols(), 1)
             },
             Operation::Select(indices) if indices.windows(2).all(|pair| pair[0] + 1 == pair[1]) => {
-                return Ok(Some(args[0] + 4 * indices[0]));
+                return Ok(args[0] + 4 * indices[0]);
             }
             Operation::Select(indices) => {
                 args.push(self.file.constant(indices)?);
@@ -312,8 +401,9 @@ impl Lowering<'_> {
                 let slices = arg(0).shape[0];
                 op(Kind::Gather, arg(1).elements(), arg(0).elements() / slices, slices)
             }
+            _ => bail!("the graph was not optimized"),
         };
-        self.emit(op, &args, 4 * node.elements()).map(Some)
+        self.emit(op, &args, 4 * node.elements())
     }
 
     fn concat(&mut self, node: &Node, axis: usize, args: &[u32]) -> Result<u32> {
@@ -338,7 +428,7 @@ impl Lowering<'_> {
         let mut next = out;
         for (address, width) in runs {
             let copy = op(Kind::Copy, rows, width, node.elements() / rows);
-            self.file.ops.push(Op { out: next, args: [address, 0, 0, 0, 0], ..copy });
+            self.file.push(Op { out: next, args: [address, 0, 0, 0, 0], ..copy })?;
             next += 4 * width as u32;
         }
         Ok(out)
@@ -351,12 +441,11 @@ impl Lowering<'_> {
         for batch in 0..node.rows() / rows {
             let at = |start: u32, size: usize| start + (4 * batch * size) as u32;
             let args = [at(args[0], rows * depth), at(args[1], depth * cols), 0, 0, 0];
-            self.file.ops.push(Op {
+            self.file.push(Op {
                 out: at(out, rows * cols),
                 args,
                 ..op(Kind::MatMul, rows, cols, depth)
-            });
-            ensure!(self.file.ops.len() <= rlopt::format::MAX_RECORDS, rlopt::Error::TooLarge);
+            })?;
         }
         Ok(out)
     }

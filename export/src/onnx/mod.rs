@@ -5,8 +5,7 @@ mod read;
 mod wire;
 mod write;
 
-pub use read::{read, read_file};
-pub use wire::MAX_FILE_SIZE;
+pub use read::{import, read};
 pub use write::write;
 
 /// The `producer_name` of the files that [`write`] makes.

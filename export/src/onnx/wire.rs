@@ -6,13 +6,14 @@ use anyhow::{Context, Result, bail, ensure};
 use prost::Message;
 
 use super::proto;
+use crate::import::MAX_FILE_SIZE;
 
-/// The most bytes in an ONNX file.
-pub const MAX_FILE_SIZE: usize = 1 << 28;
 /// The most memory for the decoded structures, apart from the bytes that are only copied.
 const MAX_DECODED_SIZE: usize = 1 << 28;
 /// No structure in [`proto`] is larger.
 const STRUCTURE_SIZE: usize = size_of::<proto::Tensor>();
+/// A string takes its own fields, and the smallest allocation.
+const STRING_SIZE: usize = 2 * size_of::<Vec<u8>>();
 
 pub(super) fn decode(file: &[u8]) -> Result<proto::Model> {
     ensure!(file.len() <= MAX_FILE_SIZE, "the file is larger than {MAX_FILE_SIZE} bytes");
@@ -35,6 +36,8 @@ enum Field {
     Shape,
     /// Packed integers, which take one byte at least and decode to eight at most.
     Integers,
+    /// One of a list of strings. A tree has one for each node.
+    String,
     /// Text, bytes, floats, a message without repeated fields, or something that is skipped.
     Other,
 }
@@ -51,6 +54,7 @@ impl Field {
             (Self::Type, 1) => Self::TensorType,
             (Self::TensorType, 2) => Self::Shape,
             (Self::Attribute, 8) | (Self::Tensor, 1 | 5 | 7 | 11) => Self::Integers,
+            (Self::Attribute, 9) | (Self::Tensor, 6) => Self::String,
             _ => Self::Other,
         }
     }
@@ -58,7 +62,7 @@ impl Field {
 
 fn decoded_size(mut bytes: &[u8], field: Field) -> Result<u64> {
     match field {
-        Field::Other => return Ok(0),
+        Field::Other | Field::String => return Ok(0),
         Field::Integers => return Ok(8 * bytes.iter().filter(|&&byte| byte < 0x80).count() as u64),
         _ => {}
     }
@@ -72,7 +76,9 @@ fn decoded_size(mut bytes: &[u8], field: Field) -> Result<u64> {
             2 => {
                 let length = varint(&mut bytes)?;
                 let contents = take(&mut bytes, length)?;
-                STRUCTURE_SIZE as u64 + decoded_size(contents, field.child(key >> 3))?
+                let child = field.child(key >> 3);
+                let own = if matches!(child, Field::String) { STRING_SIZE } else { STRUCTURE_SIZE };
+                own as u64 + decoded_size(contents, child)?
             }
             other => bail!("a field has the wire type {other}"),
         };

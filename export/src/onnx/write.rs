@@ -59,6 +59,7 @@ fn code(element_type: ElementType) -> Result<i32> {
         ElementType::I32 => data_type::INT32,
         ElementType::I64 => data_type::INT64,
         ElementType::U8 => data_type::UINT8,
+        ElementType::I8 => data_type::INT8,
         other => bail!("unknown element type {}", other.name()),
     })
 }
@@ -165,6 +166,7 @@ impl Writer<'_> {
         let is_index = self.is_index(port.value);
         let range = match port.element_type {
             ElementType::U8 => Some((0.0, 255.0)),
+            ElementType::I8 => Some((-128.0, 127.0)),
             // The largest integers of these types round up in `f32`, to a value out of range.
             ElementType::I32 if !is_index => Some((i32::MIN as f32, (i32::MAX as f32).next_down())),
             ElementType::I64 if !is_index => Some((i64::MIN as f32, (i64::MAX as f32).next_down())),
@@ -250,6 +252,9 @@ impl Writer<'_> {
             }
             Operation::Gather => self.gather(args[0], self.graph.shape(node.args[0])[0], args[1]),
             Operation::MatMul => self.emit("MatMul", &args, vec![]),
+            _ => bail!(
+                "windows, recurrent layers, trees and quantized values are not written to ONNX"
+            ),
         })
     }
 
@@ -319,6 +324,14 @@ impl Writer<'_> {
                 let gated = self.emit("Mul", &[x, &gate], vec![]);
                 self.with_scalar("Mul", &gated, 0.5)
             }
+            Unary::Log1p => {
+                let sum = self.with_scalar("Add", x, 1.0);
+                self.emit("Log", &[&sum], vec![])
+            }
+            Unary::Silu => {
+                let gate = self.emit("Sigmoid", &[x], vec![]);
+                self.emit("Mul", &[x, &gate], vec![])
+            }
             // The other variants are named after ONNX's operators.
             _ => self.emit(&format!("{function:?}"), &[x], vec![]),
         }
@@ -328,7 +341,9 @@ impl Writer<'_> {
         let last = node.shape.len() as i64 - 1;
         match function {
             RowFunction::Softmax => self.emit("Softmax", &[x], vec![int("axis", last)]),
-            RowFunction::LogSoftmax => self.emit("LogSoftmax", &[x], vec![int("axis", last)]),
+            RowFunction::LogSoftmax | RowFunction::CoarseLogSoftmax => {
+                self.emit("LogSoftmax", &[x], vec![int("axis", last)])
+            }
             RowFunction::Normalize => {
                 let ones = self.floats(&vec![1.0; node.cols()], &[node.cols()]);
                 self.emit(

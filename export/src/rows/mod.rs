@@ -70,6 +70,7 @@ pub fn random(model: Model, count: usize) -> Vec<Vec<f64>> {
     let mut value = |element_type| match element_type {
         ElementType::F32 | ElementType::F64 => (0..3).map(|_| random.random_range(-1.0..1.0)).sum(),
         ElementType::U8 => random.random_range(0..2).into(),
+        ElementType::I8 => random.random::<i8>().into(),
         _ => (256f64.powf(random.random::<f64>().powi(2)) - 1.0).floor(),
     };
     let types = || {

@@ -170,6 +170,7 @@ fn to_number(value: &Value, element_type: ElementType) -> Result<f64> {
         ElementType::I64 => Some(i64::MIN as f64..=i64::MAX as f64),
         ElementType::I32 => Some(i32::MIN.into()..=i32::MAX.into()),
         ElementType::U8 => Some(0.0..=255.0),
+        ElementType::I8 => Some(-128.0..=127.0),
         _ => None,
     };
     let fits = range.is_none_or(|range| range.contains(&number) && number.fract() == 0.0);

@@ -2,6 +2,8 @@
 
 mod allocation;
 mod kernels;
+mod layer_networks;
+mod layers;
 mod loader;
 mod networks;
 mod quantization;

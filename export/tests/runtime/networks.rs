@@ -4,8 +4,10 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rlopt::{AlignedBytes, ElementType, Isa, Model};
 use rlopt_export::compare::{Agreement, answers, compare};
-use rlopt_export::graph::{Binary, Dense, RowFunction, Unary, Value};
+use rlopt_export::graph::{Binary, Cell, Dense, RowFunction, Unary, Value, Window};
 use rlopt_export::{Arithmetic, Graph, Precision, Row, Session, compile, policy};
+
+use crate::layer_networks::{Convolutions, add_forest, add_recurrent, forest_row};
 
 pub type Random = ChaCha8Rng;
 
@@ -112,6 +114,34 @@ pub fn examples() -> Vec<Example> {
             scorer_row(random, 19, 5)
         });
     }
+
+    const fn convolutions(is_quantized: bool) -> Convolutions {
+        let window = Window { size: [2, 3], strides: [1, 2], ..Window::POINT };
+        Convolutions {
+            image: [1, 3, 4, 5],
+            outputs: 5,
+            window,
+            padding: [[1, 0], [1, 2]],
+            is_quantized,
+        }
+    }
+    let exact = Precision::F32.into();
+    add("windows", convolutions(false).graph(random).unwrap(), exact, |random| {
+        convolutions(false).row(random)
+    });
+    add("windows-i8", convolutions(true).graph(random).unwrap(), exact, |random| {
+        convolutions(true).row(random)
+    });
+    let (mut cells, mut forests) = (Graph::default(), Graph::default());
+    for cell in (1..).map_while(Cell::from_code) {
+        add_recurrent(&mut cells, random, cell, [2, 2, 3], cell as u32 % 2 == 0).unwrap();
+    }
+    // Each cell has four inputs and a state of three, and an LSTM has three more.
+    add("recurrent", cells, exact, |random| floats(random, 5 * 7 + 3, 1.0));
+    for (trees, has_vectors) in [(4, true), (5, false)] {
+        add_forest(&mut forests, random, [trees, 9], [2, 3, 2], has_vectors).unwrap();
+    }
+    add("trees", forests, exact, |random| forest_row(random, 12));
     examples
 }
 
@@ -143,14 +173,14 @@ pub fn every_operation() -> anyhow::Result<Graph> {
     let masked = g.choose(mask, normal, hundredth)?;
 
     let mut results: Vec<Value> = vec![masked, g.row(RowFunction::Sum, 0.0, normal)?];
-    for function in [RowFunction::Softmax, RowFunction::LogSoftmax] {
+    for function in [RowFunction::Softmax, RowFunction::CoarseLogSoftmax, RowFunction::LogSoftmax] {
         results.push(g.row(function, 0.0, scores)?);
     }
     let positive = g.unary(Unary::Exp, [0.0; 2], normal)?;
     for function in (1..).map_while(Unary::from_code) {
         let input = match function {
-            Unary::Log | Unary::Sqrt => positive,
-            Unary::Truncate => x,
+            Unary::Log | Unary::Log1p | Unary::Sqrt => positive,
+            Unary::Truncate | Unary::Round => x,
             _ => normal,
         };
         results.push(g.unary(function, [-0.25, 0.5], input)?);

@@ -53,13 +53,14 @@ fn stored_models_give_their_stored_bits() {
 }
 
 #[test]
-#[ignore = "writes the fixtures of a new format version"]
+#[ignore = "writes the fixtures that the newest format version lacks"]
 fn write_fixtures() {
-    fs::create_dir(folder(VERSION)).expect("this version has no fixtures yet");
+    fs::create_dir_all(folder(VERSION)).unwrap();
     let random = &mut random(4);
     for Example { name, graph, arithmetic, rows } in examples() {
         let file = compile(&graph, arithmetic, &rows).unwrap();
-        if format::version(Model::load(&file).unwrap().ops()) < VERSION {
+        let exists = folder(VERSION).join(&name).with_extension("rlopt").exists();
+        if exists || format::version(Model::load(&file).unwrap().ops()) < VERSION {
             continue;
         }
         let spoiled = |(index, row): (usize, &Vec<f32>)| {

@@ -190,8 +190,8 @@ fn w8a8_without_calibration_is_an_error() {
 
 #[test]
 fn a_file_has_the_oldest_version_that_holds_it() {
-    let (graph, random) = (every_operation().unwrap(), &mut random(10));
-    let rows = [every_operation_row(random)];
+    let random = &mut random(10);
+    let (graph, rows) = (quantile_policy(random, &[3, 20], &[9]), [counts(random, 2)]);
     for arithmetic in arithmetics() {
         let Arithmetic { precision, fused, .. } = arithmetic;
         let version = compile(&graph, arithmetic, &rows).unwrap()[8];

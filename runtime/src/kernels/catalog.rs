@@ -7,20 +7,21 @@ use super::*;
 use crate::Isa;
 use crate::format::{Kind, TILE};
 use crate::simd::{self, Set};
+use crate::validate::{self, Check};
 
 /// All the code for one kind of operation.
 #[derive(Clone, Copy)]
 pub struct Kernels {
     kind: Kind,
-    /// Picks the kernel for a kernel set, and for the shape of an operation in a file.
-    choose: fn(Isa, &Op, &[u8]) -> Step,
+    /// Picks the kernel for a kernel set, and for the shape of a validated operation in a file.
+    pub(crate) choose: fn(Isa, &Op, &[u8]) -> Step,
+    pub(crate) check: Check,
 }
 
-/// The kernel for a validated operation of `file`, if its kind is among the `linked` ones.
+/// The code for an operation, if its kind is among the `linked` ones.
 #[inline]
-pub(crate) fn choose(linked: &[&Kernels], isa: Isa, op: &Op, file: &[u8]) -> Option<Step> {
-    let kernels = linked.iter().find(|kernels| kernels.kind as u32 == op.kind)?;
-    Some((kernels.choose)(isa, op, file))
+pub(crate) fn find<'a>(linked: &[&'a Kernels], op: &Op) -> Option<&'a Kernels> {
+    linked.iter().find(|kernels| kernels.kind as u32 == op.kind).copied()
 }
 
 /// Evaluates `$step` with `$set` as the type of the kernel set. AVX-VNNI is AVX2 to most kernels.
@@ -45,50 +46,70 @@ macro_rules! with_set {
 }
 
 macro_rules! catalog {
-    ($($name:ident: $kind:ident = $choose:expr;)*) => {
-        $(#[doc = concat!("For [`Kind::", stringify!($kind), "`].")]
-        pub const $name: Kernels = Kernels { kind: Kind::$kind, choose: $choose };)*
+    ($($check:path => { $($name:ident: $kind:ident = $choose:expr;)* })*) => {
+        $($(#[doc = concat!("For [`Kind::", stringify!($kind), "`].")]
+        pub const $name: Kernels = Kernels { kind: Kind::$kind, choose: $choose, check: $check };)*)*
 
         /// For every operation.
-        pub const ALL: &[&Kernels] = &[$(&$name),*];
+        pub const ALL: &[&Kernels] = &[$($(&$name,)*)*];
     };
 }
 
 catalog! {
-    IMPORT: Import = |isa, _, _| with_set!(isa, S => S::call::<convert::Import>);
-    EXPORT: Export = |_, op, _| convert::choose_export(op);
-    LOOKUP: Lookup = |isa, _, _| with_set!(isa, S => S::call::<lookup::Lookup>);
-    QUANTIZE: Quantize = |isa, op, _| with_set!(tile_set(isa), S => quantize::choose::<S>(op));
-    DENSE_F32: DenseF32 = |isa, op, _| with_set!(float_set(isa, op), S => float::choose::<S, f32>(op));
-    DENSE_F16: DenseF16 = |isa, op, _| with_set!(float_set(isa, op), S => float::choose::<S, u16>(op));
-    DENSE_I8: DenseI8 = |isa, op, _| with_set!(isa, S => int8::choose::<S>(op));
-    UNARY: Unary = |_, _, _| elementwise::unary;
-    BINARY: Binary = |_, _, _| elementwise::binary;
-    WHERE: Where = |_, _, _| elementwise::choose;
-    ROW: Row = |isa, op, _| with_set!(isa, S => rows::choose::<S>(op));
-    COPY: Copy = |_, _, _| rearrange::copy;
-    SELECT: Select = |_, _, _| rearrange::select;
-    GATHER: Gather = |_, _, _| rearrange::gather;
-    MAT_MUL: MatMul = |isa, op, _| with_set!(isa, S => multiply::choose::<S>(op));
-    PERCEPTRON: Perceptron = |isa, op, _file| match isa {
-        #[cfg(target_arch = "x86_64")]
-        Isa::AvxVnni => perceptron::choose::<simd::vnni256::Vnni256<false>>(op),
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx512 if perceptron::suits_narrow_vectors(op, _file) => {
-            perceptron::choose::<simd::vnni256::Vnni256<true>>(op)
-        }
-        _ => with_set!(isa, S => perceptron::choose::<S>(op)),
-    };
-    LOOKUP_SUM: LookupSum = |isa, _, _| match isa {
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx512 => simd::avx512::Avx512::call::<lookup_sum::LookupSum>,
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx2 | Isa::AvxVnni => simd::avx2::Avx2::call::<lookup_sum::LookupSum>,
-        #[cfg(target_arch = "aarch64")]
-        Isa::Portable | Isa::Dotprod => simd::portable::Portable::call::<lookup_sum::LookupSum>,
-        _ => simd::scalar::Arrays::<1>::call::<lookup_sum::LookupSum>,
-    };
-    DECIDE: Decide = |_, op, _| decide::choose(op);
+    validate::basic::check => {
+        IMPORT: Import = |isa, _, _| with_set!(isa, S => S::call::<convert::Import>);
+        EXPORT: Export = |_, op, _| convert::choose_export(op);
+        LOOKUP: Lookup = |isa, _, _| with_set!(isa, S => S::call::<lookup::Lookup>);
+        QUANTIZE: Quantize = |isa, op, _| with_set!(tile_set(isa), S => quantize::choose::<S>(op));
+        DENSE_F32: DenseF32 = |isa, op, _| with_set!(float_set(isa, op), S => float::choose::<S, f32>(op));
+        DENSE_F16: DenseF16 = |isa, op, _| with_set!(float_set(isa, op), S => float::choose::<S, u16>(op));
+        DENSE_I8: DenseI8 = |isa, op, _| with_set!(isa, S => int8::choose::<S>(op));
+        UNARY: Unary = |_, _, _| elementwise::unary;
+        BINARY: Binary = |_, _, _| elementwise::binary;
+        WHERE: Where = |_, _, _| elementwise::choose;
+        ROW: Row = |isa, op, _| with_set!(isa, S => rows::choose::<S>(op));
+        COPY: Copy = |_, _, _| rearrange::copy;
+        SELECT: Select = |_, _, _| rearrange::select;
+        GATHER: Gather = |_, _, _| rearrange::gather;
+        MAT_MUL: MatMul = |isa, op, _| with_set!(isa, S => multiply::choose::<S>(op));
+        PERCEPTRON: Perceptron = |isa, op, _file| match isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::AvxVnni => perceptron::choose::<simd::vnni256::Vnni256<false>>(op),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 if perceptron::suits_narrow_vectors(op, _file) => {
+                perceptron::choose::<simd::vnni256::Vnni256<true>>(op)
+            }
+            _ => with_set!(isa, S => perceptron::choose::<S>(op)),
+        };
+        LOOKUP_SUM: LookupSum = |isa, _, _| match isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => simd::avx512::Avx512::call::<lookup_sum::LookupSum>,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 | Isa::AvxVnni => simd::avx2::Avx2::call::<lookup_sum::LookupSum>,
+            #[cfg(target_arch = "aarch64")]
+            Isa::Portable | Isa::Dotprod => simd::portable::Portable::call::<lookup_sum::LookupSum>,
+            _ => simd::scalar::Arrays::<1>::call::<lookup_sum::LookupSum>,
+        };
+        DECIDE: Decide = |_, op, _| decide::choose(op);
+    }
+    validate::trees::check => {
+        TREES: Trees = |isa, op, file| with_set!(isa, S => trees::choose::<S>(op, file));
+    }
+    validate::layers::window => {
+        CONV: Conv = |isa, _, _| with_set!(isa, S => conv::choose::<S>());
+        DEPTHWISE: Depthwise = |isa, _, _| with_set!(isa, S => channelwise::depthwise::<S>());
+        POOL: Pool = |isa, op, _| with_set!(isa, S => channelwise::pool::<S>(op));
+        CONV_I8: ConvI8 = |isa, _, _| with_set!(isa, S => conv_i8::whole_layer::<S>);
+        DEPTHWISE_I8: DepthwiseI8 = |isa, _, _| with_set!(isa, S => S::call::<channelwise::Quantized>);
+    }
+    validate::layers::image => {
+        LEVELS: Levels = |isa, _, _| with_set!(isa, S => S::call::<levels::Levels>);
+        PAD: Pad = |_, op, _| rearrange::choose_pad(op);
+        TRANSPOSE: Transpose = |_, _, _| rearrange::transpose;
+    }
+    validate::layers::recurrent => {
+        RECURRENT: Recurrent = |isa, _, _| with_set!(isa, S => recurrent::choose::<S>());
+    }
 }
 
 /// The set for code that works on single tiles, which gains nothing from AVX-512.

@@ -35,6 +35,7 @@ impl<S> Kernel<S> for Import {
                 Some(ElementType::I32) => tiles(op, memory, |x: i32| x as f32),
                 Some(ElementType::F64) => tiles(op, memory, |x: f64| x as f32),
                 Some(ElementType::U8) => tiles(op, memory, |x: u8| f32::from(x)),
+                Some(ElementType::I8) => tiles(op, memory, |x: i8| f32::from(x)),
                 Some(ElementType::F32) | None => {}
             }
         }
@@ -81,6 +82,7 @@ unsafe fn export(op: &Op, memory: Memory, _: usize, _: usize) {
             Some(ElementType::I64) => map(op, memory, |x: f32| x as i64),
             Some(ElementType::I32) => map(op, memory, |x: f32| x as i32),
             Some(ElementType::U8) => map(op, memory, |x: f32| x as u8),
+            Some(ElementType::I8) => map(op, memory, |x: f32| x as i8),
             None => {}
         }
     }

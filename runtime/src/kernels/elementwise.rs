@@ -22,6 +22,9 @@ pub(super) unsafe fn unary(op: &Op, memory: Memory, _: usize, _: usize) {
             Some(Unary::Sqrt) => map(op, memory, libm::sqrtf),
             Some(Unary::Abs) => map(op, memory, f32::abs),
             Some(Unary::Truncate) => map(op, memory, libm::truncf),
+            Some(Unary::Silu) => map(op, memory, math::silu),
+            Some(Unary::Round) => map(op, memory, math::round),
+            Some(Unary::Log1p) => map(op, memory, libm::log1pf),
             None => {}
         }
     }

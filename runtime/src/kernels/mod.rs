@@ -20,11 +20,15 @@ macro_rules! unrolled {
 
 mod blocks;
 pub mod catalog;
+mod channelwise;
+mod conv;
+mod conv_i8;
 mod convert;
 mod decide;
 mod elementwise;
 mod float;
 mod int8;
+mod levels;
 mod lookup;
 mod lookup_sum;
 mod memory;
@@ -32,14 +36,17 @@ mod multiply;
 mod perceptron;
 mod quantize;
 mod rearrange;
+mod recurrent;
 mod rows;
+mod trees;
+mod windows;
 
 pub(crate) use memory::Memory;
 
 use crate::format::{Op, flags};
 
-/// Runs an operation. The two numbers are zero, except for one block of a dense layer, whose first
-/// row and column they are.
+/// Runs an operation. The two numbers are zero, except for a kernel that does a part of one. For a
+/// block of a layer, they are its first row and column.
 pub(crate) type Step = unsafe fn(&Op, Memory, usize, usize);
 
 /// Code that is compiled once for each kernel set `S`, and run through [`crate::simd::Set::call`].

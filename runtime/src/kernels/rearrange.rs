@@ -1,7 +1,7 @@
 //! Operations that only move elements. All kernel sets share this code.
 
-use super::{Memory, extents};
-use crate::format::Op;
+use super::{Memory, Step, extents};
+use crate::format::{Margins, Op, flags};
 
 pub(super) unsafe fn copy(op: &Op, memory: Memory, _: usize, _: usize) {
     // SAFETY: the rows lie within the operation's spans.
@@ -36,6 +36,56 @@ pub(super) unsafe fn gather(op: &Op, memory: Memory, _: usize, _: usize) {
             let index = if index < 0.0 { index + depth as f32 } else { index };
             let index = (index as usize).min(depth - 1);
             target.add(row * cols).copy_from_nonoverlapping(table.add(index * cols), cols);
+        }
+    }
+}
+
+pub(super) fn choose_pad(op: &Op) -> Step {
+    // SAFETY: the caller's promise. The flag gives the size of the spans' elements.
+    if op.flags & flags::LEVELS == 0 {
+        |op, memory, _, _| unsafe { pad(op, memory, op.params[0]) }
+    } else {
+        |op, memory, _, _| unsafe { pad(op, memory, 0i16) }
+    }
+}
+
+unsafe fn pad<T: Copy>(op: &Op, memory: Memory, filling: T) {
+    // SAFETY: the margins, the rows and the gaps between them make up the result's span.
+    unsafe {
+        let (rows, cols, stride) = extents(op);
+        let Margins { before, after } = *memory.weights(op.args[1]);
+        let (source, mut target) = (memory.source::<T>(op.args[0]), memory.target::<T>(op.out));
+        let fill = |target: *mut T, count| {
+            core::slice::from_raw_parts_mut(target, count).fill(filling);
+            target.add(count)
+        };
+        for row in 0..rows {
+            target = fill(target, if row == 0 { before as usize } else { stride - cols });
+            target.copy_from_nonoverlapping(source.add(row * cols), cols);
+            target = target.add(cols);
+        }
+        fill(target, after as usize);
+    }
+}
+
+pub(super) unsafe fn transpose(op: &Op, memory: Memory, _: usize, _: usize) {
+    // SAFETY: each span is `matrices` matrices.
+    unsafe {
+        let (rows, cols, matrices) = extents(op);
+        // The inner loop goes along the longer side: an image may have as few as three channels.
+        let (outer, inner, from, to) = if rows < cols {
+            (rows, cols, [cols, 1], [1, rows])
+        } else {
+            (cols, rows, [1, cols], [rows, 1])
+        };
+        for start in (0..matrices).map(|matrix| matrix * rows * cols) {
+            let source = memory.source::<f32>(op.args[0]).add(start);
+            let target = memory.target::<f32>(op.out).add(start);
+            for i in 0..outer {
+                for j in 0..inner {
+                    *target.add(i * to[0] + j * to[1]) = *source.add(i * from[0] + j * from[1]);
+                }
+            }
         }
     }
 }

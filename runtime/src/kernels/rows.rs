@@ -10,7 +10,7 @@ use crate::{argmax, math};
 pub(super) fn choose<S: Simd>(op: &Op) -> Step {
     match RowFunction::from_code(op.variant) {
         Some(RowFunction::ArgMax) => largest_of_each,
-        Some(RowFunction::Softmax | RowFunction::LogSoftmax) => any_softmax::<S>,
+        Some(function) if function.is_softmax() => any_softmax::<S>,
         _ => each_row,
     }
 }
@@ -30,6 +30,15 @@ unsafe fn any_softmax<S: Simd>(op: &Op, memory: Memory, _: usize, _: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         S::call::<Exponentials>(op, memory, 0, 0);
+        if op.variant == RowFunction::LogSoftmax as u32 {
+            // The largest exponential is 1, beside which the sum of small ones would be rounded away.
+            let (rows, cols, _) = extents(op);
+            for row in memory.write::<f32>(op.out, rows * cols).chunks_exact_mut(cols) {
+                if let Some(largest) = row.iter_mut().find(|exponential| **exponential == 1.0) {
+                    *largest = 0.0;
+                }
+            }
+        }
         each_row(op, memory, 0, 0);
     }
 }
@@ -82,8 +91,7 @@ unsafe fn each_row(op: &Op, memory: Memory, _: usize, _: usize) {
         let (rows, cols, _) = extents(op);
         let width = if function.reduces() { 1 } else { cols };
         let read = |address: u32, row: usize| memory.read(address + 4 * (row * cols) as u32, cols);
-        let exponentials = matches!(function, RowFunction::Softmax | RowFunction::LogSoftmax);
-        let address = if exponentials { op.out } else { op.args[0] };
+        let address = if function.is_softmax() { op.out } else { op.args[0] };
         for first in (0..rows).step_by(GROUP) {
             let summed = from_fn(|index| read(address, (first + index).min(rows - 1)));
             let (totals, mut squares) = (sums(summed, |_, x| x), [0.0; GROUP]);
@@ -98,8 +106,9 @@ unsafe fn each_row(op: &Op, memory: Memory, _: usize, _: usize) {
                     RowFunction::ArgMax => {}
                     RowFunction::Sum => out.fill(total),
                     RowFunction::Normalize => normalize(input, out, total, squares, op.params[0]),
-                    RowFunction::Softmax => softmax(input, out, total, false),
-                    RowFunction::LogSoftmax => softmax(input, out, total, true),
+                    RowFunction::Softmax => out.iter_mut().for_each(|out| *out /= total),
+                    RowFunction::CoarseLogSoftmax => log_softmax(input, out, libm::logf(total)),
+                    RowFunction::LogSoftmax => log_softmax(input, out, libm::log1pf(total)),
                 }
             }
         }
@@ -121,13 +130,9 @@ fn normalize(input: &[f32], out: &mut [f32], total: f32, squares: f32, epsilon: 
     out.iter_mut().zip(input).for_each(|(out, x)| *out = (x - mean) * scale);
 }
 
-/// `out` holds the [`Exponentials`], whose sum is `total`.
+/// `logarithm` is that of the sum of the [`Exponentials`].
 #[inline(never)]
-fn softmax(input: &[f32], out: &mut [f32], total: f32, logarithm: bool) {
-    if logarithm {
-        let (largest, total) = (largest(input), libm::logf(total));
-        out.iter_mut().zip(input).for_each(|(out, x)| *out = x - largest - total);
-    } else {
-        out.iter_mut().for_each(|out| *out /= total);
-    }
+fn log_softmax(input: &[f32], out: &mut [f32], logarithm: f32) {
+    let largest = largest(input);
+    out.iter_mut().zip(input).for_each(|(out, x)| *out = x - largest - logarithm);
 }

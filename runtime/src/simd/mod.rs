@@ -94,6 +94,12 @@ pub(crate) trait Floats: Copy {
     unsafe fn load(self, values: *const f32) -> Self::Vector;
     unsafe fn load_f16(self, bits: *const u16) -> Self::Vector;
     unsafe fn store(self, values: *mut f32, vector: Self::Vector);
+
+    /// Lets NaN through.
+    #[inline(always)]
+    fn clamp(self, vector: Self::Vector, [low, high]: [f32; 2]) -> Self::Vector {
+        self.min(self.splat(high), self.max(self.splat(low), vector))
+    }
 }
 
 pub(crate) type Vector<F> = <F as Floats>::Vector;

@@ -1,16 +1,25 @@
 //! Everything that is checked at load, so that the kernels need check nothing.
 //!
-//! The contract with the kernels: an operation touches only the memory that [`spans`] lists for
-//! it. Each span is aligned and in bounds, and what an operation writes overlaps nothing else it uses.
+//! The contract with the kernels: an operation touches only the spans that its [`Check`] lists. Each
+//! span is aligned and in bounds, and what an operation writes overlaps nothing else it uses.
 
+pub(crate) mod basic;
+pub(crate) mod layers;
 mod spans;
 mod tables;
+pub(crate) mod trees;
 
 use bytemuck::Pod;
 
 use crate::format::*;
+use crate::kernels::catalog::{self, Kernels};
 use crate::{Error, Tensor};
+use spans::Spans;
 use tables::Reader;
+
+/// Checks the fields of an operation and the tables that it refers to, and lists all that it reads
+/// and writes. A program links only the checks of its kernels.
+pub(crate) type Check = fn(&Op, &mut Spans, &mut Reader) -> Option<()>;
 
 pub(crate) struct Tables<'a> {
     pub inputs: &'a [TensorRecord],
@@ -20,7 +29,7 @@ pub(crate) struct Tables<'a> {
     pub scratch_size: usize,
 }
 
-pub(crate) fn file(file: &[u8]) -> Result<Tables<'_>, Error> {
+pub(crate) fn file<'a>(file: &'a [u8], linked: &[&Kernels]) -> Result<Tables<'a>, Error> {
     let header = header(file)?;
     let counts = [header.inputs, header.outputs, header.ops];
     if header.scratch_size as usize > MAX_SCRATCH_SIZE
@@ -28,7 +37,24 @@ pub(crate) fn file(file: &[u8]) -> Result<Tables<'_>, Error> {
     {
         return Err(Error::TooLarge);
     }
-    tables(file, header).ok_or(Error::Malformed)
+    let tables = tables(file, header).ok_or(Error::Malformed)?;
+    let (mut reader, mut version) = (Reader::new(file), 1);
+    for op in tables.ops {
+        Kind::from_code(op.kind).ok_or(Error::Malformed)?;
+        let check = catalog::find(linked, op).ok_or(Error::MissingKernels)?.check;
+        operation(op, header, check, &mut reader).ok_or(Error::Malformed)?;
+        version = op.version().max(version);
+    }
+    if header.version == version { Ok(tables) } else { Err(Error::Malformed) }
+}
+
+fn operation(op: &Op, header: &Header, check: Check, reader: &mut Reader) -> Option<()> {
+    require(op.rows > 0 && op.cols > 0 && op.depth > 0)?;
+    require(op.reserved == 0 && (op.pitch == 0 || op.kind == Kind::Perceptron as u32))?;
+    require(op.params.iter().all(|param| !param.is_nan()))?;
+    let mut spans = Spans::new(header);
+    check(op, &mut spans, reader)?;
+    require(spans.are_valid())
 }
 
 fn header(file: &[u8]) -> Result<&Header, Error> {
@@ -78,11 +104,5 @@ fn tables<'a>(file: &'a [u8], header: &Header) -> Option<Tables<'a>> {
     require(strings.is_multiple_of(2) && metadata.last().is_none_or(|&byte| byte == 0))?;
 
     let ops = array(file, size_of::<Header>() + size_of_val(tensors), header.ops as usize)?;
-    let (mut reader, mut version) = (Reader::new(file), 1);
-    for op in ops {
-        spans::check(op, header.file_size, header.scratch_size, &mut reader)?;
-        version = op.version().max(version);
-    }
-    require(header.version == version)?;
     Some(Tables { inputs, outputs, ops, metadata, scratch_size })
 }

@@ -1,12 +1,10 @@
-//! The memory that each kind of operation uses.
+//! The memory that an operation uses.
 
 use super::require;
-use super::tables::Reader;
-use crate::ElementType;
-use crate::format::{self, *};
+use crate::format::{Header, IN_FILE};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Access {
+pub(super) enum Access {
     Read,
     /// A read that must be from the file.
     Constant,
@@ -21,7 +19,7 @@ struct Span {
 }
 
 /// The spans of one operation so far. Each is checked as it is added.
-struct Spans {
+pub(crate) struct Spans {
     file_size: u32,
     scratch_size: u32,
     added: [Span; 6],
@@ -30,10 +28,19 @@ struct Spans {
 }
 
 impl Spans {
+    pub(super) fn new(&Header { file_size, scratch_size, .. }: &Header) -> Self {
+        let added = [Span { start: 0, end: 0, access: Access::Read }; 6];
+        Self { file_size, scratch_size, added, count: 0, are_valid: true }
+    }
+
+    pub(super) fn are_valid(&self) -> bool {
+        self.are_valid
+    }
+
     /// Adds elements of this size. Inlined into each of its uses, this would take kilobytes of a
     /// microcontroller's flash.
     #[inline(never)]
-    fn add(&mut self, address: u32, size: u32, elements: u64, access: Access) {
+    pub(super) fn add(&mut self, address: u32, size: u32, elements: u64, access: Access) {
         self.are_valid &= self.try_add(address, size, elements, access).is_some();
     }
 
@@ -54,160 +61,4 @@ impl Spans {
         self.count += 1;
         Some(())
     }
-}
-
-/// Checks the fields of `op`, the tables that it refers to, and all that it reads and writes.
-pub(super) fn check(op: &Op, file_size: u32, scratch_size: u32, tables: &mut Reader) -> Option<()> {
-    use Access::*;
-
-    let kind = Kind::from_code(op.kind)?;
-    let known_flags = match kind {
-        Kind::DenseI8 => flags::ROW_SCALES | flags::REQUANTIZE,
-        Kind::Quantize => flags::FIXED_SCALE,
-        Kind::DenseF32 | Kind::DenseF16 => flags::SPARSE | flags::FUSED,
-        Kind::Lookup | Kind::LookupSum => flags::MASKED,
-        Kind::Perceptron => flags::MASKED | flags::TABLES,
-        Kind::Binary => 0b1111,
-        _ => 0,
-    };
-    require(op.rows > 0 && op.cols > 0 && op.depth > 0 && op.flags & !known_flags == 0)?;
-    require(op.reserved == 0 && (op.pitch == 0 || kind == Kind::Perceptron))?;
-    require(op.params.iter().all(|param| !param.is_nan()))?;
-
-    let [rows, cols, depth] = [op.rows, op.cols, op.depth].map(u64::from);
-    let ([a, b, c, d, e], out) = (op.args, op.out);
-    let (all, tile, panel) = (rows * cols, TILE as u64, PANEL as u64);
-    let tiled = cols.next_multiple_of(tile);
-    let has = |flag: u32| op.flags & flag != 0;
-    let added = [Span { start: 0, end: 0, access: Read }; 6];
-    let mut spans = Spans { file_size, scratch_size, added, count: 0, are_valid: true };
-
-    match kind {
-        Kind::Import => {
-            let from =
-                ElementType::from_code(op.variant).filter(|&from| from != ElementType::F32)?;
-            require(rows == 1)?;
-            spans.add(out, 4, tiled, Write);
-            spans.add(a, from.size() as u32, tiled, Read);
-        }
-        Kind::Export => {
-            spans.add(out, ElementType::from_code(op.variant)?.size() as u32, all, Write);
-            spans.add(a, 4, all, Read);
-        }
-        Kind::Lookup => {
-            require((1..=MAX_ENTRY as u32).contains(&op.variant))?;
-            tables.lookup(op)?;
-            let size = all.checked_mul(op.variant.into())?.checked_add(MAX_ENTRY as u64)?;
-            spans.add(out, 1, size, Write);
-            spans.add(a, 4, rows * depth, Read);
-            if has(flags::MASKED) {
-                spans.add(e, 4, rows, Read);
-            }
-        }
-        Kind::Quantize => {
-            require((1.0..=MAX_LEVEL).contains(&op.params[0]))?;
-            spans.add(out, 2, all + tile, Write);
-            spans.add(a, 4, all + tile, Read);
-            spans.add(b, 4, tiled, Constant);
-            if !has(flags::FIXED_SCALE) {
-                spans.add(c, 4, rows, Write);
-            }
-        }
-        Kind::DenseF32 | Kind::DenseF16 => {
-            let (padded, spare) = if has(flags::FUSED) {
-                (cols.next_multiple_of(panel), panel)
-            } else {
-                (tiled, tile)
-            };
-            spans.add(out, 4, all + spare, Write);
-            spans.add(a, 4, rows * depth + tile, Read);
-            spans.add(
-                b,
-                if kind == Kind::DenseF32 { 4 } else { 2 },
-                depth.checked_mul(padded)?,
-                Constant,
-            );
-            spans.add(c, 4, padded, Constant);
-        }
-        Kind::DenseI8 => {
-            let (requantize, quad) = (has(flags::REQUANTIZE), QUAD as u64);
-            require(!requantize || op.params.iter().all(|param| param.abs() <= MAX_LEVEL))?;
-            spans.add(out, if requantize { 2 } else { 4 }, all + tile, Write);
-            spans.add(a, 2, rows * depth + quad, Read);
-            spans.add(b, 1, depth.next_multiple_of(quad).checked_mul(tiled)?, Constant);
-            spans.add(c, 4, tiled, Constant);
-            spans.add(d, 4, tiled, Constant);
-            if has(flags::ROW_SCALES) {
-                spans.add(e, 4, rows, Read);
-            }
-        }
-        Kind::Unary => {
-            format::Unary::from_code(op.variant)?;
-            spans.add(out, 4, all, Write);
-            spans.add(a, 4, all, Read);
-        }
-        Kind::Binary => {
-            format::Binary::from_code(op.variant)?;
-            spans.add(out, 4, all, Write);
-            for (operand, address) in [(0, a), (1, b)] {
-                let (rows, cols) = flags::operand_shape(op, operand);
-                spans.add(address, 4, rows as u64 * cols as u64, Read);
-            }
-        }
-        Kind::Where => {
-            spans.add(out, 4, all, Write);
-            for address in [a, b, c] {
-                spans.add(address, 4, all, Read);
-            }
-        }
-        Kind::Row => {
-            let reduces = RowFunction::from_code(op.variant)?.reduces();
-            spans.add(out, 4, if reduces { rows } else { all }, Write);
-            spans.add(a, 4, all, Read);
-        }
-        Kind::Copy => {
-            require(depth >= cols)?;
-            spans.add(out, 4, (rows - 1) * depth + cols, Write);
-            spans.add(a, 4, all, Read);
-        }
-        Kind::Select => {
-            tables.select(op)?;
-            spans.add(out, 4, cols, Write);
-            spans.add(a, 4, depth, Read);
-        }
-        Kind::Gather => {
-            spans.add(out, 4, all, Write);
-            spans.add(a, 4, depth * cols, Read);
-            spans.add(b, 4, rows, Read);
-        }
-        Kind::MatMul => {
-            spans.add(out, 4, all, Write);
-            spans.add(a, 4, rows * depth, Read);
-            spans.add(b, 4, depth * cols, Read);
-        }
-        Kind::Perceptron => {
-            let panels = tables.perceptron(op)?;
-            let at_once = if rows < TALL as u64 { 1 } else { TALL as u64 };
-            spans.add(out, 4, all + panel, Write);
-            spans.add(a, if has(flags::TABLES) { 8 } else { 4 }, rows * depth + panel, Read);
-            spans.add(c, 4, u64::from(panels) * 2 * panel, Constant);
-            spans.add(d, 4, u64::from(op.pitch / 4) * at_once, Write);
-            if has(flags::MASKED) {
-                spans.add(e, 4, rows, Read);
-            }
-        }
-        Kind::LookupSum => {
-            tables.lookup_sum(op)?;
-            spans.add(out, 4, rows + panel, Write);
-            spans.add(a, 4, depth + panel, Read);
-            if has(flags::MASKED) {
-                spans.add(e, 4, rows + panel, Read);
-            }
-        }
-        Kind::Decide => {
-            spans.add(out, 8, rows, Write);
-            spans.add(a, 4, all, Read);
-        }
-    }
-    require(spans.are_valid)
 }

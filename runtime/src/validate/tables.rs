@@ -7,7 +7,7 @@ use crate::format::*;
 
 /// Reads tables from a file. Operations could share one huge table, so all of them together may be
 /// no larger than the file. That keeps loading linear in its size.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     file: &'a [u8],
     unread: usize,
 }
@@ -17,7 +17,7 @@ impl<'a> Reader<'a> {
         Self { file, unread: file.len() }
     }
 
-    fn read<T: Pod>(&mut self, address: u32, count: u32) -> Option<&'a [T]> {
+    pub fn read<T: Pod>(&mut self, address: u32, count: u32) -> Option<&'a [T]> {
         let table = array(self.file, address.checked_sub(IN_FILE)? as usize, count as usize)?;
         self.unread = self.unread.checked_sub(size_of_val(table))?;
         Some(table)

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use rlopt_cli::arithmetic::ArithmeticArgs;
 use rlopt_cli::convert::{self, print_fidelity};
+use rlopt_export::Precision;
 use rlopt_support::progress::note;
 use rlopt_trainer::export::{export, has_policy};
 
@@ -35,12 +36,19 @@ pub fn run(Args { onnx, run, arithmetic }: Args, out: &mut impl Write) -> Result
         let onnx_name = onnx.display();
         note(format!("note: {DEFAULT_RUN} holds no policy, so {onnx_name} is converted as it is"));
         return convert::run(
-            convert::Args { onnx, output: None, arithmetic, calibration: None },
+            convert::Args {
+                model: onnx,
+                output: None,
+                arithmetic,
+                calibration: None,
+                outputs: Vec::new(),
+                dimensions: Vec::new(),
+            },
             out,
         );
     }
 
-    let arithmetic = arithmetic.checked()?;
+    let arithmetic = arithmetic.checked(Precision::Int8)?;
     let exported = export(&run.unwrap_or(DEFAULT_RUN.into()), &onnx, &model, arithmetic)?;
     writeln!(out, "{}: {} bytes", onnx.display(), exported.onnx_bytes)?;
     writeln!(out, "{}: {} bytes, {arithmetic}", model.display(), exported.model_bytes)?;

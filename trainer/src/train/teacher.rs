@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rlopt_export::{Graph, Precision, compile, onnx};
+use rlopt_export::{Graph, Precision, compile, import};
 use rlopt_rollout::problem::{self, Advisor};
 use rlopt_support::files;
 
@@ -38,7 +38,9 @@ impl Teacher {
                 problem::shipped_policy(problem, task.frontend())?.to_vec()
             }
             _ if from.is_dir() => exact(&Policy::read(&RunFolder::new(from).best())?.graph()?)?,
-            _ if name.ends_with(".onnx") => exact(&onnx::read_file(from)?)?,
+            _ if name.ends_with(".onnx") => {
+                exact(&import::read_path(from, &Default::default())?.graph)?
+            }
             _ => {
                 // Checking the user's own file makes the plugin's message name it.
                 task.workers.check(problem, Advisor::Greedy(from))?;

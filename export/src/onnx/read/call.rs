@@ -4,26 +4,34 @@
 //! [`Call::finish`] refuses it.
 
 use std::cell::Cell;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::tensor::Tensor;
+use crate::import::tensor::Tensor;
 use crate::onnx::proto::{self, attribute_type};
 
 pub(super) struct Call<'a> {
     pub node: &'a proto::Node,
     /// The version of the standard operators.
     pub opset: i64,
+    /// Where external weights are.
+    pub folder: Option<&'a Path>,
     inputs: Vec<Option<Tensor>>,
     seen_inputs: Vec<Cell<bool>>,
     seen_attributes: Vec<Cell<bool>>,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(node: &'a proto::Node, opset: i64, inputs: Vec<Option<Tensor>>) -> Self {
+    pub fn new(
+        node: &'a proto::Node,
+        opset: i64,
+        folder: Option<&'a Path>,
+        inputs: Vec<Option<Tensor>>,
+    ) -> Self {
         let seen_inputs = inputs.iter().map(|input| Cell::new(input.is_none())).collect();
         let seen_attributes = vec![Cell::new(false); node.attribute.len()];
-        Self { node, opset, inputs, seen_inputs, seen_attributes }
+        Self { node, opset, folder, inputs, seen_inputs, seen_attributes }
     }
 
     pub fn finish(&self) -> Result<()> {
@@ -88,13 +96,21 @@ impl<'a> Call<'a> {
         Ok(self.attribute(name, attribute_type::FLOATS)?.map(|found| &found.floats[..]))
     }
 
+    pub fn strings(&self, name: &str) -> Result<Option<&'a [Vec<u8>]>> {
+        Ok(self.attribute(name, attribute_type::STRINGS)?.map(|found| &found.strings[..]))
+    }
+
+    pub fn string(&self, name: &str) -> Result<Option<&'a Vec<u8>>> {
+        Ok(self.attribute(name, attribute_type::STRING)?.map(|found| &found.s))
+    }
+
     pub fn tensor(&self, name: &str) -> Result<Option<&'a proto::Tensor>> {
         Ok(self.attribute(name, attribute_type::TENSOR)?.and_then(|found| found.t.as_deref()))
     }
 
     /// The meaning of a text attribute. The first choice is the default.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
-        let given = self.attribute(name, attribute_type::STRING)?.map(|found| &found.s[..]);
+        let given = self.string(name)?.map(Vec::as_slice);
         let found = choices.iter().find(|(text, _)| given.is_none_or(|s| s == text.as_bytes()));
         found.map(|(_, meaning)| *meaning).with_context(|| {
             let given = String::from_utf8_lossy(given.unwrap_or_default());

@@ -1,34 +1,38 @@
 //! The operators of the `ai.onnx.ml` domain, which scikit-learn's converter writes.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::builder::Builder;
 use super::call::Call;
-use super::operators::UNSUPPORTED;
-use super::reduce::Reduction;
-use super::tensor::{Tensor, Type};
-use crate::graph::{Binary, RowFunction, Unary};
+use super::operators::{Translate, one};
+use super::{encoders, trees};
+use crate::graph::{Binary, RowFunction, Unary, Value};
+use crate::import::{Builder, Reduction, Tensor, Type};
 
-pub(super) fn translate(b: &mut Builder, call: &Call) -> Result<Vec<Tensor>> {
-    let result = match call.operator() {
-        "Scaler" => scaler(b, call),
-        "Normalizer" => normalizer(b, call),
-        "Binarizer" => binarizer(b, call),
-        "ArrayFeatureExtractor" => feature_extractor(b, call),
-        "LinearClassifier" => return linear_classifier(b, call),
-        "LinearRegressor" => {
+pub(super) fn find(operator: &str) -> Option<Translate> {
+    Some(match operator {
+        "Scaler" => one!(scaler),
+        "Normalizer" => one!(normalizer),
+        "Binarizer" => one!(binarizer),
+        "ArrayFeatureExtractor" => one!(feature_extractor),
+        "Imputer" => one!(encoders::imputer),
+        "OneHotEncoder" => one!(encoders::one_hot_encoder),
+        "LabelEncoder" => one!(encoders::label_encoder),
+        "LinearClassifier" => linear_classifier,
+        "LinearRegressor" => one!(|b, call| {
             call.choice("post_transform", &[("NONE", ())])?;
             linear(b, call, call.int("targets")?.unwrap_or(1).try_into().unwrap_or(0))
-        }
+        }),
+        "TreeEnsemble" => one!(trees::ensemble),
+        "TreeEnsembleRegressor" => one!(trees::regressor),
+        "TreeEnsembleClassifier" => trees::classifier,
         // The scores stay a tensor, in the order of the labels.
-        "ZipMap" => {
+        "ZipMap" => one!(|_, call| {
             call.ignore("classlabels_int64s");
             call.ignore("classlabels_strings");
             call.input(0).cloned()
-        }
-        _ => bail!(UNSUPPORTED),
-    };
-    Ok(vec![result?])
+        }),
+        _ => return None,
+    })
 }
 
 /// These operators take any type of number, and answer in `f32`.
@@ -97,36 +101,60 @@ fn linear(b: &mut Builder, call: &Call, targets: usize) -> Result<Tensor> {
     b.dense(&rows, (0..depth).flat_map(of_feature).collect(), bias)
 }
 
-#[derive(Clone, Copy)]
-enum Transform {
+/// What turns a model's scores into its output.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Transform {
     None,
     Logistic,
     Softmax,
 }
 
+impl Transform {
+    pub fn of(call: &Call) -> Result<Self> {
+        call.choice(
+            "post_transform",
+            &[("NONE", Self::None), ("LOGISTIC", Self::Logistic), ("SOFTMAX", Self::Softmax)],
+        )
+    }
+
+    pub fn apply(self, b: &mut Builder, scores: Value) -> Result<Value> {
+        match self {
+            Self::None => Ok(scores),
+            Self::Logistic => b.apply(Unary::Sigmoid, scores),
+            Self::Softmax => b.graph.row(RowFunction::Softmax, 0.0, scores),
+        }
+    }
+}
+
+/// A classifier's labels: strings, or the integers in the attribute of this name.
+pub(super) fn class_labels(b: &mut Builder, call: &Call, integers: &str) -> Result<Tensor> {
+    let labels =
+        match (call.ints(integers)?.unwrap_or_default(), call.strings("classlabels_strings")?) {
+            ([], Some(strings)) => b.strings(&[strings.len()], strings)?,
+            (integers, _) => b.exact(Type::I64, &[integers.len()], integers.iter().copied())?,
+        };
+    ensure!(labels.elements() > 1, "it has fewer than two classes");
+    Ok(labels)
+}
+
+/// The label of the highest score in each row.
+pub(super) fn label_of_best(b: &mut Builder, scores: Value, labels: &Tensor) -> Result<Tensor> {
+    let best = b.graph.row(RowFunction::ArgMax, 0.0, scores)?;
+    let best = b.graph.reshape(best, &[b.graph.elements(best)])?;
+    if labels.exact().is_some_and(|labels| labels.iter().copied().eq(0..labels.len() as i64)) {
+        return b.tensor(labels.ty, best);
+    }
+    let best = b.tensor(Type::I64, best)?;
+    b.gather(labels, &best, 0)
+}
+
 fn linear_classifier(b: &mut Builder, call: &Call) -> Result<Vec<Tensor>> {
-    let labels = call.ints("classlabels_ints")?.context("its class labels must be integers")?;
-    ensure!(labels.len() > 1, "it has fewer than two classes");
+    let labels = class_labels(b, call, "classlabels_ints")?;
     // This only tells how the model was trained.
     call.ignore("multi_class");
-    let scores = linear(b, call, labels.len())?;
-    let value = b.value(&scores)?;
-
-    let best = b.graph.row(RowFunction::ArgMax, 0.0, value)?;
-    let best = b.graph.reshape(best, &[b.graph.elements(best)])?;
-    let best = b.tensor(Type::I64, best)?;
-    let labels = b.exact(Type::I64, &[labels.len()], labels.iter().copied())?;
-    let label = b.gather(&labels, &best, 0)?;
-
-    let transforms = [
-        ("NONE", Transform::None),
-        ("LOGISTIC", Transform::Logistic),
-        ("SOFTMAX", Transform::Softmax),
-    ];
-    let value = match call.choice("post_transform", &transforms)? {
-        Transform::None => value,
-        Transform::Logistic => b.apply(Unary::Sigmoid, value)?,
-        Transform::Softmax => b.graph.row(RowFunction::Softmax, 0.0, value)?,
-    };
-    Ok(vec![label, b.tensor(Type::F32, value)?])
+    let scores = linear(b, call, labels.elements())?;
+    let scores = b.value(&scores)?;
+    let (label, scores) =
+        (label_of_best(b, scores, &labels)?, Transform::of(call)?.apply(b, scores)?);
+    Ok(vec![label, b.tensor(Type::F32, scores)?])
 }

@@ -1,31 +1,79 @@
 //! Stored tensors in each of their encodings, and the operators that make constants.
 
 use std::borrow::Cow;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use half::{bf16, f16};
+use anyhow::{Result, bail, ensure};
 
-use super::builder::Builder;
 use super::call::Call;
 use super::files;
-use super::tensor::{Tensor, Type, common_type, count, to_shape};
-use crate::onnx::proto;
+use crate::import::Builder;
+use crate::import::builder::element_bits;
+use crate::import::tensor::{Tensor, Type, count, to_shape};
+use crate::onnx::proto::{self, data_type};
 
-pub(super) fn decode(b: &mut Builder, stored: &proto::Tensor) -> Result<Tensor> {
-    let ty = Type::from_code(stored.data_type.into())?;
-    let shape = to_shape(&stored.dims)?;
+pub(super) fn element_type(code: i64) -> Result<Type> {
+    Ok(match i32::try_from(code) {
+        Ok(data_type::BOOL) => Type::Bool,
+        Ok(data_type::INT8) => Type::I8,
+        Ok(data_type::INT16) => Type::I16,
+        Ok(data_type::INT32) => Type::I32,
+        Ok(data_type::INT64) => Type::I64,
+        Ok(data_type::UINT8) => Type::U8,
+        Ok(data_type::UINT16) => Type::U16,
+        Ok(data_type::UINT32) => Type::U32,
+        Ok(data_type::UINT64) => Type::U64,
+        Ok(data_type::FLOAT16) => Type::F16,
+        Ok(data_type::BFLOAT16) => Type::Bf16,
+        Ok(data_type::FLOAT) => Type::F32,
+        Ok(data_type::DOUBLE) => Type::F64,
+        Ok(data_type::STRING) => Type::String,
+        _ => bail!("the element type {code} is not supported"),
+    })
+}
+
+pub(super) fn decode(
+    b: &mut Builder,
+    stored: &proto::Tensor,
+    folder: Option<&Path>,
+) -> Result<Tensor> {
+    let (ty, shape) = (element_type(stored.data_type.into())?, to_shape(&stored.dims)?);
+    if ty == Type::String {
+        return b.strings(&shape, &stored.string_data);
+    }
+    let bits = bits(b, stored, folder)?;
+    b.stored(ty, &shape, bits.into_iter())
+}
+
+/// The numbers in an attribute, which unlike a tensor's are not rounded to `f32`.
+pub(super) fn doubles(
+    b: &mut Builder,
+    stored: &proto::Tensor,
+    folder: Option<&Path>,
+) -> Result<Vec<f64>> {
+    let convert: fn(u64) -> f64 = match element_type(stored.data_type.into())? {
+        Type::F64 => f64::from_bits,
+        Type::F32 => |bits| f32::from_bits(bits as u32).into(),
+        Type::U8 => |bits| (bits as u8).into(),
+        other => bail!("an attribute of {other} is not supported"),
+    };
+    Ok(bits(b, stored, folder)?.into_iter().map(convert).collect())
+}
+
+/// Each element's bits, of which only the type's own width counts.
+fn bits(b: &mut Builder, stored: &proto::Tensor, folder: Option<&Path>) -> Result<Vec<u64>> {
+    let (ty, shape) = (element_type(stored.data_type.into())?, to_shape(&stored.dims)?);
     let elements = count(&shape)?;
     b.spend(elements)?;
     let size = elements * ty.size();
     let raw = match stored.data_location {
-        proto::EXTERNAL => Cow::Owned(files::external(b.folder, &stored.external_data, size)?),
+        proto::EXTERNAL => Cow::Owned(files::external(folder, &stored.external_data, size)?),
         _ => Cow::Borrowed(&stored.raw_data),
     };
     ensure!(raw.is_empty() || raw.len() == size, "{} bytes do not fill {shape:?}", raw.len());
 
-    // Each element's bits, of which only the type's own width counts.
     let bits: Box<dyn ExactSizeIterator<Item = u64>> = match ty {
-        _ if !raw.is_empty() => Box::new(raw.chunks(ty.size()).map(little_endian)),
+        _ if !raw.is_empty() => Box::new(element_bits(&raw, ty.size())),
         Type::F32 => Box::new(stored.float_data.iter().map(|x| x.to_bits().into())),
         Type::F64 => Box::new(stored.double_data.iter().map(|x| x.to_bits())),
         Type::I64 => Box::new(stored.int64_data.iter().map(|&x| x as u64)),
@@ -33,23 +81,12 @@ pub(super) fn decode(b: &mut Builder, stored: &proto::Tensor) -> Result<Tensor> 
         _ => Box::new(stored.int32_data.iter().map(|&x| x as u64)),
     };
     ensure!(bits.len() == elements, "{} values do not fill {shape:?}", bits.len());
-    let float: fn(u64) -> f32 = match ty {
-        Type::F16 => |bits| f16::from_bits(bits as u16).to_f32(),
-        Type::Bf16 => |bits| bf16::from_bits(bits as u16).to_f32(),
-        Type::F32 => |bits| f32::from_bits(bits as u32),
-        Type::F64 => |bits| f64::from_bits(bits) as f32,
-        _ => return b.exact(ty, &shape, bits.map(|bits| bits as i64)),
-    };
-    b.floats(ty, &shape, bits.map(float).collect())
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    Ok(bits.collect())
 }
 
 pub(super) fn constant(b: &mut Builder, call: &Call) -> Result<Tensor> {
     if let Some(stored) = call.tensor("value")? {
-        decode(b, stored)
+        decode(b, stored, call.folder)
     } else if let Some(value) = call.float("value_float")? {
         b.floats(Type::F32, &[], vec![value])
     } else if let Some(values) = call.floats("value_floats")? {
@@ -58,6 +95,8 @@ pub(super) fn constant(b: &mut Builder, call: &Call) -> Result<Tensor> {
         b.exact(Type::I64, &[], [value])
     } else if let Some(values) = call.ints("value_ints")? {
         b.exact(Type::I64, &[values.len()], values.iter().copied())
+    } else if let Some(values) = call.strings("value_strings")? {
+        b.strings(&[values.len()], values)
     } else {
         call.finish()?;
         bail!("it has no value")
@@ -67,7 +106,7 @@ pub(super) fn constant(b: &mut Builder, call: &Call) -> Result<Tensor> {
 pub(super) fn of_shape(b: &mut Builder, call: &Call) -> Result<Tensor> {
     let shape = to_shape(call.required_integers(0, "shape")?)?;
     let value = match call.tensor("value")? {
-        Some(stored) => decode(b, stored)?,
+        Some(stored) => decode(b, stored, call.folder)?,
         None => b.floats(Type::F32, &[], vec![0.0])?,
     };
     let value = b.reshape(&value, &[])?;
@@ -76,17 +115,5 @@ pub(super) fn of_shape(b: &mut Builder, call: &Call) -> Result<Tensor> {
 
 pub(super) fn range(b: &mut Builder, call: &Call) -> Result<Tensor> {
     let inputs = [call.input(0)?, call.input(1)?, call.input(2)?];
-    let [Some(&[start]), Some(&[limit]), Some(&[step])] = inputs.map(Tensor::exact) else {
-        bail!("its start, limit and delta must be constant integers")
-    };
-    let length = steps_between(start, limit, step)?;
-    let values = std::iter::successors(Some(start), |x| x.checked_add(step)).take(length);
-    b.exact(common_type(&inputs)?, &[length], values)
-}
-
-/// How many of `start`, `start + step` and so on come before `end`.
-pub(super) fn steps_between(start: i64, end: i64, step: i64) -> Result<usize> {
-    ensure!(step != 0, "its step is zero");
-    let distance = if (end > start) == (step > 0) { end.abs_diff(start) } else { 0 };
-    distance.div_ceil(step.unsigned_abs()).try_into().context("the range is too long")
+    b.range(inputs)
 }

@@ -1,18 +1,11 @@
-//! The model's file and its external weights.
+//! Weights that are stored outside the model's file.
 
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::onnx::{MAX_FILE_SIZE, proto};
-
-pub(super) fn model(path: &Path) -> Result<Vec<u8>> {
-    let size = regular_size(path)?;
-    ensure!(size <= MAX_FILE_SIZE as u64, "the file is larger than {MAX_FILE_SIZE} bytes");
-    part(path, 0, size as usize)
-}
+use crate::import::files::{part, regular_size};
+use crate::onnx::proto;
 
 /// The `size` bytes of a tensor that is stored outside the model's file.
 pub(super) fn external(
@@ -41,19 +34,4 @@ pub(super) fn external(
         part(&path, offset, size)
     };
     read().with_context(|| format!("external weights {location:?}"))
-}
-
-/// Asked before opening, because opening a FIFO would block.
-fn regular_size(path: &Path) -> Result<u64> {
-    let metadata = fs::metadata(path)?;
-    ensure!(metadata.is_file(), "not a regular file");
-    Ok(metadata.len())
-}
-
-fn part(path: &Path, offset: u64, size: usize) -> Result<Vec<u8>> {
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(offset))?;
-    let mut bytes = vec![0; size];
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
 }

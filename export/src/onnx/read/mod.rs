@@ -1,93 +1,139 @@
 //! Reads the ONNX files that other tools write.
-//!
-//! Each node is translated as it is met, into the few operations of a [`Graph`]. Shapes are static,
-//! so whatever a converter computes from them is folded away.
 
 mod activation;
 mod arithmetic;
-mod builder;
 mod call;
 mod classical;
 mod constant;
+mod encoders;
 mod files;
 mod index;
 mod layer;
 mod operators;
-mod quantiles;
+mod quantized;
+mod recurrent;
 mod reduce;
 mod shape;
-mod tensor;
+mod tree_nodes;
+mod trees;
+mod windows;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{proto, wire};
-use crate::Graph;
-use builder::Builder;
+use crate::import::pruning::{Names, Step, needed_steps};
+use crate::import::{Builder, Dimensions, Imported, MAX_PORTS, OpenSize, Options, Tensor, Type};
+use crate::{Graph, Precision};
 use call::Call;
-use tensor::{Tensor, Type};
+use constant::element_type;
+use operators::is_standard;
 
-/// The most inputs, and the most outputs.
-const MAX_PORTS: usize = 4096;
-
-/// The graph of the ONNX file at `path`. External weights are looked for in the same folder.
-///
-/// Refuses anything but a regular file of at most [`MAX_FILE_SIZE`](super::MAX_FILE_SIZE) bytes.
-pub fn read_file(path: &Path) -> Result<Graph> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    files::model(path)
-        .and_then(|file| read(&file, Some(folder.unwrap_or(Path::new(".")))))
-        .with_context(|| format!("cannot import {}", path.display()))
+/// The graph of a whole ONNX file, as [`import`] gives it.
+pub fn read(file: &[u8], folder: Option<&Path>) -> Result<Graph> {
+    Ok(import(file, folder, &Options::default())?.graph)
 }
 
-/// The graph of an ONNX file. External weights must be inside `folder`; `None` refuses them.
-pub fn read(file: &[u8], folder: Option<&Path>) -> Result<Graph> {
+/// The network in an ONNX file. External weights must be inside `folder`; `None` refuses them.
+pub fn import(file: &[u8], folder: Option<&Path>, options: &Options) -> Result<Imported> {
     let model = wire::decode(file)?;
     let onnx = model.graph.as_ref().context("not a valid ONNX file: it has no graph")?;
-    ensure!(!onnx.output.is_empty(), "the network has no outputs");
+    let outputs = outputs(onnx, options)?;
+    let steps: Vec<Step<&str>> = onnx.node.iter().map(step).collect();
+    let needed = needed_steps(&steps, &outputs, onnx)?;
+    let nodes = || onnx.node.iter().enumerate().filter(|(index, _)| needed[*index]);
+    let arguments = nodes().flat_map(|(_, node)| &node.input).map(String::as_str);
+    let mut reader = Reader {
+        builder: Builder::default(),
+        folder,
+        opset: model.opset_import.iter().rfind(|set| is_standard(&set.domain)).map(|s| s.version),
+        initializers: onnx.initializer.iter().map(|tensor| (&*tensor.name, tensor)).collect(),
+        tensors: HashMap::new(),
+        used: arguments.chain(outputs.iter().copied()).collect(),
+    };
+    ensure!(reader.initializers.len() == onnx.initializer.len(), "two initializers share a name");
+
+    let mut dimensions = Dimensions::new(&options.dimensions);
+    for port in &onnx.input {
+        if !reader.initializers.contains_key(&*port.name) {
+            reader
+                .input(port, &mut dimensions)
+                .with_context(|| format!("input {:?}", port.name))?;
+        }
+    }
+    dimensions.finish()?;
+    for (index, node) in nodes() {
+        reader.node(node).with_context(|| onnx.node(index))?;
+    }
+    let declared: HashMap<&str, &proto::ValueInfo> =
+        onnx.output.iter().map(|port| (&*port.name, port)).collect();
+    for name in outputs {
+        reader
+            .output(name, declared.get(name).copied())
+            .with_context(|| format!("output {name:?}"))?;
+    }
+    let properties =
+        model.metadata_props.iter().map(|entry| (entry.key.clone(), entry.value.clone()));
+    reader.builder.graph.metadata.extend(properties);
+    Ok(reader.builder.finish(Precision::Int8))
+}
+
+/// The names of the tensors that become outputs.
+fn outputs<'a>(onnx: &'a proto::Graph, options: &'a Options) -> Result<Vec<&'a str>> {
     ensure!(
         onnx.input.len().saturating_sub(onnx.initializer.len()).max(onnx.output.len()) <= MAX_PORTS,
         "the network has more than {MAX_PORTS} inputs or outputs"
     );
-    let arguments = onnx.node.iter().flat_map(|node| &node.input);
-    let results = onnx.output.iter().map(|port| &port.name);
-    let mut reader = Reader {
-        builder: Builder::new(folder),
-        opset: model.opset_import.iter().rfind(|set| is_standard(&set.domain)).map(|s| s.version),
-        initializers: onnx.initializer.iter().map(|tensor| (&*tensor.name, tensor)).collect(),
-        tensors: HashMap::new(),
-        used: arguments.chain(results).map(String::as_str).collect(),
-    };
-    ensure!(reader.initializers.len() == onnx.initializer.len(), "two initializers share a name");
+    let own: Vec<&str> = onnx.output.iter().map(|port| &*port.name).collect();
+    if options.outputs.is_empty() {
+        ensure!(!own.is_empty(), "the network has no outputs");
+        return Ok(own);
+    }
+    let results: HashSet<&str> =
+        onnx.node.iter().flat_map(|node| names(&node.output)).chain(own.iter().copied()).collect();
+    for name in &options.outputs {
+        ensure!(
+            results.contains(&**name),
+            "--outputs: it has no tensor {name:?}; its outputs are {own:?}"
+        );
+    }
+    Ok(options.outputs.iter().map(String::as_str).collect())
+}
 
-    for port in &onnx.input {
-        if !reader.initializers.contains_key(&*port.name) {
-            reader.input(port).with_context(|| format!("input {:?}", port.name))?;
+/// An empty name stands for an input or an output that is left out.
+fn names(list: &[String]) -> impl Iterator<Item = &str> {
+    list.iter().map(String::as_str).filter(|name| !name.is_empty())
+}
+
+fn step(node: &proto::Node) -> Step<&str> {
+    let is_supported = operators::find(&node.domain, &node.op_type).is_some();
+    Step {
+        inputs: names(&node.input).collect(),
+        outputs: names(&node.output).collect(),
+        unsupported: (!is_supported).then(|| format!("{} {}", node.domain, node.op_type)),
+    }
+}
+
+impl Names<&str> for proto::Graph {
+    fn node(&self, index: usize) -> String {
+        let node = &self.node[index];
+        let operator = node.op_type.escape_debug();
+        let described = match (&*node.name, node.output.first()) {
+            ("", Some(output)) => format!("node {index} ({operator}) with the output {output:?}"),
+            ("", None) => format!("node {index} ({operator})"),
+            (name, _) => format!("node {name:?} ({operator})"),
+        };
+        if is_standard(&node.domain) {
+            described
+        } else {
+            format!("{described} of the domain {:?}", node.domain)
         }
     }
-    for (index, node) in onnx.node.iter().enumerate() {
-        reader.node(node).with_context(|| describe(index, node))?;
-    }
-    for port in &onnx.output {
-        reader.output(port).with_context(|| format!("output {:?}", port.name))?;
-    }
-    let mut graph = reader.builder.graph;
-    graph.metadata.extend(model.metadata_props.into_iter().map(|entry| (entry.key, entry.value)));
-    Ok(graph)
-}
 
-fn is_standard(domain: &str) -> bool {
-    matches!(domain, "" | "ai.onnx")
-}
-
-fn describe(index: usize, node: &proto::Node) -> String {
-    let operator = node.op_type.escape_debug();
-    match (&*node.name, node.output.first()) {
-        ("", Some(output)) => format!("node {index} ({operator}) with the output {output:?}"),
-        ("", None) => format!("node {index} ({operator})"),
-        (name, _) => format!("node {name:?} ({operator})"),
+    fn tensor(&self, name: &str) -> String {
+        name.into()
     }
 }
 
@@ -95,55 +141,70 @@ fn tensor_type(port: &proto::ValueInfo) -> Option<&proto::TensorType> {
     port.r#type.as_ref()?.tensor_type.as_ref()
 }
 
-fn input_size((axis, dimension): (usize, &proto::Dimension)) -> Result<usize> {
-    // Some converters write an unknown size as -1.
-    match (dimension.dim_value.and_then(|size| usize::try_from(size).ok()), &*dimension.dim_param) {
-        (Some(size), _) => Ok(size),
-        _ if axis == 0 => Ok(1),
-        (None, "") => bail!("axis {axis} has no size; only the batch, axis 0, may lack one"),
-        (None, name) => {
-            bail!("axis {axis} has the symbolic size {name:?}; only the batch, axis 0, may")
-        }
-    }
-}
-
 struct Reader<'a> {
-    builder: Builder<'a>,
+    builder: Builder,
+    /// Where external weights are.
+    folder: Option<&'a Path>,
     /// The version of the standard operators.
     opset: Option<i64>,
     /// Decoded at their first use, so that an error names the node and unused ones cost nothing.
     initializers: HashMap<&'a str, &'a proto::Tensor>,
     tensors: HashMap<&'a str, Tensor>,
-    /// The names that a node or an output refers to.
+    /// The names that an output needs.
     used: HashSet<&'a str>,
 }
 
 impl<'a> Reader<'a> {
-    fn input(&mut self, port: &'a proto::ValueInfo) -> Result<()> {
-        ensure!(self.tensors.len() < MAX_PORTS, "the network has more than {MAX_PORTS} inputs");
-        let declared = tensor_type(port).context("it is not a tensor")?;
-        let ty = Type::from_code(declared.elem_type.into())?;
-        let dimensions = &declared.shape.as_ref().context("it has no shape")?.dim;
-        let shape = dimensions.iter().enumerate().map(input_size).collect::<Result<Vec<_>>>()?;
-        let mut value = self.builder.graph.input(&port.name, ty.of_port()?, &shape)?;
-        if ty == Type::Bool {
-            // The caller may write any byte, and the logical operators rely on 0 and 1.
-            value = self.builder.clip(value, 0.0, 1.0)?;
+    fn input(&mut self, port: &'a proto::ValueInfo, dimensions: &mut Dimensions) -> Result<()> {
+        let mut declared = || -> Result<(Type, Vec<usize>)> {
+            let declared = tensor_type(port).context("it is not a tensor")?;
+            let ty = element_type(declared.elem_type.into())?;
+            ty.of_port()?;
+            let sizes = &declared.shape.as_ref().context("it has no shape")?.dim;
+            crate::import::tensor::check_rank(sizes.len())?;
+            // Some converters write an unknown size as -1.
+            let size = |(axis, size): (usize, &proto::Dimension)| match size
+                .dim_value
+                .map(usize::try_from)
+            {
+                Some(Ok(size)) => Ok(size),
+                _ => dimensions.size(OpenSize {
+                    input: &port.name,
+                    axis,
+                    name: &size.dim_param,
+                    default: (axis == 0).then_some(1),
+                }),
+            };
+            Ok((ty, sizes.iter().enumerate().map(size).collect::<Result<_>>()?))
+        };
+        match declared() {
+            // An input that nothing needs is kept if it can be, so that callers may still set it.
+            Err(_) if !self.used.contains(&*port.name) => {}
+            declared => {
+                let (ty, shape) = declared?;
+                self.tensors.insert(&port.name, self.builder.input(&port.name, ty, &shape)?);
+            }
         }
-        self.tensors.insert(&port.name, self.builder.tensor(ty, value)?);
         Ok(())
     }
 
-    fn output(&mut self, port: &'a proto::ValueInfo) -> Result<()> {
-        let tensor = self.find(&port.name)?;
+    fn output(&mut self, name: &'a str, port: Option<&proto::ValueInfo>) -> Result<()> {
+        let mut tensor = self.find(name)?;
         // The declared shape is not checked: converters write wrong ones, and runtimes ignore them.
-        if let Some(declared) = tensor_type(port).filter(|declared| declared.elem_type != 0) {
-            let declared = Type::from_code(declared.elem_type.into())?;
-            ensure!(declared == tensor.ty, "it is declared {declared} but is {}", tensor.ty);
+        if let Some(declared) =
+            port.and_then(tensor_type).filter(|declared| declared.elem_type != 0)
+        {
+            let declared = element_type(declared.elem_type.into())?;
+            // scikit-learn's converter declares doubles for trees that the standard gives floats.
+            let is_widened = (tensor.ty, declared) == (Type::F32, Type::F64);
+            ensure!(
+                declared == tensor.ty || is_widened,
+                "it is declared {declared} but is {}",
+                tensor.ty
+            );
+            tensor.ty = declared;
         }
-        self.builder.spend(tensor.elements())?;
-        let value = self.builder.value(&tensor)?;
-        self.builder.graph.output(&port.name, tensor.ty.of_port()?, value)
+        self.builder.output(name, &tensor)
     }
 
     fn find(&mut self, name: &'a str) -> Result<Tensor> {
@@ -152,7 +213,7 @@ impl<'a> Reader<'a> {
         }
         let stored = self.initializers.get(name);
         let stored = stored.with_context(|| format!("{name:?} is used before it is defined"))?;
-        let tensor = constant::decode(&mut self.builder, stored)
+        let tensor = constant::decode(&mut self.builder, stored, self.folder)
             .with_context(|| format!("initializer {name:?}"))?;
         self.tensors.insert(name, tensor.clone());
         Ok(tensor)
@@ -166,15 +227,14 @@ impl<'a> Reader<'a> {
             self.builder.spend(input.as_ref().map_or(0, Tensor::elements))?;
             inputs.push(input);
         }
-        let call = Call::new(node, self.opset.unwrap_or(0), inputs);
-        let results = if is_standard(&node.domain) {
-            ensure!(call.opset > 0, "the file does not say which operator set it uses");
-            operators::standard(&mut self.builder, &call)?
-        } else if node.domain == "ai.onnx.ml" {
-            classical::translate(&mut self.builder, &call)?
-        } else {
-            bail!("the domain {:?} is not supported", node.domain)
-        };
+        let call = Call::new(node, self.opset.unwrap_or(0), self.folder, inputs);
+        ensure!(
+            call.opset > 0 || !is_standard(&node.domain),
+            "the file does not say which operator set it uses"
+        );
+        let translate = operators::find(&node.domain, &node.op_type)
+            .context("the operator is not supported")?;
+        let results = translate(&mut self.builder, &call)?;
         call.finish()?;
 
         for (index, name) in node.output.iter().enumerate().filter(|(_, name)| !name.is_empty()) {

@@ -1,86 +1,164 @@
-//! The standard operators that are supported.
+//! The operators that are supported.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::builder::Builder;
 use super::call::Call;
-use super::tensor::{Tensor, Type};
-use super::{activation, arithmetic, constant, index, layer, reduce, shape};
+use super::constant::element_type;
+use super::{
+    activation, arithmetic, classical, constant, index, layer, quantized, recurrent, reduce, shape,
+    windows,
+};
 use crate::graph::{Binary, RowFunction};
-use reduce::Reduction;
+use crate::import::{Builder, Reduction, Tensor, Type};
 
-pub(super) const UNSUPPORTED: &str = "the operator is not supported";
+/// Gives the results of a node. Optional results that only training needs are left out.
+pub(super) type Translate = fn(&mut Builder, &Call) -> Result<Vec<Tensor>>;
 
-/// The results of a node. Optional results that only training needs are left out.
-pub(super) fn standard(b: &mut Builder, call: &Call) -> Result<Vec<Tensor>> {
-    let (x, y) = (|| call.input(0), || call.input(1));
-    let result = match call.operator() {
-        "Constant" => constant::constant(b, call),
-        "ConstantOfShape" => constant::of_shape(b, call),
-        "Range" => constant::range(b, call),
-        "Identity" => x().cloned(),
-        "Dropout" => dropout(b, call),
-        "Cast" | "CastLike" => cast(b, call),
-
-        "Add" | "Sum" => arithmetic::fold(b, call, Binary::Add),
-        "Sub" => b.binary(Binary::Sub, x()?, y()?),
-        "Mul" => b.binary(Binary::Mul, x()?, y()?),
-        "Div" => b.binary(Binary::Div, x()?, y()?),
-        "Min" | "And" => arithmetic::fold(b, call, Binary::Min),
-        "Max" | "Or" => arithmetic::fold(b, call, Binary::Max),
-        "Mean" => arithmetic::mean(b, call),
-        "Pow" => arithmetic::power(b, x()?, y()?),
-        "Neg" => b.negate(x()?),
-        "Abs" => b.abs(x()?),
-        "Clip" => arithmetic::clip(b, call),
-        "Less" => b.binary(Binary::Less, x()?, y()?),
-        "Greater" => b.binary(Binary::Less, y()?, x()?),
-        "LessOrEqual" => b.binary(Binary::LessOrEqual, x()?, y()?),
-        "GreaterOrEqual" => b.binary(Binary::LessOrEqual, y()?, x()?),
-        "Equal" => b.binary(Binary::Equal, x()?, y()?),
-        "Xor" => b.not_equal(x()?, y()?),
-        "IsNaN" => b.not_equal(x()?, x()?),
-        "Not" => b.not(x()?),
-        "Where" => b.choose(x()?, y()?, call.input(2)?),
-
-        "Shape" => shape::shape(b, call),
-        "Size" => b.exact(Type::I64, &[], [x()?.elements() as i64]),
-        "Reshape" => shape::reshape(b, call),
-        "Flatten" => shape::flatten(b, call),
-        "Squeeze" => shape::squeeze(b, call),
-        "Unsqueeze" => shape::unsqueeze(b, call),
-        "Transpose" => shape::transpose(b, call),
-        "Expand" => shape::expand(b, call),
-        "Concat" => shape::concat(b, call),
-        "Gather" => b.gather(x()?, y()?, x()?.axis(call.int("axis")?.unwrap_or(0))?),
-        "Slice" => index::slice(b, call),
-        "Tile" => index::tile(b, call),
-        "Split" => return index::split(b, call),
-
-        "Softmax" => reduce::softmax(b, call, RowFunction::Softmax),
-        "LogSoftmax" => reduce::softmax(b, call, RowFunction::LogSoftmax),
-        "ArgMax" => reduce::arg_max(b, call, x()?),
-        "ArgMin" => b.negate(x()?).and_then(|negated| reduce::arg_max(b, call, &negated)),
-        "ReduceSum" => reduce::reduce(b, call, Reduction::Sum),
-        "ReduceMean" => reduce::reduce(b, call, Reduction::Mean),
-        "ReduceL1" => reduce::reduce(b, call, Reduction::L1),
-        "ReduceL2" => reduce::reduce(b, call, Reduction::L2),
-        "ReduceSumSquare" => reduce::reduce(b, call, Reduction::SumSquare),
-        "ReduceMax" => reduce::reduce(b, call, Reduction::Pairwise(Binary::Max)),
-        "ReduceMin" => reduce::reduce(b, call, Reduction::Pairwise(Binary::Min)),
-        "ReduceProd" => reduce::reduce(b, call, Reduction::Pairwise(Binary::Mul)),
-        "GlobalAveragePool" => b.reduce(Reduction::Mean, x()?, &Vec::from_iter(2..x()?.rank())),
-
-        "Gemm" => layer::gemm(b, call),
-        "MatMul" => b.matmul(x()?, y()?),
-        "LayerNormalization" => layer::layer_normalization(b, call),
-        "BatchNormalization" => layer::batch_normalization(b, call),
-        name => activation::translate(b, call, activation::find(name).context(UNSUPPORTED)?),
+/// The [`Translate`] of a function that has a single result.
+macro_rules! one {
+    ($function:expr) => {
+        |b, call| {
+            let function: fn(&mut Builder, &Call) -> Result<Tensor> = $function;
+            Ok(vec![function(b, call)?])
+        }
     };
-    Ok(vec![result?])
+}
+pub(super) use one;
+
+pub(super) fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
 }
 
-fn dropout(b: &Builder, call: &Call) -> Result<Tensor> {
+pub(super) fn find(domain: &str, operator: &str) -> Option<Translate> {
+    match domain {
+        "ai.onnx.ml" => classical::find(operator),
+        "com.microsoft" => quantized::find_contributed(operator),
+        _ if is_standard(domain) => standard(operator).or_else(|| quantized::find(operator)),
+        _ => None,
+    }
+}
+
+fn standard(operator: &str) -> Option<Translate> {
+    macro_rules! binary {
+        ($function:ident, $first:literal, $second:literal) => {
+            one!(|b, call| b.binary(Binary::$function, call.input($first)?, call.input($second)?))
+        };
+    }
+    macro_rules! reduction {
+        ($reduction:expr) => {
+            one!(|b, call| reduce::reduce(b, call, $reduction))
+        };
+    }
+    Some(match operator {
+        "Constant" => one!(constant::constant),
+        "ConstantOfShape" => one!(constant::of_shape),
+        "Range" => one!(constant::range),
+        "Identity" => one!(|_, call| call.input(0).cloned()),
+        "Dropout" => one!(dropout),
+        "Cast" | "CastLike" => one!(cast),
+
+        "Add" | "Sum" => one!(|b, call| b.fold(Binary::Add, &call.all_inputs()?)),
+        "Min" | "And" => one!(|b, call| b.fold(Binary::Min, &call.all_inputs()?)),
+        "Max" | "Or" => one!(|b, call| b.fold(Binary::Max, &call.all_inputs()?)),
+        "Sub" => binary!(Sub, 0, 1),
+        "Mul" => binary!(Mul, 0, 1),
+        "Div" => binary!(Div, 0, 1),
+        "Mod" => {
+            one!(|b, call| b.remainder(call.input(0)?, call.input(1)?, call.flag("fmod", false)?))
+        }
+        "Mean" => one!(arithmetic::mean),
+        "Pow" => {
+            one!(|b, call| crate::import::arithmetic::power(b, call.input(0)?, call.input(1)?))
+        }
+        "Neg" => one!(|b, call| b.negate(call.input(0)?)),
+        "Abs" => one!(|b, call| b.abs(call.input(0)?)),
+        "Clip" => one!(arithmetic::clip),
+        "Less" => binary!(Less, 0, 1),
+        "Greater" => binary!(Less, 1, 0),
+        "LessOrEqual" => binary!(LessOrEqual, 0, 1),
+        "GreaterOrEqual" => binary!(LessOrEqual, 1, 0),
+        "Equal" => binary!(Equal, 0, 1),
+        "Xor" => one!(|b, call| b.not_equal(call.input(0)?, call.input(1)?)),
+        "IsNaN" => one!(|b, call| b.not_equal(call.input(0)?, call.input(0)?)),
+        "Not" => one!(|b, call| b.not(call.input(0)?)),
+        "Where" => one!(|b, call| b.choose(call.input(0)?, call.input(1)?, call.input(2)?)),
+
+        "Shape" => one!(shape::shape),
+        "Size" => one!(|b, call| b.exact(Type::I64, &[], [call.input(0)?.elements() as i64])),
+        "Reshape" => one!(shape::reshape),
+        "Flatten" => one!(shape::flatten),
+        "Squeeze" => {
+            one!(|b, call| b.squeeze(call.input(0)?, call.integers(1, "axes")?.unwrap_or_default()))
+        }
+        "Unsqueeze" => one!(shape::unsqueeze),
+        "Transpose" => one!(shape::transpose),
+        "Expand" => one!(shape::expand),
+        "Concat" => one!(shape::concat),
+        "Gather" => one!(|b, call| {
+            let x = call.input(0)?;
+            b.gather(x, call.input(1)?, x.axis(call.int("axis")?.unwrap_or(0))?)
+        }),
+        "Slice" => one!(index::slice),
+        "Tile" => one!(|b, call| b.tile(call.input(0)?, call.required_integers(1, "repeats")?)),
+        "OneHot" => one!(index::one_hot),
+        "Pad" => one!(windows::pad),
+        "Split" => index::split,
+
+        "Softmax" => one!(|b, call| reduce::softmax(
+            b,
+            call,
+            call.input(0)?,
+            call.opset,
+            RowFunction::Softmax
+        )),
+        "LogSoftmax" => one!(|b, call| reduce::softmax(
+            b,
+            call,
+            call.input(0)?,
+            call.opset,
+            RowFunction::LogSoftmax
+        )),
+        "ArgMax" => one!(|b, call| reduce::arg_max(b, call, call.input(0)?)),
+        "ArgMin" => one!(|b, call| b
+            .negate(call.input(0)?)
+            .and_then(|negated| reduce::arg_max(b, call, &negated))),
+        "ReduceSum" => reduction!(Reduction::Sum),
+        "ReduceMean" => reduction!(Reduction::Mean),
+        "ReduceL1" => reduction!(Reduction::L1),
+        "ReduceL2" => reduction!(Reduction::L2),
+        "ReduceSumSquare" => reduction!(Reduction::SumSquare),
+        "ReduceMax" => reduction!(Reduction::Pairwise(Binary::Max)),
+        "ReduceMin" => reduction!(Reduction::Pairwise(Binary::Min)),
+        "ReduceProd" => reduction!(Reduction::Pairwise(Binary::Mul)),
+
+        "Conv" => {
+            one!(|b, call| windows::conv(b, call, call.input(0)?, call.input(1)?, call.optional(2)))
+        }
+        "MaxPool" => one!(windows::max_pool),
+        "AveragePool" => one!(|b, call| windows::average_pool(b, call, call.input(0)?)),
+        "GlobalAveragePool" => {
+            one!(|b, call| reduce::global_pool(b, call.input(0)?, Reduction::Mean))
+        }
+        "GlobalMaxPool" => {
+            one!(|b, call| reduce::global_pool(b, call.input(0)?, Reduction::Pairwise(Binary::Max)))
+        }
+        "RNN" | "GRU" | "LSTM" => recurrent::translate,
+
+        "Gemm" => {
+            one!(|b, call| layer::gemm(b, call, [call.input(0)?, call.input(1)?], call.optional(2)))
+        }
+        "MatMul" => one!(|b, call| b.matmul(call.input(0)?, call.input(1)?)),
+        "LayerNormalization" => one!(layer::layer_normalization),
+        "RMSNormalization" => one!(reduce::rms_normalization),
+        "BatchNormalization" => one!(layer::batch_normalization),
+        _ if activation::find(operator).is_some() => {
+            one!(|b, call| activation::translate(b, call, call.input(0)?, call.operator()))
+        }
+        _ => return None,
+    })
+}
+
+fn dropout(b: &mut Builder, call: &Call) -> Result<Tensor> {
     call.ignore("ratio");
     call.ignore("seed");
     let (_ratio, training) = (call.optional(1), call.optional(2));
@@ -94,7 +172,7 @@ fn cast(b: &mut Builder, call: &Call) -> Result<Tensor> {
     call.ignore("round_mode");
     let to = match (call.operator(), call.int("to")?) {
         ("CastLike", None) => call.input(1)?.ty,
-        ("Cast", Some(code)) => Type::from_code(code)?,
+        ("Cast", Some(code)) => element_type(code)?,
         _ => bail!("it does not name one type to cast to"),
     };
     b.cast(call.input(0)?, to)

@@ -3,15 +3,27 @@
 //! The methods that add nodes check shapes and limits, and compute at once whatever depends on
 //! constants alone. A graph that could be built can be evaluated and compiled.
 
+mod channels;
+mod forest;
+mod levels;
+mod recurrent;
+mod windows;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rlopt::ElementType;
 pub use rlopt::format::{Binary, RowFunction, Unary};
-use rlopt::format::{MAX_NAME_SIZE, MAX_RANK, MAX_RECORDS};
+use rlopt::format::{MAX_KEYS, MAX_NAME_SIZE, MAX_RANK, MAX_RECORDS};
 
 use crate::evaluate;
+pub(crate) use channels::{batch_pixels_channels, channels_first_indices};
+pub use forest::{Forest, Split, Test, Tree, TreeNode};
+pub use levels::{MAX_LEVEL, Scaling};
+pub use recurrent::{Cell, Recurrent};
+pub(crate) use windows::Conv;
+pub use windows::{Filter, Padding, Window};
 
 /// The most elements in one value.
 pub const MAX_ELEMENTS: usize = 1 << 24;
@@ -19,6 +31,8 @@ pub const MAX_ELEMENTS: usize = 1 << 24;
 pub const MAX_TOTAL_ELEMENTS: usize = 1 << 26;
 /// The most multiplications in a product of two computed matrices.
 const MAX_PRODUCT: usize = 1 << 28;
+/// The most multiplications, or visits of a tree's node, in all windows, recurrent layers and trees.
+pub const MAX_WORK: usize = 1 << 32;
 
 /// The result of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +67,21 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
+    /// The count of boundaries ≤ a value, as a function over the distinct ones.
+    pub fn counting(column: usize, boundaries: &[f32]) -> Result<Self> {
+        let mut sorted: Vec<f32> = boundaries.iter().copied().filter(|x| !x.is_nan()).collect();
+        sorted.sort_by(f32::total_cmp);
+        let mut keys = sorted.clone();
+        keys.dedup();
+        ensure!(
+            keys.len() <= MAX_KEYS,
+            "feature {column} has {} distinct boundaries; the limit is {MAX_KEYS}",
+            keys.len()
+        );
+        let ranks = keys.iter().map(|key| sorted.partition_point(|x| x <= key) as f32);
+        Ok(Self { column, table: std::iter::once(0.0).chain(ranks).collect(), keys: keys.into() })
+    }
+
     /// The function's result.
     pub fn at(&self, value: f32) -> f32 {
         self.table[self.keys.partition_point(|&key| key <= value)]
@@ -67,7 +96,7 @@ pub(crate) enum Operation {
     },
     Constant(Vec<f32>),
     Bucketize(Vec<Vec<f32>>),
-    /// One function for each column of the result. Only the optimizer makes these.
+    /// One function for each column of the result.
     Lookup(Vec<Steps>),
     Dense(Dense),
     Unary(Unary, [f32; 2]),
@@ -80,6 +109,28 @@ pub(crate) enum Operation {
     Select(Vec<u32>),
     Gather,
     MatMul,
+    ChannelsFirst,
+    ChannelsLast,
+    Pad(Padding, f32),
+    Conv(Conv),
+    Pool {
+        window: Window,
+        maximum: bool,
+    },
+    /// From floats to the levels in a range.
+    Quantize {
+        scale: f32,
+        range: [f32; 2],
+    },
+    Dequantize(Scaling),
+    /// Levels from the sum of two others, each times its factor. Only the optimizer makes these.
+    AddLevels {
+        factors: [f32; 2],
+        range: [f32; 2],
+    },
+    /// Its first argument is what the inputs add to the gates, so it has no weights for those.
+    Recurrent(Recurrent),
+    Forest(Arc<Forest>),
 }
 
 #[derive(Clone, Debug)]
@@ -122,6 +173,7 @@ pub struct Graph {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     elements: usize,
+    work: usize,
     /// Where the network came from. Kept in both kinds of file.
     pub metadata: BTreeMap<String, String>,
 }
@@ -150,6 +202,20 @@ impl Graph {
     /// The number of elements in all values and weights.
     pub fn total_elements(&self) -> usize {
         self.elements
+    }
+
+    /// What the windows, the recurrent layers and the trees count towards [`MAX_WORK`].
+    pub fn work(&self) -> usize {
+        self.work
+    }
+
+    /// Whether it has a layer that a precision applies to.
+    pub fn has_dense_layers(&self) -> bool {
+        self.needed_nodes().any(|node| matches!(node.operation, Operation::Dense(_)))
+    }
+
+    fn needed_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().zip(self.uses()).filter(|(_, uses)| *uses > 0).map(|(node, _)| node)
     }
 
     /// The elements of a value that depends on no input.
@@ -221,6 +287,20 @@ impl Graph {
         self.push(Operation::Bucketize(boundaries), &[x], &shape)
     }
 
+    /// The same for a single column of `x`. Functions of several such counts, and their
+    /// concatenation, become one look-up.
+    pub fn bucketize_column(
+        &mut self,
+        x: Value,
+        column: usize,
+        boundaries: &[f32],
+    ) -> Result<Value> {
+        ensure!(column < self.node(x).cols(), "{:?} has no column {column}", self.shape(x));
+        self.spend(boundaries.len())?;
+        let shape = self.with_cols(x, 1);
+        self.push(Operation::Lookup(vec![Steps::counting(column, boundaries)?]), &[x], &shape)
+    }
+
     /// A dense layer over the last axis.
     pub fn dense(&mut self, x: Value, dense: Dense) -> Result<Value> {
         let (depth, cols) = (self.node(x).cols(), dense.bias.len());
@@ -241,6 +321,9 @@ impl Graph {
     /// A function of each element. Only `Clip` and `LeakyRelu` read `params`.
     pub fn unary(&mut self, function: Unary, params: [f32; 2], x: Value) -> Result<Value> {
         ensure!(!params.iter().any(|param| param.is_nan()), "a parameter is NaN");
+        if let Some(inner) = self.stored_channels_last(x) {
+            return self.unary(function, params, inner).and_then(|y| self.channels_first(y));
+        }
         let shape = self.shape(x).to_vec();
         self.push(Operation::Unary(function, params), &[x], &shape)
     }
@@ -253,6 +336,9 @@ impl Graph {
     /// A function of two values, broadcast as in NumPy.
     pub fn binary(&mut self, function: Binary, a: Value, b: Value) -> Result<Value> {
         let shape = common_shape(self.shape(a), self.shape(b))?;
+        if let Some([a, b]) = self.operands_channels_last([a, b], &shape)? {
+            return self.binary(function, a, b).and_then(|y| self.channels_first(y));
+        }
         let args = [self.operand(a, &shape)?, self.operand(b, &shape)?];
         self.push(Operation::Binary(function), &args, &shape)
     }
@@ -261,6 +347,11 @@ impl Graph {
     pub fn choose(&mut self, condition: Value, yes: Value, no: Value) -> Result<Value> {
         let shape =
             common_shape(&common_shape(self.shape(yes), self.shape(no))?, self.shape(condition))?;
+        if let Some([condition, yes, no]) =
+            self.operands_channels_last([condition, yes, no], &shape)?
+        {
+            return self.choose(condition, yes, no).and_then(|y| self.channels_first(y));
+        }
         let args =
             [self.expand(condition, &shape)?, self.expand(yes, &shape)?, self.expand(no, &shape)?];
         self.push(Operation::Where, &args, &shape)
@@ -281,9 +372,34 @@ impl Graph {
             "cannot reshape {:?} to {shape:?}",
             self.shape(x)
         );
-        let node = self.node(x);
-        let x = if matches!(node.operation, Operation::Reshape) { node.args[0] } else { x };
-        if self.shape(x) == shape { Ok(x) } else { self.push(Operation::Reshape, &[x], shape) }
+        if self.shape(x) == shape {
+            return Ok(x);
+        }
+        if let Some(inner) = self.stored_channels_last(x)
+            && let [batch, channels, pixels @ ..] = shape
+            && !pixels.is_empty()
+            && self.shape(x)[..2] == [*batch, *channels]
+        {
+            let inner = self.reshape(inner, &[&[*batch], pixels, &[*channels]].concat())?;
+            return self.channels_first(inner);
+        }
+        if let Some(inner) = self.stored_channels_last(x).filter(|&it| self.scaling(it).is_some()) {
+            // The layer that follows should find the value quantized.
+            let flatten = |graph: &mut Self, levels| {
+                let levels = graph.channels_first(levels)?;
+                graph.push(Operation::Reshape, &[levels], shape)
+            };
+            return self.move_elements(inner, flatten);
+        }
+        self.move_elements(x, |graph, x| {
+            let node = graph.node(x);
+            let x = if matches!(node.operation, Operation::Reshape) { node.args[0] } else { x };
+            if graph.shape(x) == shape {
+                Ok(x)
+            } else {
+                graph.push(Operation::Reshape, &[x], shape)
+            }
+        })
     }
 
     /// Joins values along an axis.
@@ -299,6 +415,12 @@ impl Graph {
                 && (0..shape.len()).all(|i| i == axis || other[i] == shape[i]);
             ensure!(fits, "cannot concatenate {shape:?} and {other:?} on axis {axis}");
             shape[axis] += other[axis];
+        }
+        let inner: Option<Vec<Value>> =
+            parts.iter().map(|&x| self.stored_channels_last(x)).collect();
+        if let Some(inner) = inner {
+            let axis = if axis == 1 { shape.len() - 1 } else { axis.saturating_sub(1) };
+            return self.concat(&inner, axis).and_then(|y| self.channels_first(y));
         }
         self.push(Operation::Concat(axis), parts, &shape)
     }
@@ -317,6 +439,14 @@ impl Graph {
         );
         if indices.iter().map(|&index| index as usize).eq(0..available) {
             return self.reshape(x, shape);
+        }
+        if let Some(inner) = self.stored_channels_last(x) {
+            let places = channels_first_indices(self.shape(inner));
+            return self.select(
+                inner,
+                indices.into_iter().map(|it| places[it as usize]).collect(),
+                shape,
+            );
         }
         self.push(Operation::Select(indices), &[x], shape)
     }
@@ -384,6 +514,12 @@ impl Graph {
         Ok(())
     }
 
+    fn spend_work(&mut self, work: usize) -> Result<()> {
+        self.work = self.work.saturating_add(work);
+        ensure!(self.work <= MAX_WORK, "a run would take more than {MAX_WORK} multiplications");
+        Ok(())
+    }
+
     fn push(&mut self, operation: Operation, args: &[Value], shape: &[usize]) -> Result<Value> {
         ensure!(self.nodes.len() < MAX_RECORDS, "the network has more than {MAX_RECORDS} nodes");
         self.spend(element_count(shape)?)?;
@@ -446,7 +582,7 @@ pub(crate) fn broadcast_indices(from: &[usize], to: &[usize]) -> Vec<u32> {
 }
 
 /// The offsets of a walk over `shape` that moves by `steps[axis]` along each axis.
-fn strided(shape: &[usize], steps: &[usize]) -> Vec<u32> {
+pub(crate) fn strided(shape: &[usize], steps: &[usize]) -> Vec<u32> {
     shape.iter().zip(steps).fold(vec![0], |starts, (&size, &step)| {
         starts.iter().flat_map(|start| (0..size).map(move |i| start + (i * step) as u32)).collect()
     })

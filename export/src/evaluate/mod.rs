@@ -2,9 +2,15 @@
 //!
 //! It folds constants, gathers calibration statistics, and is the tests' reference.
 
+mod layers;
+
 use anyhow::{Result, ensure};
 
-use crate::graph::{Binary, Dense, Graph, Node, Operation, RowFunction, Unary, broadcast_indices};
+use crate::graph::{
+    Binary, Dense, Graph, Node, Operation, RowFunction, Unary, batch_pixels_channels,
+    broadcast_indices, channels_first_indices, strided,
+};
+pub(crate) use layers::level;
 
 impl Graph {
     /// The number of values in a [`crate::Row`].
@@ -48,6 +54,7 @@ impl Graph {
 pub(crate) fn node(graph: &Graph, node: &Node, args: &[&[f32]]) -> Vec<f32> {
     let arg = |index: usize| graph.node(node.args[index]);
     let rows = || args[0].chunks(arg(0).cols());
+    let pick = |indices: &[u32]| indices.iter().map(|&index| args[0][index as usize]).collect();
     match &node.operation {
         Operation::Input { .. } => Vec::new(),
         Operation::Constant(values) => values.clone(),
@@ -86,9 +93,7 @@ pub(crate) fn node(graph: &Graph, node: &Node, args: &[&[f32]]) -> Vec<f32> {
             };
             (0..outer).flat_map(piece).copied().collect()
         }
-        Operation::Select(indices) => {
-            indices.iter().map(|&index| args[0][index as usize]).collect()
-        }
+        Operation::Select(indices) => pick(indices),
         Operation::Gather => {
             let slices = arg(0).shape[0];
             let size = args[0].len() / slices;
@@ -106,6 +111,29 @@ pub(crate) fn node(graph: &Graph, node: &Node, args: &[&[f32]]) -> Vec<f32> {
             };
             rows().enumerate().flat_map(product).collect()
         }
+        Operation::ChannelsFirst => pick(&channels_first_indices(&arg(0).shape)),
+        Operation::ChannelsLast => {
+            let [batch, pixels, channels] = batch_pixels_channels(&node.shape);
+            pick(&strided(&[batch, pixels, channels], &[pixels * channels, 1, pixels]))
+        }
+        &Operation::Pad(padding, filling) => layers::pad(args[0], &arg(0).shape, padding, filling),
+        Operation::Conv(conv) => {
+            layers::convolve(conv, args[0], &arg(0).shape, args.get(1).copied())
+        }
+        &Operation::Pool { window, maximum } => {
+            layers::pool(args[0], &arg(0).shape, window, maximum)
+        }
+        &Operation::Quantize { scale, range } => {
+            args[0].iter().map(|x| level(x / scale, range)).collect()
+        }
+        Operation::Dequantize(scaling) => {
+            args[0].iter().map(|x| x * scaling.scale + scaling.offset).collect()
+        }
+        &Operation::AddLevels { factors: [a, b], range } => {
+            args[0].iter().zip(args[1]).map(|(x, y)| level(x * a + y * b, range)).collect()
+        }
+        Operation::Recurrent(layer) => layers::recurrent(layer, args[0], args[1]),
+        Operation::Forest(forest) => rows().flat_map(|row| layers::forest(forest, row)).collect(),
     }
 }
 
@@ -141,6 +169,9 @@ pub(crate) fn unary(function: Unary, params: [f32; 2], x: f32) -> f32 {
         Unary::Sqrt => x.sqrt(),
         Unary::Abs => x.abs(),
         Unary::Truncate => x.trunc(),
+        Unary::Silu => x / (1.0 + libm::exp(-x)),
+        Unary::Round => x.round_ties_even(),
+        Unary::Log1p => libm::log1p(x),
     };
     result as f32
 }
@@ -172,8 +203,11 @@ fn row(function: RowFunction, epsilon: f32, row: &[f32]) -> Vec<f32> {
             let variance = values().map(|x| (x - mean).powi(2)).sum::<f64>() / row.len() as f64;
             mapped(&|x| (x - mean) / (variance + f64::from(epsilon)).sqrt())
         }
-        RowFunction::Softmax | RowFunction::LogSoftmax => {
-            let total = libm::log(values().map(|x| libm::exp(x - largest)).sum());
+        RowFunction::Softmax | RowFunction::CoarseLogSoftmax | RowFunction::LogSoftmax => {
+            // The largest term is left out of the sum, so that it does not swamp the others.
+            let first = values().position(|x| x == largest && x.is_finite());
+            let others = values().enumerate().filter(|(at, _)| Some(*at) != first);
+            let total = libm::log1p(others.map(|(_, x)| libm::exp(x - largest)).sum());
             match function {
                 RowFunction::Softmax => mapped(&|x| libm::exp(x - largest - total)),
                 _ => mapped(&|x| x - largest - total),

@@ -17,7 +17,7 @@ const LIST_COST: usize = 256;
 /// `table ≤ column`, where `column` is `[.., features, 1]` and the constant `table` has one list of
 /// boundaries for each feature, or one for all.
 #[derive(Clone, Copy)]
-pub(super) struct Comparison {
+pub(crate) struct Comparison {
     table: Value,
     column: Value,
 }
@@ -38,7 +38,7 @@ impl Comparison {
 }
 
 /// The sum of `x` over its last axis, which keeps size 1, if that is such a count.
-pub(super) fn count(b: &mut Builder, x: &Tensor) -> Result<Option<Value>> {
+pub(crate) fn count(b: &mut Builder, x: &Tensor) -> Result<Option<Value>> {
     let (Some(Comparison { table, column }), &[.., features, length]) =
         (x.comparison, &x.shape[..])
     else {

@@ -1,6 +1,34 @@
 //! The records of a `.rlopt` file. `docs/internals/model-format.md` is the specification.
 
+macro_rules! codes {
+    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident = $code:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u32)]
+        pub enum $name {
+            $($(#[$item_doc])* $item = $code,)*
+        }
+
+        impl $name {
+            #[inline(always)]
+            pub const fn from_code(code: u32) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$item),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+mod layers;
+mod trees;
+
 use bytemuck::{Pod, Zeroable};
+pub use layers::*;
+pub use trees::*;
+
+use crate::ElementType;
 
 #[cfg(target_endian = "big")]
 compile_error!("models are little-endian, and are used in place");
@@ -105,10 +133,12 @@ impl Op {
     /// The first version of the format that has this operation.
     pub fn version(&self) -> u32 {
         let is_new = match Kind::from_code(self.kind) {
-            Some(Kind::Perceptron | Kind::LookupSum | Kind::Decide) => true,
             Some(Kind::DenseF32 | Kind::DenseF16) => self.flags & flags::FUSED != 0,
             Some(Kind::Lookup) => self.flags & flags::MASKED != 0,
-            _ => false,
+            Some(Kind::Import | Kind::Export) => self.variant == ElementType::I8 as u32,
+            Some(Kind::Unary) => self.variant >= Unary::Silu as u32,
+            Some(Kind::Row) => self.variant >= RowFunction::LogSoftmax as u32,
+            _ => self.kind >= Kind::Perceptron as u32,
         };
         1 + u32::from(is_new)
     }
@@ -231,27 +261,6 @@ pub fn checksum(file: &[u8]) -> u32 {
     digest.finalize()
 }
 
-macro_rules! codes {
-    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident = $code:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u32)]
-        pub enum $name {
-            $($(#[$item_doc])* $item = $code,)*
-        }
-
-        impl $name {
-            #[inline(always)]
-            pub const fn from_code(code: u32) -> Option<Self> {
-                match code {
-                    $($code => Some(Self::$item),)*
-                    _ => None,
-                }
-            }
-        }
-    };
-}
-
 codes! {
     /// The operations. Values are `f32`, and `rows` × `cols` of them, unless stated.
     Kind {
@@ -296,6 +305,34 @@ codes! {
         LookupSum = 17,
         /// The argmax of each row of `args[0]`, as an `i64`.
         Decide = 18,
+        /// For each row of `args[0]` (`depth` wide), the constants `args[3]` plus the leaves that it
+        /// reaches in the [`Forest`] at `args[1]`. The slots are kept at `args[2]`.
+        Trees = 19,
+        /// A convolution with `rows` pixels of `cols` channels as its result, clamped to `params`.
+        /// `args[1]` is the [`Sweep`] over `args[0]`, whose runs are `depth` long. The weights are
+        /// `args[2]`, and the bias is `args[3]`.
+        Conv = 20,
+        /// The same with each channel on its own. A run is a pixel.
+        Depthwise = 21,
+        /// Each channel's sum over the same windows, or its maximum.
+        Pool = 22,
+        /// `Conv` on levels and `i8` weights. The exact sum plus the bias is multiplied by the
+        /// channel's scale in `args[4]`.
+        ConvI8 = 23,
+        /// `Depthwise` likewise, with `i16` weights.
+        DepthwiseI8 = 24,
+        /// The [`LevelFunction`] `variant`.
+        Levels = 25,
+        /// Copies the rows of `args[0]` to places `depth` elements apart, within the [`Margins`] at
+        /// `args[1]`. All else is filled with `params[0]`.
+        Pad = 26,
+        /// Transposes each of the `depth` matrices at `args[0]`.
+        Transpose = 27,
+        /// `rows` steps of the [`Cell`] `variant` with `cols` units, from the state `args[1]`.
+        /// `args[0]` is what the inputs add to the gates, `args[2]` the weights, and `args[3]` working
+        /// memory. The result is each step's output, and then an LSTM's last cell state. That state
+        /// is clamped to `params`.
+        Recurrent = 28,
     }
 }
 
@@ -315,6 +352,12 @@ codes! {
         Sqrt = 10,
         Abs = 11,
         Truncate = 12,
+        /// `x × sigmoid(x)`.
+        Silu = 13,
+        /// To the nearest integer, and a tie to the even one.
+        Round = 14,
+        /// `log(1 + x)`.
+        Log1p = 15,
     }
 }
 
@@ -336,15 +379,22 @@ codes! {
 codes! {
     RowFunction {
         Softmax = 1,
-        LogSoftmax = 2,
+        /// What version 1 had for `LogSoftmax`. A probability near 1 loses its digits.
+        CoarseLogSoftmax = 2,
         /// To zero mean and unit variance, with the epsilon `params[0]`.
         Normalize = 3,
         ArgMax = 4,
         Sum = 5,
+        LogSoftmax = 6,
     }
 }
 
 impl RowFunction {
+    /// Whether it starts with the exponentials of a row.
+    pub const fn is_softmax(self) -> bool {
+        matches!(self, Self::Softmax | Self::CoarseLogSoftmax | Self::LogSoftmax)
+    }
+
     /// Whether a row becomes one value.
     pub const fn reduces(self) -> bool {
         matches!(self, Self::ArgMax | Self::Sum)
@@ -355,7 +405,7 @@ impl RowFunction {
 pub mod flags {
     /// `DenseI8`: `args[4]` holds a scale for each row.
     pub const ROW_SCALES: u32 = 1;
-    /// `DenseI8`: clamps the results to `params`, and rounds them to `i16`.
+    /// `DenseI8`, `ConvI8`, `DepthwiseI8`: clamps the results to `params`, and rounds them to `i16`.
     pub const REQUANTIZE: u32 = 2;
     /// `Quantize`: the factors alone give the levels, which are clamped; there are no row scales.
     pub const FIXED_SCALE: u32 = 1;
@@ -369,6 +419,14 @@ pub mod flags {
     /// `Perceptron`: the inputs are `i64`, and `args[2]` starts with [`super::FeatureTables`] that
     /// give each two levels. Otherwise it starts with a factor and an offset, which give each one.
     pub const TABLES: u32 = 2;
+    /// `Conv`: `args[4]` is added to the result before it is clamped.
+    pub const RESIDUAL: u32 = 1;
+    /// `Pool`: takes the maximum.
+    pub const MAXIMUM: u32 = 1;
+    /// `Pad`: the elements are `i16`, and the filling is zero.
+    pub const LEVELS: u32 = 1;
+    /// `Recurrent`: goes from the last step to the first.
+    pub const REVERSE: u32 = 1;
     /// `Binary`: the operand has a value for each column. Shifted left by 2 for the second one.
     pub const PER_COLUMN: u32 = 1;
     /// `Binary`: the operand has a value for each row. Shifted likewise.

@@ -1,4 +1,4 @@
-//! ONNX's values, which have what a graph's lack: element types, exact integers and empty shapes.
+//! The values of a file, which have what a graph's lack: element types, exact integers and empty shapes.
 
 use std::fmt;
 use std::rc::Rc;
@@ -9,10 +9,9 @@ use rlopt::format::MAX_RANK;
 
 use super::quantiles::Comparison;
 use crate::graph::{Value, element_count};
-use crate::onnx::proto::data_type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Type {
+pub(crate) enum Type {
     Bool,
     I8,
     I16,
@@ -26,38 +25,23 @@ pub(super) enum Type {
     Bf16,
     F32,
     F64,
+    /// Each element is an index into the strings of the whole network.
+    String,
 }
 
 impl Type {
-    pub fn from_code(code: i64) -> Result<Self> {
-        Ok(match i32::try_from(code) {
-            Ok(data_type::BOOL) => Self::Bool,
-            Ok(data_type::INT8) => Self::I8,
-            Ok(data_type::INT16) => Self::I16,
-            Ok(data_type::INT32) => Self::I32,
-            Ok(data_type::INT64) => Self::I64,
-            Ok(data_type::UINT8) => Self::U8,
-            Ok(data_type::UINT16) => Self::U16,
-            Ok(data_type::UINT32) => Self::U32,
-            Ok(data_type::UINT64) => Self::U64,
-            Ok(data_type::FLOAT16) => Self::F16,
-            Ok(data_type::BFLOAT16) => Self::Bf16,
-            Ok(data_type::FLOAT) => Self::F32,
-            Ok(data_type::DOUBLE) => Self::F64,
-            Ok(data_type::STRING) => bail!("strings are not supported"),
-            _ => bail!("the element type {code} is not supported"),
-        })
-    }
-
     /// The type that the caller sees in an input or an output.
     pub fn of_port(self) -> Result<ElementType> {
         Ok(match self {
             Self::F32 => ElementType::F32,
             Self::F64 => ElementType::F64,
             Self::I32 => ElementType::I32,
-            Self::I64 => ElementType::I64,
+            Self::I64 | Self::String => ElementType::I64,
+            Self::I8 => ElementType::I8,
             Self::U8 | Self::Bool => ElementType::U8,
-            _ => bail!("an input or output cannot be {self}: use f32, f64, i32, i64, u8 or bool"),
+            _ => {
+                bail!("an input or output cannot be {self}: use f32, f64, i32, i64, i8, u8 or bool")
+            }
         })
     }
 
@@ -67,7 +51,7 @@ impl Type {
             Self::Bool | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
+            Self::I64 | Self::U64 | Self::F64 | Self::String => 8,
         }
     }
 
@@ -103,14 +87,14 @@ impl fmt::Display for Type {
 }
 
 #[derive(Clone)]
-pub(super) enum Data {
+pub(crate) enum Data {
     Node(Value),
     /// Every integer or boolean constant, and an empty tensor of any type.
     Exact(Rc<[i64]>),
 }
 
 #[derive(Clone)]
-pub(super) struct Tensor {
+pub(crate) struct Tensor {
     pub ty: Type,
     /// Has passed [`count`].
     pub shape: Vec<usize>,
@@ -119,9 +103,32 @@ pub(super) struct Tensor {
     pub whole: bool,
     /// Set if the elements say which boundaries a value has reached.
     pub comparison: Option<Comparison>,
+    /// Set for constant weights that were integers.
+    pub scales: Option<Scales>,
+    /// Set if the elements come unchanged from this input, whose type `f32` cannot stand for.
+    pub input: Option<usize>,
+}
+
+/// The steps between quantized weights: one for all, or one for each position along an axis.
+#[derive(Clone)]
+pub(crate) struct Scales {
+    pub values: Rc<[f32]>,
+    pub axis: usize,
 }
 
 impl Tensor {
+    pub fn new(ty: Type, shape: &[usize], data: Data) -> Self {
+        let whole = !ty.is_float() || matches!(data, Data::Exact(_));
+        Self { ty, shape: shape.to_vec(), data, whole, comparison: None, scales: None, input: None }
+    }
+
+    /// The scale of each position along `axis`, if these are weights that were quantized that way.
+    pub fn scales_along(&self, axis: usize) -> Option<Vec<f32>> {
+        let Scales { values, axis: own } = self.scales.as_ref()?;
+        let fits = values.len() == 1 || *own == axis;
+        fits.then(|| values.iter().copied().cycle().take(self.shape[axis]).collect())
+    }
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
@@ -145,7 +152,7 @@ impl Tensor {
 }
 
 /// The one type of all the tensors.
-pub(super) fn common_type(tensors: &[&Tensor]) -> Result<Type> {
+pub(crate) fn common_type(tensors: &[&Tensor]) -> Result<Type> {
     let ty = tensors.first().context("it has no inputs")?.ty;
     match tensors.iter().find(|tensor| tensor.ty != ty) {
         Some(other) => bail!("it mixes the types {ty} and {}", other.ty),
@@ -154,13 +161,13 @@ pub(super) fn common_type(tensors: &[&Tensor]) -> Result<Type> {
 }
 
 /// An index below `size`; a negative one counts from the end.
-pub(super) fn position(index: i64, size: usize) -> Option<usize> {
+pub(crate) fn position(index: i64, size: usize) -> Option<usize> {
     let index = if index < 0 { index + size as i64 } else { index };
     usize::try_from(index).ok().filter(|&index| index < size)
 }
 
 /// Distinct axes below `rank`, in the given order.
-pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+pub(crate) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     let mut found = Vec::new();
     for &given in axes {
         let axis = position(given, rank);
@@ -171,20 +178,20 @@ pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     Ok(found)
 }
 
-pub(super) fn check_rank(rank: usize) -> Result<()> {
+pub(crate) fn check_rank(rank: usize) -> Result<()> {
     ensure!(rank <= 2 * MAX_RANK, "a value has more than {} dimensions", 2 * MAX_RANK);
     Ok(())
 }
 
 /// The number of elements in a shape, which may be none. The limit holds for the other dimensions
 /// even then, so that no product of some of them overflows.
-pub(super) fn count(shape: &[usize]) -> Result<usize> {
+pub(crate) fn count(shape: &[usize]) -> Result<usize> {
     let filled = element_count(&shape.iter().map(|&size| size.max(1)).collect::<Vec<_>>())?;
     Ok(if shape.contains(&0) { 0 } else { filled })
 }
 
 /// A shape from a file.
-pub(super) fn to_shape(sizes: &[i64]) -> Result<Vec<usize>> {
+pub(crate) fn to_shape(sizes: &[i64]) -> Result<Vec<usize>> {
     check_rank(sizes.len())?;
     let shape: Option<Vec<usize>> = sizes.iter().map(|&size| size.try_into().ok()).collect();
     let shape = shape.with_context(|| format!("the shape {sizes:?} has a negative size"))?;

@@ -2,8 +2,9 @@
 //!
 //! A rewritten node takes the place of the last node that it covers. The others fall out of use.
 
-use anyhow::{Result, ensure};
-use rlopt::format::MAX_KEYS;
+mod convolution;
+
+use anyhow::Result;
 
 use crate::evaluate;
 use crate::graph::{
@@ -19,18 +20,22 @@ pub(crate) fn optimize(graph: &Graph) -> Result<Graph> {
         let node = &graph.nodes[index];
         let copied: usize = node.args.iter().map(|&arg| stored_values(graph.node(arg))).sum();
         let rewritten = if let Operation::Bucketize(boundaries) = &node.operation {
-            let steps = boundaries.iter().enumerate().map(|(column, all)| counts(column, all));
-            Some((node.args[0], Operation::Lookup(steps.collect::<Result<_>>()?)))
+            let steps =
+                boundaries.iter().enumerate().map(|(column, all)| Steps::counting(column, all));
+            Some((vec![node.args[0]], Operation::Lookup(steps.collect::<Result<_>>()?)))
         } else if let Some(rest) = room.checked_sub(copied) {
             room = rest;
             let lookup = into_lookup(&graph, node).map(|(x, steps)| (x, Operation::Lookup(steps)));
-            lookup.or_else(|| into_dense(&mut graph, index, &uses))
+            let of_one = lookup.or_else(|| into_dense(&mut graph, index, &uses));
+            (of_one.map(|(x, operation)| (vec![x], operation)))
+                .or_else(|| convolution::into_conv(&mut graph, index, &uses))
+                .or_else(|| convolution::into_level_sum(&graph, &graph.nodes[index]))
         } else {
             None
         };
-        if let Some((x, operation)) = rewritten {
+        if let Some((args, operation)) = rewritten {
             graph.nodes[index].operation = operation;
-            graph.nodes[index].args = vec![x];
+            graph.nodes[index].args = args;
         }
     }
     Ok(graph)
@@ -41,23 +46,9 @@ fn stored_values(node: &Node) -> usize {
         // A step function's own bookkeeping weighs about as much as 16 values.
         Operation::Lookup(steps) => steps.iter().map(|steps| steps.table.len() + 16).sum(),
         Operation::Dense(dense) => dense.weights.len(),
+        Operation::Conv(conv) => conv.weights.len(),
         _ => 0,
     }
-}
-
-/// The count of boundaries ≤ a value, as a function over the distinct ones.
-fn counts(column: usize, boundaries: &[f32]) -> Result<Steps> {
-    let mut sorted: Vec<f32> = boundaries.iter().copied().filter(|x| !x.is_nan()).collect();
-    sorted.sort_by(f32::total_cmp);
-    let mut keys = sorted.clone();
-    keys.dedup();
-    ensure!(
-        keys.len() <= MAX_KEYS,
-        "feature {column} has {} distinct boundaries; the limit is {MAX_KEYS}",
-        keys.len()
-    );
-    let ranks = keys.iter().map(|key| sorted.partition_point(|x| x <= key) as f32);
-    Ok(Steps { column, table: std::iter::once(0.0).chain(ranks).collect(), keys: keys.into() })
 }
 
 /// A constant that is the same in every row, as a function of the column.
@@ -125,7 +116,6 @@ fn into_dense(graph: &mut Graph, index: usize, uses: &[usize]) -> Option<(Value,
     let position = node.args.iter().position(is_layer)?;
     let layer = node.args[position];
     let Operation::Dense(dense) = &graph.node(layer).operation else { return None };
-    let cols = dense.bias.len();
 
     let dense = match node.operation {
         Operation::Reshape => dense.clone(),
@@ -134,28 +124,39 @@ fn into_dense(graph: &mut Graph, index: usize, uses: &[usize]) -> Option<(Value,
         }
         Operation::Binary(function) if !dense.relu => {
             let constant = per_column(graph, node.args[1 - position])?;
-            let apply = |values: &[f32]| -> Vec<f32> {
-                values
-                    .iter()
-                    .enumerate()
-                    .map(|(i, &x)| evaluate::binary(function, x, constant(i % cols)))
-                    .collect()
-            };
-            let weights = match (function, position) {
-                (Binary::Add, _) | (Binary::Sub, 0) => dense.weights.clone(),
-                (Binary::Mul, _) | (Binary::Div, 0) => apply(&dense.weights),
-                _ => return None,
-            };
-            let bias = apply(&dense.bias);
-            weights.iter().chain(&bias).all(|x| x.is_finite()).then_some(Dense {
-                weights,
-                bias,
-                relu: false,
-            })?
+            let (weights, bias) =
+                affine(function, position, &dense.weights, &dense.bias, constant)?;
+            Dense { weights, bias, relu: false }
         }
         _ => return None,
     };
     // Nothing uses the old layer now: free its weights.
     graph.nodes[layer.0].operation = Operation::Reshape;
     Some((graph.node(layer).args[0], Operation::Dense(dense)))
+}
+
+/// The weights and the bias of a layer with `function` of a constant for each column folded in.
+/// `position` says which operand the layer is.
+fn affine(
+    function: Binary,
+    position: usize,
+    weights: &[f32],
+    bias: &[f32],
+    constant: impl Fn(usize) -> f32,
+) -> Option<(Vec<f32>, Vec<f32>)> {
+    let apply = |values: &[f32]| -> Vec<f32> {
+        let columns = (0..bias.len()).cycle();
+        values
+            .iter()
+            .zip(columns)
+            .map(|(&x, column)| evaluate::binary(function, x, constant(column)))
+            .collect()
+    };
+    let weights = match (function, position) {
+        (Binary::Add, _) | (Binary::Sub, 0) => weights.to_vec(),
+        (Binary::Mul, _) | (Binary::Div, 0) => apply(weights),
+        _ => return None,
+    };
+    let bias = apply(bias);
+    weights.iter().chain(&bias).all(|x| x.is_finite()).then_some((weights, bias))
 }

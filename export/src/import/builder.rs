@@ -1,9 +1,11 @@
 //! The graph being built, and the passage between tensors and its values.
 
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
+use half::{bf16, f16};
 
+use super::patterns::Meaning;
 use super::tensor::{Data, Tensor, Type, count};
 use crate::Graph;
 use crate::graph::{Binary, Unary, Value};
@@ -14,18 +16,19 @@ const MAX_WORK: usize = 1 << 28;
 /// What an exact integer costs, since it stays in memory.
 const EXACT_COST: usize = 16;
 
-pub(super) struct Builder<'a> {
+#[derive(Default)]
+pub(crate) struct Builder {
     pub graph: Graph,
-    /// Where external weights are.
-    pub folder: Option<&'a Path>,
+    /// The values that are steps of a function which the runtime has whole.
+    pub(super) meanings: HashMap<Value, Meaning>,
+    /// The index of each string.
+    pub(super) strings: HashMap<String, usize>,
+    /// The inputs that are computed with, although `f32` may round them.
+    pub(super) rounded_inputs: BTreeSet<usize>,
     work: usize,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(folder: Option<&'a Path>) -> Self {
-        Self { graph: Graph::default(), folder, work: 0 }
-    }
-
+impl Builder {
     pub fn spend(&mut self, work: usize) -> Result<()> {
         self.work = self.work.saturating_add(work);
         ensure!(self.work <= MAX_WORK, "the network is too large to import");
@@ -43,8 +46,35 @@ impl<'a> Builder<'a> {
         self.spend(elements * EXACT_COST)?;
         let values = values.into_iter().map(|x| ty.wrap(x)).collect::<Result<Vec<_>>>()?;
         ensure!(values.len() == elements, "{} values do not fill {shape:?}", values.len());
-        let data = Data::Exact(values.into());
-        Ok(Tensor { ty, shape: shape.to_vec(), data, whole: true, comparison: None })
+        Ok(Tensor::new(ty, shape, Data::Exact(values.into())))
+    }
+
+    /// A constant from each element's bits, of which only the type's own width counts.
+    pub fn stored(
+        &mut self,
+        ty: Type,
+        shape: &[usize],
+        bits: impl Iterator<Item = u64>,
+    ) -> Result<Tensor> {
+        let float: fn(u64) -> f32 = match ty {
+            Type::F16 => |bits| f16::from_bits(bits as u16).to_f32(),
+            Type::Bf16 => |bits| bf16::from_bits(bits as u16).to_f32(),
+            Type::F32 => |bits| f32::from_bits(bits as u32),
+            Type::F64 => |bits| f64::from_bits(bits) as f32,
+            _ => return self.exact(ty, shape, bits.map(|bits| bits as i64)),
+        };
+        self.floats(ty, shape, bits.map(float).collect())
+    }
+
+    /// A constant of strings.
+    pub fn strings(&mut self, shape: &[usize], texts: &[Vec<u8>]) -> Result<Tensor> {
+        let mut indices = Vec::new();
+        for text in texts {
+            let (text, next) =
+                (str::from_utf8(text).context("a string is not UTF-8")?, self.strings.len());
+            indices.push(*self.strings.entry(text.into()).or_insert(next) as i64);
+        }
+        self.exact(Type::String, shape, indices)
     }
 
     /// A float constant.
@@ -65,16 +95,29 @@ impl<'a> Builder<'a> {
             let folded = folded.to_vec();
             return self.exact(ty, &shape, folded.into_iter().map(|x| x as i64));
         }
-        Ok(Tensor { ty, shape, data: Data::Node(value), whole: !ty.is_float(), comparison: None })
+        Ok(Tensor::new(ty, &shape, Data::Node(value)))
     }
 
     /// A value whose elements are all taken from `source`.
     pub fn moved(&mut self, source: &Tensor, value: Value) -> Result<Tensor> {
-        Ok(Tensor { whole: source.whole, ..self.tensor(source.ty, value)? })
+        let scales = source.scales.clone().filter(|scales| scales.values.len() == 1);
+        Ok(Tensor {
+            whole: source.whole,
+            input: source.input,
+            scales,
+            ..self.tensor(source.ty, value)?
+        })
     }
 
-    /// The tensor as a value of the graph.
+    /// The tensor as a value of the graph, to compute with.
     pub fn value(&mut self, tensor: &Tensor) -> Result<Value> {
+        ensure!(tensor.ty != Type::String, "it is not supported for strings");
+        self.rounded_inputs.extend(tensor.input);
+        self.value_to_move(tensor)
+    }
+
+    /// The same for a use that rounding to `f32` does not change, or that asks for it.
+    pub fn value_to_move(&mut self, tensor: &Tensor) -> Result<Value> {
         match &tensor.data {
             Data::Node(value) => Ok(*value),
             Data::Exact(values) => {
@@ -112,11 +155,17 @@ impl<'a> Builder<'a> {
 
     /// `function(x)`, for one without parameters.
     pub fn apply(&mut self, function: Unary, x: Value) -> Result<Value> {
-        self.graph.unary(function, [0.0; 2], x)
+        let result = self.graph.unary(function, [0.0; 2], x)?;
+        self.follow_unary(function, x, result);
+        Ok(result)
     }
 
     pub fn clip(&mut self, x: Value, low: f32, high: f32) -> Result<Value> {
-        self.graph.unary(Unary::Clip, [low, high], x)
+        let result = self.graph.unary(Unary::Clip, [low, high], x)?;
+        if [low, high] == [0.0, f32::INFINITY] {
+            self.follow_unary(Unary::Clip, x, result);
+        }
+        Ok(result)
     }
 
     /// `function(x, number)`.
@@ -125,12 +174,19 @@ impl<'a> Builder<'a> {
             return Ok(x);
         }
         let number = self.scalar(number)?;
-        self.graph.binary(function, x, number)
+        self.combine(function, x, number)
     }
 
     /// `function(number, x)`.
     pub fn number_with(&mut self, function: Binary, number: f32, x: Value) -> Result<Value> {
         let number = self.scalar(number)?;
-        self.graph.binary(function, number, x)
+        self.combine(function, number, x)
     }
+}
+
+/// The bits of each element of `size` bytes, in little-endian order.
+pub(crate) fn element_bits(bytes: &[u8], size: usize) -> impl ExactSizeIterator<Item = u64> {
+    bytes
+        .chunks(size)
+        .map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
 }
