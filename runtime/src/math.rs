@@ -44,8 +44,28 @@ pub fn sigmoid(x: f32) -> f32 {
 }
 
 #[inline(always)]
+pub fn leaky_relu(x: f32, slope: f32) -> f32 {
+    if x < 0.0 { x * slope } else { x }
+}
+
+#[inline(always)]
+pub fn hard_swish(x: f32) -> f32 {
+    x * clip(x * (1.0 / 6.0) + 0.5, 0.0, 1.0)
+}
+
+/// Convolutional networks take so many of these that it has a shorter exponential of its own.
+#[inline(always)]
 pub fn silu(x: f32) -> f32 {
-    x * sigmoid(x)
+    // Past this, the result is x or next to nothing.
+    const LIMIT: f32 = 87.0;
+    /// A least-squares fit of 2^r from −½ to ½.
+    #[expect(clippy::approx_constant, reason = "it is fitted, and is not ln 2")]
+    const POWER: [f32; 6] = [0.0013218677, 0.009671708, 0.05550893, 0.24022238, 0.6931469, 1.0];
+    let x = if x < -LIMIT { -LIMIT } else { x };
+    let exponent = if x > LIMIT { LIMIT } else { x } * -LOG2_E;
+    let shifted = exponent + ROUNDER;
+    let fraction = polynomial(exponent - (shifted - ROUNDER), POWER);
+    x / (1.0 + f32::from_bits(fraction.to_bits().wrapping_add(shifted.to_bits() << 23)))
 }
 
 /// To the nearest integer, and a tie to the even one.

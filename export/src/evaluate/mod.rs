@@ -132,7 +132,14 @@ pub(crate) fn node(graph: &Graph, node: &Node, args: &[&[f32]]) -> Vec<f32> {
         &Operation::AddLevels { factors: [a, b], range } => {
             args[0].iter().zip(args[1]).map(|(x, y)| level(x * a + y * b, range)).collect()
         }
-        Operation::Recurrent(layer) => layers::recurrent(layer, args[0], args[1]),
+        Operation::Recurrent(layer) => {
+            let [inputs, states] =
+                [args[0], args[1]].map(|all| all.chunks(all.len() / node.shape[0]));
+            inputs
+                .zip(states)
+                .flat_map(|(inputs, state)| layers::recurrent(layer, inputs, state))
+                .collect()
+        }
         Operation::Forest(forest) => rows().flat_map(|row| layers::forest(forest, row)).collect(),
     }
 }
@@ -172,6 +179,7 @@ pub(crate) fn unary(function: Unary, params: [f32; 2], x: f32) -> f32 {
         Unary::Silu => x / (1.0 + libm::exp(-x)),
         Unary::Round => x.round_ties_even(),
         Unary::Log1p => libm::log1p(x),
+        Unary::HardSwish => x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
     };
     result as f32
 }

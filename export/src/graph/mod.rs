@@ -437,7 +437,7 @@ impl Graph {
             indices.iter().all(|&index| (index as usize) < available),
             "an index is out of range"
         );
-        if indices.iter().map(|&index| index as usize).eq(0..available) {
+        if indices.len() == available && is_run(&indices) {
             return self.reshape(x, shape);
         }
         if let Some(inner) = self.stored_channels_last(x) {
@@ -447,6 +447,27 @@ impl Graph {
                 indices.into_iter().map(|it| places[it as usize]).collect(),
                 shape,
             );
+        }
+        // Two selections are one, unless the second is a run of elements and so costs nothing.
+        let node = self.node(x);
+        let source = if matches!(node.operation, Operation::Reshape) {
+            self.node(node.args[0])
+        } else {
+            node
+        };
+        if let Operation::Select(first) = &source.operation {
+            let (source, both) =
+                (source.args[0], Vec::from_iter(indices.iter().map(|&it| first[it as usize])));
+            if is_run(&both) || !is_run(&indices) {
+                return self.select_from(source, both, shape);
+            }
+        }
+        self.select_from(x, indices, shape)
+    }
+
+    fn select_from(&mut self, x: Value, indices: Vec<u32>, shape: &[usize]) -> Result<Value> {
+        if indices.len() == self.elements(x) && is_run(&indices) {
+            return self.reshape(x, shape);
         }
         self.push(Operation::Select(indices), &[x], shape)
     }
@@ -539,6 +560,11 @@ impl Graph {
         self.nodes.push(node);
         Ok(Value(self.nodes.len() - 1))
     }
+}
+
+/// Whether each index is one more than the one before it.
+pub(crate) fn is_run(indices: &[u32]) -> bool {
+    indices.windows(2).all(|pair| pair[0] + 1 == pair[1])
 }
 
 fn check_port(others: &[Port], name: &str, shape: &[usize]) -> Result<()> {

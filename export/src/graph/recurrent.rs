@@ -26,12 +26,16 @@ pub struct Recurrent {
 }
 
 impl Graph {
-    /// Runs a layer over `x`, which is `[steps, inputs]`. The state is `[1, units]`, with an LSTM's
-    /// cell state as a second row. The result has a row for each step, and then the last cell state.
+    /// Runs a layer over `x`, which is `[batch, steps, inputs]`. The state is `[batch, 1, units]`, with
+    /// an LSTM's cell state as a second row. For each sequence, the result has a row for each step,
+    /// and then the last cell state.
     pub fn recurrent(&mut self, x: Value, state: Value, mut layer: Recurrent) -> Result<Value> {
-        let (&[steps, inputs], &[states, units]) = (self.shape(x), self.shape(state)) else {
+        let (&[batch, steps, inputs], &[own_batch, states, units]) =
+            (self.shape(x), self.shape(state))
+        else {
             bail!("{:?} and {:?} are not steps and a state", self.shape(x), self.shape(state))
         };
+        ensure!(batch == own_batch, "its state does not fit a batch of {batch}");
         ensure!(units <= MAX_UNITS as usize, "it has more than {MAX_UNITS} units");
         let width = layer.cell.gates() * units;
         let sizes =
@@ -43,14 +47,14 @@ impl Graph {
         let is_finite = layer.state_weights.iter().chain(&layer.state_bias).all(|x| x.is_finite());
         ensure!(is_finite, "a weight or bias is infinite or NaN");
         self.spend(layer.state_weights.len())?;
-        self.spend_work(steps * layer.state_weights.len())?;
+        self.spend_work(batch * steps * layer.state_weights.len())?;
 
         // What the inputs add to the gates does not wait for the state, so all steps are done at once.
         let (weights, bias) =
             (std::mem::take(&mut layer.input_weights), std::mem::take(&mut layer.input_bias));
-        let line = self.reshape(x, &[1, 1, steps, inputs])?;
+        let line = self.reshape(x, &[1, 1, batch * steps, inputs])?;
         let filter = Filter { weights, bias, groups: 1, scales: None };
         let gates = self.convolve(line, &filter, Window::POINT, Default::default())?;
-        self.push(Operation::Recurrent(layer), &[gates, state], &[steps + states - 1, units])
+        self.push(Operation::Recurrent(layer), &[gates, state], &[batch, steps + states - 1, units])
     }
 }

@@ -50,11 +50,6 @@ impl Builder {
         self.clip(shifted, 0.0, 1.0)
     }
 
-    pub fn hard_swish(&mut self, x: Value) -> Result<Value> {
-        let gate = self.hard_sigmoid(x, 1.0 / 6.0, 0.5)?;
-        self.graph.binary(Binary::Mul, x, gate)
-    }
-
     pub fn floor(&mut self, x: Value) -> Result<Value> {
         let whole = self.apply(Unary::Truncate, x)?;
         let went_up = self.graph.binary(Binary::Less, x, whole)?;

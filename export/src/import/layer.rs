@@ -57,7 +57,7 @@ impl Builder {
         self.tensor(x.ty, result)
     }
 
-    /// See [`crate::Graph::recurrent`]. Each of the `states` is one row.
+    /// See [`crate::Graph::recurrent`]. Each of the `states` is one row for each sequence.
     pub fn recurrent(
         &mut self,
         x: &Tensor,
@@ -65,7 +65,7 @@ impl Builder {
         layer: Recurrent,
     ) -> Result<Tensor> {
         self.spend(layer.input_weights.len() + layer.state_weights.len())?;
-        let state = self.concat(states, 0)?;
+        let state = self.concat(states, 1)?;
         let (steps, state) = (self.float_value(x)?, self.float_value(&state)?);
         let result = self.graph.recurrent(steps, state, layer)?;
         self.tensor(x.ty, result)

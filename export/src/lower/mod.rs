@@ -19,7 +19,7 @@ use rlopt::format::{IN_FILE, Kind, LevelFunction, Op, PANEL, flags};
 use rlopt::{AlignedBytes, ElementType, Model};
 
 use crate::calibrate::calibrate;
-use crate::graph::{Graph, Node, Operation, Port, Value, batch_pixels_channels};
+use crate::graph::{Graph, Node, Operation, Port, Value, batch_pixels_channels, is_run};
 use crate::optimize::optimize;
 use crate::quantize::int8::Int8Layer;
 use crate::{Arithmetic, Precision, Row, mix};
@@ -144,6 +144,15 @@ fn op(kind: Kind, rows: usize, cols: usize, depth: usize) -> Op {
         depth: depth as u32,
         ..Op::default()
     }
+}
+
+/// The length of the rows that a selection moves whole, if they are long enough to copy as such.
+fn row_length(indices: &[u32]) -> Option<usize> {
+    const SHORTEST: usize = 8;
+    let first = indices.chunk_by(|a, b| a + 1 == *b).map(<[u32]>::len).min()?;
+    let is_row =
+        |row: &[u32]| row.len() == first && is_run(row) && (row[0] as usize).is_multiple_of(first);
+    (first >= SHORTEST && indices.chunks(first).all(is_row)).then_some(first)
 }
 
 impl Lowering<'_> {
@@ -390,13 +399,21 @@ impl Lowering<'_> {
                 params: [epsilon, 0.0],
                 ..op(Kind::Row, arg(0).rows(), arg(0).cols(), 1)
             },
-            Operation::Select(indices) if indices.windows(2).all(|pair| pair[0] + 1 == pair[1]) => {
-                return Ok(args[0] + 4 * indices[0]);
-            }
-            Operation::Select(indices) => {
-                args.push(self.file.constant(indices)?);
-                op(Kind::Select, 1, indices.len(), arg(0).elements())
-            }
+            Operation::Select(indices) if is_run(indices) => return Ok(args[0] + 4 * indices[0]),
+            Operation::Select(indices) => match row_length(indices) {
+                Some(length) => {
+                    let rows = indices
+                        .iter()
+                        .step_by(length)
+                        .map(|&first| (first as usize / length) as f32);
+                    args.push(self.file.constant(&Vec::from_iter(rows))?);
+                    op(Kind::Gather, indices.len() / length, length, arg(0).elements() / length)
+                }
+                None => {
+                    args.push(self.file.constant(indices)?);
+                    op(Kind::Select, 1, indices.len(), arg(0).elements())
+                }
+            },
             Operation::Gather => {
                 let slices = arg(0).shape[0];
                 op(Kind::Gather, arg(1).elements(), arg(0).elements() / slices, slices)

@@ -1,7 +1,7 @@
 //! The weights of recurrent layers, in the kernel's order.
 
 use anyhow::Result;
-use rlopt::format::{Cell, GATE_BLOCK, Kind, Op, PANEL, flags};
+use rlopt::format::{Cell, GATE_BLOCK, Kind, Op, PANEL, SEQUENCES, flags};
 
 use super::{Lowering, op};
 use crate::graph::{Node, Recurrent};
@@ -11,18 +11,20 @@ impl Lowering<'_> {
         let (units, [first, second]) = (node.cols(), layer.cell.matrices());
         let weights =
             [matrix(layer, units, 0, first), matrix(layer, units, first, second)].concat();
+        let batch = node.shape[0];
         let args = [
             self.address(node.args[0])?,
             self.address(node.args[1])?,
             self.file.constant(&weights)?,
-            self.file.buffer(4 * layer.cell.work_size(units))?,
+            self.file
+                .buffer(4 * layer.cell.work_size(units) * if batch == 1 { 1 } else { SEQUENCES })?,
         ];
         let limit = layer.cell_limit.unwrap_or(f32::INFINITY);
         let steps = Op {
             variant: layer.cell as u32,
             params: [-limit, limit],
             flags: if layer.reverse { flags::REVERSE } else { 0 },
-            ..op(Kind::Recurrent, self.graph.node(node.args[0]).rows(), units, 1)
+            ..op(Kind::Recurrent, self.graph.node(node.args[0]).rows() / batch, units, batch)
         };
         self.emit(steps, &args, 4 * node.elements())
     }

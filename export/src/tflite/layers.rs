@@ -157,20 +157,8 @@ pub(super) fn lstm(reader: &mut Reader, call: &Call) -> Result<Vec<Tensor>> {
 
     let order: &[i64] = if options.flag(3)? { &[1, 0, 2] } else { &[0, 1, 2] };
     let x = b.permute(call.input(0)?, order)?;
-    let (batch, steps, variables) = (x.shape[0], x.shape[1], [call.input(18)?, call.input(19)?]);
-    ensure!(
-        steps > 0 && variables.iter().all(|it| it.rank() == 2 && it.shape[0] == batch),
-        "its state does not fit a batch of {batch}"
-    );
-    let mut results = Vec::new();
-    for sequence in 0..batch {
-        let [own, hidden, cell] = [&x, variables[0], variables[1]]
-            .map(|all| b.take_range(all, 0, sequence..sequence + 1));
-        let own = b.squeeze(&own?, &[0])?;
-        let result = b.recurrent(&own, &[&hidden?, &cell?], layer.clone())?;
-        results.push(b.insert_axis(&result, 0)?);
-    }
-    let all = b.concat(&Vec::from_iter(&results), 0)?;
+    let (hidden, cell) = (b.insert_axis(call.input(18)?, 1)?, b.insert_axis(call.input(19)?, 1)?);
+    let (all, steps) = (b.recurrent(&x, &[&hidden, &cell], layer)?, x.shape[1]);
     for row in [steps - 1, steps] {
         let state = b.take_range(&all, 1, row..row + 1).and_then(|it| b.squeeze(&it, &[1]))?;
         reader.states.push((format!("next_state_{}", reader.states.len()), state));

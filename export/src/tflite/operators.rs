@@ -167,7 +167,7 @@ fn activation(name: &str) -> Option<Activation> {
         "GELU" => |b, call, x| {
             b.apply(if call.options().flag(0)? { Unary::GeluTanh } else { Unary::Gelu }, x)
         },
-        "HARD_SWISH" => |b, _, x| b.hard_swish(x),
+        "HARD_SWISH" => |b, _, x| b.apply(Unary::HardSwish, x),
         "TANH" => |b, _, x| b.apply(Unary::Tanh, x),
         "LOGISTIC" => |b, _, x| b.apply(Unary::Sigmoid, x),
         "EXP" => |b, _, x| b.apply(Unary::Exp, x),

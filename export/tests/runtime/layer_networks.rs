@@ -106,11 +106,11 @@ pub fn add_recurrent(
     graph: &mut Graph,
     random: &mut Random,
     cell: Cell,
-    [steps, inputs, units]: [usize; 3],
+    [batch, steps, inputs, units]: [usize; 4],
     reverse: bool,
 ) -> Result<()> {
-    let x = graph.input(&format!("x{cell:?}"), F32, &[steps, inputs])?;
-    let state = graph.input(&format!("state{cell:?}"), F32, &[cell.states(), units])?;
+    let x = graph.input(&format!("x{cell:?}"), F32, &[batch, steps, inputs])?;
+    let state = graph.input(&format!("state{cell:?}"), F32, &[batch, cell.states(), units])?;
     let [of_inputs, of_state] =
         [inputs, units].map(|depth| filter(random, [cell.gates() * units, 1, depth], 1, false));
     let layer = Recurrent {

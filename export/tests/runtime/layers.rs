@@ -50,9 +50,9 @@ proptest! {
     }
 
     #[test]
-    fn recurrent_layers_of_any_size(cell in 1..6u32, steps in 1..6usize, inputs in channels(), units in channels(), reverse: bool, seed: u64) {
+    fn recurrent_layers_of_any_size(cell in 1..6u32, batch in prop_oneof![Just(1usize), 2..10usize], steps in 1..6usize, inputs in channels(), units in channels(), reverse: bool, seed: u64) {
         let (random, mut graph) = (&mut random(seed), Graph::default());
-        add_recurrent(&mut graph, random, Cell::from_code(cell).unwrap(), [steps, inputs, units], reverse).unwrap();
+        add_recurrent(&mut graph, random, Cell::from_code(cell).unwrap(), [batch, steps, inputs, units], reverse).unwrap();
         check(&graph, random, |random| floats(random, graph.row_size(), 1.0), 2e-5);
     }
 

@@ -134,10 +134,17 @@ pub fn examples() -> Vec<Example> {
     });
     let (mut cells, mut forests) = (Graph::default(), Graph::default());
     for cell in (1..).map_while(Cell::from_code) {
-        add_recurrent(&mut cells, random, cell, [2, 2, 3], cell as u32 % 2 == 0).unwrap();
+        add_recurrent(
+            &mut cells,
+            random,
+            cell,
+            [if cell == Cell::Lstm { 2 } else { 1 }, 2, 2, 3],
+            cell as u32 % 2 == 0,
+        )
+        .unwrap();
     }
-    // Each cell has four inputs and a state of three, and an LSTM has three more.
-    add("recurrent", cells, exact, |random| floats(random, 5 * 7 + 3, 1.0));
+    // A sequence has four inputs and a state of three, or of six in each of the LSTM's two.
+    add("recurrent", cells, exact, |random| floats(random, 4 * 7 + 2 * 10, 1.0));
     for (trees, has_vectors) in [(4, true), (5, false)] {
         add_forest(&mut forests, random, [trees, 9], [2, 3, 2], has_vectors).unwrap();
     }

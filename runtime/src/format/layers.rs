@@ -29,6 +29,8 @@ pub struct Margins {
 
 /// A recurrent layer's weights are stored in blocks of this many outputs.
 pub const GATE_BLOCK: usize = 4 * PANEL;
+/// The sequences of a batch that share each load of the weights.
+pub const SEQUENCES: usize = 4;
 /// The most units in a recurrent layer.
 pub const MAX_UNITS: u32 = 1 << 12;
 
@@ -79,7 +81,7 @@ impl Cell {
         Self::matrix_width(gates, units) * (1 + units)
     }
 
-    /// The floats in its working memory.
+    /// The floats in the working memory of a sequence. A batch has that for [`SEQUENCES`].
     pub const fn work_size(self, units: usize) -> usize {
         (2 + self.gates()) * units.next_multiple_of(PANEL) + GATE_BLOCK
     }

@@ -328,7 +328,8 @@ codes! {
         Pad = 26,
         /// Transposes each of the `depth` matrices at `args[0]`.
         Transpose = 27,
-        /// `rows` steps of the [`Cell`] `variant` with `cols` units, from the state `args[1]`.
+        /// For each of `depth` sequences, `rows` steps of the [`Cell`] `variant` with `cols` units,
+        /// from its state in `args[1]`.
         /// `args[0]` is what the inputs add to the gates, `args[2]` the weights, and `args[3]` working
         /// memory. The result is each step's output, and then an LSTM's last cell state. That state
         /// is clamped to `params`.
@@ -358,6 +359,7 @@ codes! {
         Round = 14,
         /// `log(1 + x)`.
         Log1p = 15,
+        HardSwish = 16,
     }
 }
 

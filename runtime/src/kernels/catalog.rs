@@ -45,6 +45,19 @@ macro_rules! with_set {
     };
 }
 
+/// A function of elements. Only x86-64 has wider vectors than those that all its CPUs have.
+macro_rules! widest {
+    ($isa:expr, $function:ident($op:expr)) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => wide::$function::<simd::avx512::Avx512>($op),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 | Isa::AvxVnni => wide::$function::<simd::avx2::Avx2>($op),
+            _ => elementwise::$function,
+        }
+    };
+}
+
 macro_rules! catalog {
     ($($check:path => { $($name:ident: $kind:ident = $choose:expr;)* })*) => {
         $($(#[doc = concat!("For [`Kind::", stringify!($kind), "`].")]
@@ -64,8 +77,8 @@ catalog! {
         DENSE_F32: DenseF32 = |isa, op, _| with_set!(float_set(isa, op), S => float::choose::<S, f32>(op));
         DENSE_F16: DenseF16 = |isa, op, _| with_set!(float_set(isa, op), S => float::choose::<S, u16>(op));
         DENSE_I8: DenseI8 = |isa, op, _| with_set!(isa, S => int8::choose::<S>(op));
-        UNARY: Unary = |_, _, _| elementwise::unary;
-        BINARY: Binary = |_, _, _| elementwise::binary;
+        UNARY: Unary = |isa, _op, _| widest!(isa, unary(_op));
+        BINARY: Binary = |isa, _op, _| widest!(isa, binary(_op));
         WHERE: Where = |_, _, _| elementwise::choose;
         ROW: Row = |isa, op, _| with_set!(isa, S => rows::choose::<S>(op));
         COPY: Copy = |_, _, _| rearrange::copy;

@@ -1,4 +1,4 @@
-//! Functions of single elements. All kernel sets share this code, which the compiler vectorises.
+//! Functions of single elements. The compiler vectorises them with what every CPU of its kind has.
 
 use super::convert::map;
 use super::{Memory, extents};
@@ -11,7 +11,7 @@ pub(super) unsafe fn unary(op: &Op, memory: Memory, _: usize, _: usize) {
     unsafe {
         match Unary::from_code(op.variant) {
             Some(Unary::Clip) => map(op, memory, |x| math::clip(x, first, second)),
-            Some(Unary::LeakyRelu) => map(op, memory, |x: f32| if x < 0.0 { x * first } else { x }),
+            Some(Unary::LeakyRelu) => map(op, memory, |x| math::leaky_relu(x, first)),
             Some(Unary::Tanh) => map(op, memory, math::tanh),
             Some(Unary::Sigmoid) => map(op, memory, math::sigmoid),
             Some(Unary::Gelu) => map(op, memory, math::gelu),
@@ -25,6 +25,7 @@ pub(super) unsafe fn unary(op: &Op, memory: Memory, _: usize, _: usize) {
             Some(Unary::Silu) => map(op, memory, math::silu),
             Some(Unary::Round) => map(op, memory, math::round),
             Some(Unary::Log1p) => map(op, memory, libm::log1pf),
+            Some(Unary::HardSwish) => map(op, memory, math::hard_swish),
             None => {}
         }
     }

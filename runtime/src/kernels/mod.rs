@@ -39,6 +39,8 @@ mod rearrange;
 mod recurrent;
 mod rows;
 mod trees;
+#[cfg(target_arch = "x86_64")]
+mod wide;
 mod windows;
 
 pub(crate) use memory::Memory;

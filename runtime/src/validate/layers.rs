@@ -98,12 +98,18 @@ pub(crate) fn image(op: &Op, spans: &mut Spans, tables: &mut Reader) -> Option<(
 pub(crate) fn recurrent(op: &Op, spans: &mut Spans, _: &mut Reader) -> Option<()> {
     let ([inputs, state, weights, work, _], cell) = (op.args, Cell::from_code(op.variant)?);
     require(op.flags & !flags::REVERSE == 0 && op.cols <= MAX_UNITS)?;
-    let (steps, units) = (u64::from(op.rows), op.cols as usize);
+    let ([steps, batch], units) = ([op.rows, op.depth].map(u64::from), op.cols as usize);
     let [first, second] = cell.matrices().map(|gates| Cell::matrix_size(gates, units));
-    spans.add(op.out, 4, (steps + cell.states() as u64 - 1) * units as u64, Write);
-    spans.add(inputs, 4, steps * (cell.gates() * units) as u64 + PANEL as u64, Read);
-    spans.add(state, 4, (cell.states() * units) as u64, Read);
+    let of_batch = |vectors: u64| (vectors * units as u64).checked_mul(batch);
+    spans.add(op.out, 4, of_batch(steps + cell.states() as u64 - 1)?, Write);
+    spans.add(inputs, 4, of_batch(steps * cell.gates() as u64)?.checked_add(PANEL as u64)?, Read);
+    spans.add(state, 4, of_batch(cell.states() as u64)?, Read);
     spans.add(weights, 4, (first + second) as u64, Constant);
-    spans.add(work, 4, cell.work_size(units) as u64, Write);
+    spans.add(
+        work,
+        4,
+        (cell.work_size(units) * if batch == 1 { 1 } else { SEQUENCES }) as u64,
+        Write,
+    );
     Some(())
 }

@@ -52,7 +52,7 @@ pub(super) fn find(operator: &str) -> Option<Function> {
             let (alpha, beta) = (call.float("alpha")?, call.float("beta")?);
             b.hard_sigmoid(x, alpha.unwrap_or(0.2), beta.unwrap_or(0.5))
         },
-        "HardSwish" => |b, _, x| b.hard_swish(x),
+        "HardSwish" => |b, _, x| b.apply(Unary::HardSwish, x),
         "Swish" => |b, call, x| {
             let scaled = b.with_number(Binary::Mul, x, call.float("alpha")?.unwrap_or(1.0))?;
             let gate = b.apply(Unary::Sigmoid, scaled)?;

@@ -81,55 +81,43 @@ pub(super) fn translate(b: &mut Builder, call: &Call) -> Result<Vec<Tensor>> {
             state.shape == state_shape,
             "its initial state does not fit {units} units in a batch of {batch}"
         );
-        states.push(b.reshape(&state, &[batch * directions.len(), units])?);
+        states.push(state);
     }
 
-    let mut results = Vec::new();
-    for sequence in 0..batch {
-        let own = b.take_range(&x, 0, sequence..sequence + 1)?;
-        let own = b.reshape(&own, &[steps, inputs])?;
-        for (direction, &reverse) in directions.iter().enumerate() {
-            let part =
-                |values: &[f32], size: usize, index: usize| values[index * size..][..size].to_vec();
-            let layer = Recurrent {
-                cell,
-                reverse,
-                input_weights: part(&input_weights, width * inputs, direction),
-                input_bias: part(&biases, width, 2 * direction),
-                state_weights: part(&state_weights, width * units, direction),
-                state_bias: part(&biases, width, 2 * direction + 1),
-                cell_limit: None,
-            };
-            let row = sequence * directions.len() + direction;
-            let state = states
-                .iter()
-                .map(|all| b.take_range(all, 0, row..row + 1))
-                .collect::<Result<Vec<_>>>()?;
-            results.push((reverse, b.recurrent(&own, &Vec::from_iter(&state), layer)?));
+    // For each direction: the outputs of all steps, the last of them, and the last cell state.
+    let mut parts = vec![Vec::new(); 1 + cell.states()];
+    for (direction, &reverse) in directions.iter().enumerate() {
+        let part =
+            |values: &[f32], size: usize, index: usize| values[index * size..][..size].to_vec();
+        let layer = Recurrent {
+            cell,
+            reverse,
+            input_weights: part(&input_weights, width * inputs, direction),
+            input_bias: part(&biases, width, 2 * direction),
+            state_weights: part(&state_weights, width * units, direction),
+            state_bias: part(&biases, width, 2 * direction + 1),
+            cell_limit: None,
+        };
+        let state = states
+            .iter()
+            .map(|all| b.take_range(all, 1, direction..direction + 1))
+            .collect::<Result<Vec<_>>>()?;
+        let result = b.recurrent(&x, &Vec::from_iter(&state), layer)?;
+        let last = if reverse { 0 } else { steps - 1 };
+        for (parts, rows) in parts.iter_mut().zip([0..steps, last..last + 1, steps..steps + 1]) {
+            parts.push(b.take_range(&result, 1, rows)?);
         }
     }
 
-    // The outputs of all steps, the last of them, and the last cell state.
     let mut outputs = Vec::new();
-    for output in 0..=cell.states() {
-        let rows = |reverse: bool| match output {
-            0 => 0..steps,
-            1 if reverse => 0..1,
-            _ => steps + output - 2..steps + output - 1,
-        };
-        let parts = results
-            .iter()
-            .map(|(reverse, all)| b.take_range(all, 0, rows(*reverse)))
-            .collect::<Result<Vec<_>>>()?;
-        let joined = b.concat(&Vec::from_iter(&parts), 0)?;
-        let (shape, order): (&[usize], &[usize]) = match (output, is_batch_first) {
-            (0, true) => (&[batch, directions.len(), steps, units], &[0, 2, 1, 3]),
-            (0, false) => (&[batch, directions.len(), steps, units], &[2, 1, 0, 3]),
-            (_, true) => (&state_shape, &[0, 1, 2]),
-            (_, false) => (&state_shape, &[1, 0, 2]),
-        };
-        let joined = b.reshape(&joined, shape)?;
-        outputs.push(b.transpose(&joined, order)?);
+    for parts in parts {
+        let joined = b.concat(&Vec::from_iter(&parts), 1)?;
+        outputs.push(if outputs.is_empty() {
+            let joined = b.reshape(&joined, &[batch, directions.len(), steps, units])?;
+            b.transpose(&joined, if is_batch_first { &[0, 2, 1, 3] } else { &[2, 1, 0, 3] })?
+        } else {
+            b.transpose(&joined, if is_batch_first { &[0, 1, 2] } else { &[1, 0, 2] })?
+        });
     }
     Ok(outputs)
 }
