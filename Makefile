@@ -38,7 +38,7 @@ help:
 	@echo 'make own-profile   train an eviction policy on a program and its profile'
 	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'
 	@echo 'make code-recipe   train a small code model, and improve it with PPO'
-	@echo 'make fuzz          fuzz the model loader and the ONNX importer'
+	@echo 'make fuzz          fuzz the model loader, and the readers of ONNX and TFLite'
 	@echo 'make test-aarch64  run the runtime tests on AArch64, under qemu'
 	@echo 'make test-thumb    build the library for Cortex-M, and run it under qemu'
 	@echo 'make gate-arm      run the latency gate for AArch64 and Cortex-M4, under qemu'

@@ -2,7 +2,7 @@
 
 Usage: python benches/zoo.py FOLDER
 
-NAME.onnx has a batch of one and inputs of f32. NAME.rows holds rows of little-endian f32, each with
+NAME.onnx has inputs of f32 and of fixed shapes. NAME.rows holds rows of little-endian f32, each with
 all inputs one after another. For trees, NAME.so is the same model compiled by TL2cgen, behind
 benches/c/predict_row.c. An empty file named `complete` is written last.
 """
@@ -216,13 +216,13 @@ def recurrent_step(kind: str) -> onnx.ModelProto:
     return net.model(net.dense(last[0], 64, 8), *last)
 
 
-def recurrent_sequence(kind: str, hidden: int, layers: int = 1) -> onnx.ModelProto:
-    net = Network(x=(32, 1, 32))
+def recurrent_sequence(kind: str, hidden: int, layers: int = 1, batch: int = 1) -> onnx.ModelProto:
+    net = Network(x=(32, batch, 32))
     sequence, last, *_ = net.recurrent(kind, "x", 32, hidden)
     for _layer in range(layers - 1):
         steps = net.node("Squeeze", sequence, net.constant(np.array([1], np.int64)))
         sequence, last, *_ = net.recurrent(kind, steps, hidden, hidden)
-    return net.model(net.dense(last, hidden, 8))
+    return net.model(net.dense(last, batch * hidden, 8))
 
 
 def time_series() -> onnx.ModelProto:
@@ -266,6 +266,23 @@ def resnet8() -> onnx.ModelProto:
     return net.model(net.node("Softmax", net.dense(net.node("GlobalAveragePool", h), 64, 10)))
 
 
+def mobile() -> onnx.ModelProto:
+    """Inverted bottlenecks with SiLU and squeeze-and-excitation, where activations cost the most."""
+    net = Network(x=(1, 3, 64, 64))
+
+    def silu(x: str) -> str:
+        return net.node("Mul", x, net.node("Sigmoid", x))
+
+    h = silu(net.conv("x", 3, 16, 3, 3, strides=[2, 2], pads=[1] * 4))
+    for inputs, wide, outputs, stride in ((16, 48, 24, 2), (24, 72, 24, 1), (24, 96, 40, 2)):
+        h = silu(net.conv(h, inputs, wide, 1, 1))
+        h = silu(net.conv(h, wide, wide, 3, 3, strides=[stride] * 2, pads=[1] * 4, group=wide))
+        squeezed = net.relu(net.conv(net.node("GlobalAveragePool", h), wide, wide // 4, 1, 1))
+        gate = net.node("HardSigmoid", net.conv(squeezed, wide // 4, wide, 1, 1))
+        h = net.conv(net.node("Mul", h, gate), wide, outputs, 1, 1)
+    return net.model(net.dense(net.node("GlobalAveragePool", h), 40, 10))
+
+
 def random_feeds(model: onnx.ModelProto, rows: int, seed: int) -> list[dict[str, Array]]:
     rng = np.random.default_rng(seed)
     shapes = {
@@ -290,6 +307,8 @@ def write_networks(folder: Path) -> None:
         "recurrent-gru-sequence": recurrent_sequence("GRU", 64),
         "recurrent-lstm-two-layers": recurrent_sequence("LSTM", 64, layers=2),
         "recurrent-lstm-wide": recurrent_sequence("LSTM", 128),
+        "recurrent-lstm-batch": recurrent_sequence("LSTM", 96, batch=16),
+        "conv-mobile": mobile(),
         "conv-time-series": time_series(),
         "conv-lenet": lenet(),
         "conv-ds-cnn": ds_cnn(),

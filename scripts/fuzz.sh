@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the model loader and the ONNX importer side by side, for $FUZZ_SECONDS.
+# Fuzzes the model loader and the readers of ONNX and TFLite side by side, for $FUZZ_SECONDS.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 . "$(dirname "$0")/env.sh"
@@ -28,7 +28,10 @@ fuzz() {
 }
 fuzz loader tests/fixtures/model-v*/*.rlopt &
 loader=$!
+fuzz tflite export/tests/fixtures/*/*.tflite &
+tflite=$!
 status=0
-fuzz onnx export/tests/fixtures/onnx/*.onnx || status=$?
-wait $loader
+fuzz onnx export/tests/fixtures/*/*.onnx || status=$?
+wait $loader || status=$?
+wait $tflite || status=$?
 exit $status

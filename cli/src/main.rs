@@ -49,7 +49,7 @@ enum Command {
     /// Keep, list, exchange and pack the results of tuning
     #[command(subcommand)]
     Library(library::Command),
-    /// Convert another tool's ONNX file to a .rlopt file
+    /// Convert an ONNX file, a TFLite file or an MLGO policy to a .rlopt file
     Convert(convert::Args),
     /// Run a model on JSON lines from standard input
     Run(run::Args),

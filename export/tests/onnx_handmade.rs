@@ -11,7 +11,8 @@ use prost::Message;
 use proto::{Attribute, Node, Tensor, attribute_type, data_type};
 use rlopt::ElementType;
 use rlopt_export::graph::Binary;
-use rlopt_export::{Graph, Precision, compile, onnx};
+use rlopt_export::import::Options;
+use rlopt_export::{Graph, Precision, Session, compile, onnx};
 
 fn node(operator: &str, inputs: &[&str], output: &str) -> Node {
     Node {
@@ -33,6 +34,12 @@ impl Node {
     fn text(mut self, name: &str, value: &str) -> Self {
         let (name, s, r#type) = (name.into(), value.into(), attribute_type::STRING);
         self.attribute.push(Attribute { name, s, r#type, ..Attribute::default() });
+        self
+    }
+
+    fn ints(mut self, name: &str, values: &[i64]) -> Self {
+        let (name, ints, r#type) = (name.into(), values.into(), attribute_type::INTS);
+        self.attribute.push(Attribute { name, ints, r#type, ..Attribute::default() });
         self
     }
 
@@ -264,4 +271,139 @@ fn small_files_cannot_demand_much_memory_or_time() {
         onnx::read(&model(&["1048576"], copies, vec![]), None),
         &["too large to import"],
     );
+}
+
+fn run(graph: &Graph, row: &[f32]) -> Vec<f32> {
+    let file = compile(graph, Precision::F32, &[]).unwrap();
+    Session::new(rlopt::Model::load(&file).unwrap()).run(row).unwrap().concat()
+}
+
+/// A file whose input has another type.
+fn with_input_type(file: &[u8], elem_type: i32) -> Vec<u8> {
+    let mut model = proto::Model::decode(file).unwrap();
+    let input = &mut model.graph.as_mut().unwrap().input[0];
+    input.r#type.as_mut().unwrap().tensor_type.as_mut().unwrap().elem_type = elem_type;
+    model.encode_to_vec()
+}
+
+#[test]
+fn a_refusal_lists_every_operator_that_an_output_needs() {
+    let nodes = vec![
+        node("Relu", &["x"], "logits"),
+        node("Tan", &["x"], "unused"),
+        node("Multinomial", &["logits"], "a"),
+        node("Sin", &["a"], "b"),
+        node("Sin", &["b"], "y"),
+    ];
+    let file = model(&["2"], nodes, vec![]);
+    let message = onnx::read(&file, None).unwrap_err().to_string();
+    let expected = "2 operators are not supported:\n  node \"make_a\" (Multinomial)\n  node \"make_b\" (Sin), and 1 more like it\n\
+                    --outputs also takes the tensors that go into them: logits";
+    assert_eq!(message, expected);
+    let options = Options { outputs: vec!["logits".into()], ..Options::default() };
+    assert_eq!(run(&onnx::import(&file, None, &options).unwrap().graph, &[-1.0, 2.0]), [0.0, 2.0]);
+}
+
+#[test]
+fn any_open_size_can_be_fixed() {
+    let file = model(&["rows", "tokens", ""], vec![node("Relu", &["x"], "y")], vec![]);
+    for (first, size) in [("rows", 33), ("batch", 4), ("x:0", 5)] {
+        let dimensions =
+            [(first, size), ("tokens", 7), ("x:2", 2)].map(|(name, size)| (name.into(), size));
+        let options = Options { dimensions: dimensions.into(), ..Options::default() };
+        let graph = onnx::import(&file, None, &options).unwrap().graph;
+        assert_eq!(graph.shape(graph.outputs()[0].value), [size, 7, 2]);
+    }
+}
+
+#[test]
+fn the_rounding_of_an_input_is_told_unless_the_file_asks_for_it() {
+    let notes = |nodes, elem_type| {
+        let file = with_input_type(&model(&["2"], nodes, vec![ints(&[2])]), elem_type);
+        onnx::import(&file, None, &Options::default()).unwrap().notes.concat()
+    };
+    let moved = || node("Reshape", &["x", "c"], "h");
+    let cast = |to| node("Cast", &["h"], "y").int("to", to);
+    assert_eq!(notes(vec![moved(), cast(data_type::FLOAT)], data_type::INT64), "");
+    assert_eq!(notes(vec![moved(), cast(data_type::FLOAT)], data_type::DOUBLE), "");
+    for last in [
+        node("Sub", &["h", "c"], "y"),
+        node("Equal", &["h", "c"], "y"),
+        node("Identity", &["h"], "y"),
+        cast(data_type::DOUBLE),
+    ] {
+        let notes = notes(vec![moved(), last], data_type::INT64);
+        assert!(
+            notes.contains("integers beyond ±16777216 are rounded in the input \"x\""),
+            "{notes}"
+        );
+    }
+    let notes = notes(vec![node("Relu", &["x"], "y")], data_type::DOUBLE);
+    assert!(notes.contains("doubles are rounded"), "{notes}");
+}
+
+#[test]
+fn a_logarithm_near_zero_keeps_its_digits() {
+    let (gap, expected) = (30.0, (-30f32).exp());
+    let spelled_out = vec![
+        node("ReduceMax", &["x"], "largest"),
+        node("Sub", &["x", "largest"], "shifted"),
+        node("Exp", &["shifted"], "exponentials"),
+        node("ReduceSum", &["exponentials"], "sum"),
+        node("Log", &["sum"], "logarithm"),
+        node("Sub", &["shifted", "logarithm"], "y"),
+    ];
+    for nodes in [vec![node("LogSoftmax", &["x"], "y")], spelled_out] {
+        let found = run(&onnx::read(&model(&["2"], nodes, vec![]), None).unwrap(), &[0.0, gap]);
+        assert!(found[0] == -gap && (found[1] / -expected - 1.0).abs() < 1e-5, "{found:?}");
+    }
+    let softplus = model(&["1"], vec![node("Softplus", &["x"], "y")], vec![]);
+    assert!((run(&onnx::read(&softplus, None).unwrap(), &[-gap])[0] / expected - 1.0).abs() < 1e-5);
+}
+
+#[test]
+fn a_formula_that_only_resembles_gelu_stays_as_it_is() {
+    // This lacks GELU's division by the root of two.
+    let nodes = vec![
+        node("Erf", &["x"], "curve"),
+        node("Mul", &["curve", "c"], "half"),
+        node("Add", &["half", "c"], "gate"),
+        node("Mul", &["x", "gate"], "y"),
+    ];
+    let graph = onnx::read(&model(&["1"], nodes, vec![floats(&[], &[0.5])]), None).unwrap();
+    assert!((run(&graph, &[1.0])[0] - 0.921_35).abs() < 1e-5);
+}
+
+#[test]
+fn a_broken_tree_is_refused() {
+    let read = |if_true: [i64; 2], feature: i64| {
+        let mut tree = node("TreeEnsembleRegressor", &["x"], "y").domain("ai.onnx.ml");
+        for (name, values) in [
+            ("treeids", [0, 0]),
+            ("nodeids", [0, 1]),
+            ("featureids", [feature, 0]),
+            ("truenodeids", if_true),
+            ("falsenodeids", [1, 0]),
+        ] {
+            tree = tree.ints(&format!("nodes_{name}"), &values);
+        }
+        let (strings, floats) = (vec!["BRANCH_LEQ".into(), "LEAF".into()], vec![0.0; 2]);
+        tree.attribute.push(Attribute {
+            name: "nodes_modes".into(),
+            strings,
+            r#type: attribute_type::STRINGS,
+            ..Attribute::default()
+        });
+        tree.attribute.push(Attribute {
+            name: "nodes_values".into(),
+            floats,
+            r#type: attribute_type::FLOATS,
+            ..Attribute::default()
+        });
+        onnx::read(&model(&["1", "3"], vec![tree], vec![]), None)
+    };
+    assert_eq!(run(&read([1, 0], 2).unwrap(), &[0.0; 3]), [0.0]);
+    assert_refused(read([0, 0], 2), &["make_y", "a tree has a cycle"]);
+    assert_refused(read([7, 0], 2), &["make_y", "tree 0 has no node 7"]);
+    assert_refused(read([1, 0], 3), &["make_y", "feature 3, but there are 3"]);
 }

@@ -106,22 +106,22 @@ catalog! {
         DECIDE: Decide = |_, op, _| decide::choose(op);
     }
     validate::trees::check => {
-        TREES: Trees = |isa, op, file| with_set!(isa, S => trees::choose::<S>(op, file));
+        TREES: Trees = |isa, op, file| with_set!(plain_set(isa), S => trees::choose::<S>(op, file));
     }
     validate::layers::window => {
-        CONV: Conv = |isa, _, _| with_set!(isa, S => conv::choose::<S>());
-        DEPTHWISE: Depthwise = |isa, _, _| with_set!(isa, S => channelwise::depthwise::<S>());
-        POOL: Pool = |isa, op, _| with_set!(isa, S => channelwise::pool::<S>(op));
+        CONV: Conv = |isa, _, _| with_set!(plain_set(isa), S => conv::choose::<S>());
+        DEPTHWISE: Depthwise = |isa, _, _| with_set!(plain_set(isa), S => channelwise::depthwise::<S>());
+        POOL: Pool = |isa, op, _| with_set!(plain_set(isa), S => channelwise::pool::<S>(op));
         CONV_I8: ConvI8 = |isa, _, _| with_set!(isa, S => conv_i8::whole_layer::<S>);
-        DEPTHWISE_I8: DepthwiseI8 = |isa, _, _| with_set!(isa, S => S::call::<channelwise::Quantized>);
+        DEPTHWISE_I8: DepthwiseI8 = |isa, _, _| with_set!(plain_set(isa), S => S::call::<channelwise::Quantized>);
     }
     validate::layers::image => {
-        LEVELS: Levels = |isa, _, _| with_set!(isa, S => S::call::<levels::Levels>);
+        LEVELS: Levels = |isa, _, _| with_set!(plain_set(isa), S => S::call::<levels::Levels>);
         PAD: Pad = |_, op, _| rearrange::choose_pad(op);
         TRANSPOSE: Transpose = |_, _, _| rearrange::transpose;
     }
     validate::layers::recurrent => {
-        RECURRENT: Recurrent = |isa, _, _| with_set!(isa, S => recurrent::choose::<S>());
+        RECURRENT: Recurrent = |isa, _, _| with_set!(plain_set(isa), S => recurrent::choose::<S>());
     }
 }
 
@@ -137,4 +137,14 @@ fn float_set(isa: Isa, op: &Op) -> Isa {
     // there is little padding.
     let is_wasteful = tiles % 2 == 1 && op.rows == 1 && (!is_fused || tiles <= 5);
     if tiles == 1 || is_wasteful { tile_set(isa) } else { isa }
+}
+
+/// The set for code that has no use for dot products, nor for more of SSE2 than the compiler finds
+/// in the scalar set's arrays. Each set that is left out saves a copy of that code.
+fn plain_set(isa: Isa) -> Isa {
+    match isa {
+        Isa::Dotprod => Isa::Portable,
+        Isa::Portable if cfg!(target_arch = "x86_64") => Isa::Scalar,
+        _ => isa,
+    }
 }

@@ -32,15 +32,21 @@ fn vector(op: &Op, cell: Cell, sequence: usize, index: usize) -> u32 {
 }
 
 unsafe fn whole_layer<S: Simd>(op: &Op, memory: Memory, _: usize, _: usize) {
+    let product: Step = match op.depth {
+        1 => S::call::<Product<1, 4>>,
+        _ if const { S::Floats::LANES == PANEL } => S::call::<Product<SEQUENCES, 4>>,
+        _ => S::call::<Product<SEQUENCES, 2>>,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { all_steps(op, memory, [product, S::call::<Gates>, S::call::<Update>]) }
+}
+
+#[inline(never)]
+unsafe fn all_steps(op: &Op, memory: Memory, [product, gates, update]: [Step; 3]) {
     let Some(cell) = Cell::from_code(op.variant) else { return };
     // SAFETY: the caller's promise. Each vector lies within one of the operation's spans.
     unsafe {
         let (steps, units, batch) = extents(op);
-        let product: Step = match batch {
-            1 => S::call::<Product<1, 4>>,
-            _ if const { S::Floats::LANES == PANEL } => S::call::<Product<SEQUENCES, 4>>,
-            _ => S::call::<Product<SEQUENCES, 2>>,
-        };
         let work = |own, index| memory.target::<f32>(vector(op, cell, own, index));
         for first in (0..batch).step_by(SEQUENCES) {
             let sequences = 0..SEQUENCES.min(batch - first);
@@ -62,13 +68,13 @@ unsafe fn whole_layer<S: Simd>(op: &Op, memory: Memory, _: usize, _: usize) {
                 let inputs = |own: usize| ((first + own) * steps + step) * cell.gates() * units;
                 product(op, memory, STATE, index % 2);
                 for own in sequences.clone() {
-                    S::call::<Gates>(op, memory, own, inputs(own));
+                    gates(op, memory, own, inputs(own));
                 }
                 if cell == Cell::Gru {
                     product(op, memory, SECOND, index % 2);
                 }
                 for own in sequences.clone() {
-                    S::call::<Update>(op, memory, own, inputs(own));
+                    update(op, memory, own, inputs(own));
                     result(own, step).copy_from_nonoverlapping(work(own, STATE), units);
                 }
             }

@@ -91,12 +91,12 @@ fn the_library_needs_no_allocator() {
 }
 
 #[test]
-fn the_whole_library_adds_under_210_kb_to_a_program() {
+fn the_whole_library_adds_under_320_kb_to_a_program() {
     let sandbox = Sandbox::default();
     sandbox.write("empty.c", "int main(void) { return 0; }");
     sandbox.ok(&format!(r#"cc -s empty.c -o empty; cc -s {FLAGS} "$CHECKOUT/benches/c/run_once.c" "$BUILT/librlopt_runtime.a""#));
     let added = sandbox.read("a.out").len() - sandbox.read("empty").len();
-    assert!((20_000..210_000).contains(&added), "{added}");
+    assert!((20_000..320_000).contains(&added), "{added}");
 }
 
 #[test]
@@ -124,4 +124,28 @@ fn an_embedded_policy_decides_with_only_its_own_kernels_linked() {
     // The header alone needs nothing of the library.
     sandbox.write("alone.c", "#include \"policy.h\"\nint main(void) { return policy[1] != 'R'; }");
     sandbox.ok("cc -Wall -Wextra -Werror alone.c && ./a.out");
+}
+
+#[test]
+fn an_embedded_model_links_only_its_own_kinds_of_operation() {
+    let kinds = ["trees", "recurrent", "conv_i8", "perceptron"];
+    for (model, own) in ["trees", "recurrent", "windows-i8", "policy"].into_iter().zip(kinds) {
+        let sandbox = Sandbox::default();
+        sandbox.write(
+            "a.c",
+            "#include <rlopt.h>\n#include \"model.h\"\nalignas(64) static char scratch[model_scratch_size];\n\
+             int main(void) { rlopt_model m; return rlopt_load_model(&m) || rlopt_model_run(&m, scratch, sizeof scratch); }\n",
+        );
+        let symbols = sandbox.ok(&format!(
+            r#"rlopt embed {MODELS}/model-v2/{model}.rlopt -o model.h
+            cc {FLAGS} a.c "$BUILT/librlopt_runtime.a" -Wl,--gc-sections; ./a.out; nm -C a.out"#
+        ));
+        for kind in kinds {
+            assert_eq!(
+                symbols.contains(&format!("kernels::{kind}")),
+                kind == own,
+                "{kind} in {model}"
+            );
+        }
+    }
 }

@@ -7,6 +7,7 @@ mod c_library;
 mod cluster;
 mod code;
 mod compilers;
+mod convert;
 mod corpus;
 mod edits;
 mod explain;

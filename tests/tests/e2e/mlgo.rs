@@ -1,6 +1,68 @@
-//! MLGO's corpora, vocabularies and traces.
+//! MLGO's corpora, vocabularies, traces and policies.
 
+use rlopt_rollout::problem::Problem;
+use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_tests::Sandbox;
+
+fn with_policy() -> Sandbox {
+    let sandbox = Sandbox::default();
+    sandbox.ok(r#"cp -r "$CHECKOUT/export/tests/fixtures/mlgo" 'saved policy'"#);
+    sandbox
+}
+
+#[test]
+fn the_plugin_obeys_a_policy_as_it_is() {
+    let sandbox = with_policy();
+    sandbox.ok(r#"rlopt convert 'saved policy/'; mv 'saved policy.rlopt' policy.rlopt
+        "$CLANG" -Oz -std=c++20 $(rlopt flags --model policy.rlopt --record log) -c "$CHECKOUT/tests/programs/repetitive.cpp""#);
+    let log = sandbox.path("log").read_dir().unwrap().next().unwrap().unwrap().path();
+    let episode = Inlining::DEFAULT.read_episode(&log).unwrap();
+    let row = |index| {
+        let values = episode
+            .features
+            .iter()
+            .cloned()
+            .zip(episode.row(index).iter().map(|&x| (x as i64).into()));
+        serde_json::Value::Object(values.collect()).to_string() + "\n"
+    };
+    // A twin gets the decisions of the first of its kind.
+    let twins = episode.features.iter().position(|name| name == "caller_twins").unwrap();
+    let asked: Vec<usize> =
+        episode.choices().filter(|&index| episode.row(index)[twins] == 1.0).collect();
+    sandbox.write("rows", asked.iter().map(|&index| row(index)).collect::<String>());
+    let own =
+        sandbox.ok(r#"rlopt run policy.rlopt <rows | grep -o 'decision":.[01]' | grep -o '[01]'"#);
+    let applied: String =
+        asked.iter().map(|&index| format!("{}\n", episode.decisions[index].applied)).collect();
+    assert_eq!(applied, own);
+    assert!(own.contains('0') && own.contains('1'), "{own}");
+}
+
+#[test]
+fn a_policy_s_outputs_are_read_as_people_save_them() {
+    let sandbox = with_policy();
+    sandbox.ok("rlopt convert 'saved policy' -o clean.rlopt");
+    let spec = "[{\"logging_name\": \"inlining_decision\",\r\n\r\n\"tensor_spec\": {\"name\": \"StatefulPartitionedCall\"}}]\r\n";
+    sandbox.write("saved policy/output_spec.json", format!("\u{feff}{spec}"));
+    sandbox.ok("cd 'saved policy'; rlopt convert .; cmp ../clean.rlopt '../saved policy.rlopt'");
+    sandbox
+        .ok("rlopt convert 'saved policy/model.tflite' -o file.rlopt; cmp clean.rlopt file.rlopt");
+
+    let convert = "rlopt convert 'saved policy'";
+    for (spec, cause) in [("[]", "no outputs"), ("[{}]", "logging_name"), ("", "output_spec.json")]
+    {
+        sandbox.write("saved policy/output_spec.json", spec);
+        sandbox.fails(convert, &["saved policy", cause]);
+    }
+    sandbox.fails(
+        &format!("rm 'saved policy/output_spec.json'; {convert}"),
+        &["has no output_spec.json"],
+    );
+    sandbox.fails(
+        "echo text >a.tflite; rlopt convert a.tflite",
+        &["a.tflite", "not a valid TFLite file"],
+    );
+}
 
 #[test]
 fn a_corpus_with_one_command_for_all_modules_works() {
