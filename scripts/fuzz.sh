@@ -19,7 +19,7 @@ cargo fuzz build
 fuzz() {
   local corpus=$RLOPT_CACHE/fuzz/corpus/$1 log=$RLOPT_CACHE/fuzz/$1.log status=0
   mkdir -p "$corpus"
-  cp "${@:2}" "$corpus"
+  cp --parents "${@:2}" "$corpus"
   say "Fuzzing $1; its log is $log"
   cargo fuzz run "$1" "$corpus" -- -max_total_time="${FUZZ_SECONDS:-600}" -timeout=30 \
     -rss_limit_mb=4096 >"$log" 2>&1 || status=$?

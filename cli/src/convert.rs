@@ -59,8 +59,9 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
 
     let Imported { graph, precision, notes } =
         import::read_path(&model, &Options { outputs, dimensions })?;
-    let mut arithmetic = arithmetic.checked(precision)?;
-    if !graph.has_dense_layers() && arithmetic.precision != Precision::F32 {
+    let has_layers = graph.has_dense_layers();
+    let mut arithmetic = arithmetic.checked(if has_layers { precision } else { Precision::F32 })?;
+    if !has_layers {
         // The file would be the same, but for its claim to that precision.
         arithmetic = Precision::F32.into();
     }
@@ -79,7 +80,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let file = conversion.compile(arithmetic).with_context(cannot_compile)?;
     files::write(&output, &file)?;
 
-    let kind = if graph.is_quantized() && !graph.has_dense_layers() {
+    let kind = if graph.is_quantized() && !has_layers {
         "quantized as it came".into()
     } else {
         arithmetic.to_string()
@@ -87,6 +88,11 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     writeln!(out, "{}: {} bytes, {kind}", output.display(), file.len())?;
     notes.into_iter().for_each(note);
     if precision != Precision::F32 {
+        if graph.work() > 0 {
+            note(format!(
+                "note: {precision} is for dense layers; convolutions, recurrent layers and trees stay as they are"
+            ));
+        }
         print_fidelity(&conversion.check(&file, precision)?, out)?;
     }
     if precision == Precision::Int8 && !conversion.is_calibrated() {

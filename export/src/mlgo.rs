@@ -1,14 +1,15 @@
 //! Reads the folder of a policy that MLGO (ml-compiler-opt) trained.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rlopt::ElementType;
 use serde::Deserialize;
 
-use crate::graph::{Binary, Graph, Operation, RowFunction, Value};
+use crate::graph::{Binary, Graph, Operation, RowFunction, Value, element_count};
 use crate::import::{Imported, Options, files};
-use crate::{Precision, tflite};
+use crate::tflite;
 
 const MODEL: &str = "model.tflite";
 const OUTPUTS: &str = "output_spec.json";
@@ -27,6 +28,34 @@ struct TensorSpec {
     name: String,
     #[serde(default)]
     port: u32,
+    shape: Option<Vec<usize>>,
+    r#type: Option<String>,
+}
+
+impl OutputSpec {
+    /// LLVM refuses a policy whose output is not as it is described, and so does this.
+    fn check(&self, graph: &Graph) -> Result<()> {
+        let (Self { logging_name: name, tensor_spec: spec }, outputs) = (self, graph.outputs());
+        let Some(port) = outputs.iter().find(|port| port.name == *name) else { return Ok(()) };
+        let own = match port.element_type {
+            ElementType::F32 => "float",
+            ElementType::F64 => "double",
+            ElementType::I8 => "int8_t",
+            ElementType::U8 => "uint8_t",
+            ElementType::I32 => "int32_t",
+            _ => "int64_t",
+        };
+        ensure!(spec.r#type.as_ref().is_none_or(|it| it == own), "the type of {name:?} is {own}");
+        let fits = |shape: &Vec<usize>| {
+            element_count(shape).is_ok_and(|it| it == graph.elements(port.value))
+        };
+        ensure!(
+            spec.shape.as_ref().is_none_or(fits),
+            "the shape of {name:?} is {:?}",
+            graph.shape(port.value)
+        );
+        Ok(())
+    }
 }
 
 /// The policy's folder, if `path` is a folder or the model in such a one.
@@ -46,12 +75,18 @@ pub(crate) fn import(folder: &Path, options: &Options) -> Result<Imported> {
         );
     }
     let specs: Vec<OutputSpec> = rlopt_support::files::read_json(&folder.join(OUTPUTS))?;
-    let named = |spec: OutputSpec| {
-        (spec.logging_name, format!("{}:{}", spec.tensor_spec.name, spec.tensor_spec.port))
+    let named = |spec: &OutputSpec| {
+        (spec.logging_name.clone(), format!("{}:{}", spec.tensor_spec.name, spec.tensor_spec.port))
     };
-    let outputs: Vec<_> = specs.into_iter().map(named).collect();
+    let outputs: Vec<_> = specs.iter().map(named).collect();
+    let names: HashSet<&String> = specs.iter().map(|spec| &spec.logging_name).collect();
+    ensure!(
+        !specs.is_empty() && names.len() == specs.len(),
+        "{OUTPUTS} names no outputs, or one twice"
+    );
     let read = || tflite::import_policy(&files::model(&folder.join(MODEL))?, &outputs, options);
-    let mut imported = read().context(MODEL)?.finish(Precision::F32);
+    let mut imported = read().context(MODEL)?;
+    specs.iter().try_for_each(|spec| spec.check(&imported.graph)).context(OUTPUTS)?;
 
     let graph = &mut imported.graph;
     if let Some(decision) =

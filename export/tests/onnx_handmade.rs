@@ -298,7 +298,7 @@ fn a_refusal_lists_every_operator_that_an_output_needs() {
     let file = model(&["2"], nodes, vec![]);
     let message = onnx::read(&file, None).unwrap_err().to_string();
     let expected = "2 operators are not supported:\n  node \"make_a\" (Multinomial)\n  node \"make_b\" (Sin), and 1 more like it\n\
-                    --outputs also takes the tensors that go into them: logits";
+                    --outputs also takes what is computed before them: logits";
     assert_eq!(message, expected);
     let options = Options { outputs: vec!["logits".into()], ..Options::default() };
     assert_eq!(run(&onnx::import(&file, None, &options).unwrap().graph, &[-1.0, 2.0]), [0.0, 2.0]);
@@ -406,4 +406,42 @@ fn a_broken_tree_is_refused() {
     assert_refused(read([0, 0], 2), &["make_y", "a tree has a cycle"]);
     assert_refused(read([7, 0], 2), &["make_y", "tree 0 has no node 7"]);
     assert_refused(read([1, 0], 3), &["make_y", "feature 3, but there are 3"]);
+}
+
+#[test]
+fn a_loop_is_unrolled_with_its_weights_stored_once() {
+    let port = |name: &str| proto::ValueInfo { name: name.into(), r#type: None };
+    let read = |trips: i64, condition: Node| {
+        let body = proto::Graph {
+            node: vec![node("MatMul", &["h", "c"], "next"), condition],
+            input: ["i", "go", "h"].map(port).into(),
+            output: ["again", "next"].map(port).into(),
+            ..proto::Graph::default()
+        };
+        let mut repeat = node("Loop", &["trips", "yes", "x"], "y");
+        let g = Some(body.into());
+        repeat.attribute.push(Attribute {
+            name: "body".into(),
+            g,
+            r#type: attribute_type::GRAPH,
+            ..Attribute::default()
+        });
+        let doubling: Vec<f32> =
+            (0..32 * 32).map(|at| if at % 33 == 0 { 2.0 } else { 0.0 }).collect();
+        let constants =
+            vec![floats(&[32, 32], &doubling), Tensor { name: "trips".into(), ..ints(&[trips]) }];
+        onnx::read(
+            &model(&["32"], vec![node("Equal", &["trips", "trips"], "yes"), repeat], constants),
+            None,
+        )
+    };
+    let always = || node("Identity", &["go"], "again");
+    let graph = read(10, always()).unwrap();
+    assert_eq!(run(&graph, &[1.0; 32]), [1024.0; 32]);
+    assert!(compile(&graph, Precision::F32, &[]).unwrap().len() < 2 * 4 * 32 * 32);
+    assert_refused(read(i64::MAX, always()), &["(Loop)", "more than 4096 iterations"]);
+    assert_refused(
+        read(10, node("IsNaN", &["h"], "again")),
+        &["(Loop)", "does not depend on those of an input"],
+    );
 }

@@ -6,7 +6,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Graph, Operation, Value, strided};
+use super::{Graph, Operation, Value};
 
 impl Graph {
     /// From `[batch, .., channels]` to `[batch, channels, ..]`.
@@ -77,10 +77,18 @@ impl Graph {
     }
 }
 
-/// For each element of an image with its channels first, its place in this shape with them last.
+/// From an element's index in an image with its channels first, to that in this shape with them last.
+pub(super) fn stored_place(shape: &[usize]) -> impl Fn(u32) -> u32 + use<> {
+    let [_, pixels, channels] = batch_pixels_channels(shape).map(|size| size as u32);
+    move |index| {
+        let within = index % (pixels * channels);
+        index - within + within % pixels * channels + within / pixels
+    }
+}
+
+/// The [`stored_place`] of each element.
 pub(crate) fn channels_first_indices(shape: &[usize]) -> Vec<u32> {
-    let [batch, pixels, channels] = batch_pixels_channels(shape);
-    strided(&[batch, channels, pixels], &[pixels * channels, 1, channels])
+    (0..shape.iter().product::<usize>() as u32).map(stored_place(shape)).collect()
 }
 
 /// The extents of an image that has its channels last.

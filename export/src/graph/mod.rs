@@ -18,6 +18,7 @@ pub use rlopt::format::{Binary, RowFunction, Unary};
 use rlopt::format::{MAX_KEYS, MAX_NAME_SIZE, MAX_RANK, MAX_RECORDS};
 
 use crate::evaluate;
+use channels::stored_place;
 pub(crate) use channels::{batch_pixels_channels, channels_first_indices};
 pub use forest::{Forest, Split, Test, Tree, TreeNode};
 pub use levels::{MAX_LEVEL, Scaling};
@@ -441,12 +442,8 @@ impl Graph {
             return self.reshape(x, shape);
         }
         if let Some(inner) = self.stored_channels_last(x) {
-            let places = channels_first_indices(self.shape(inner));
-            return self.select(
-                inner,
-                indices.into_iter().map(|it| places[it as usize]).collect(),
-                shape,
-            );
+            let place = stored_place(self.shape(inner));
+            return self.select(inner, indices.into_iter().map(place).collect(), shape);
         }
         // Two selections are one, unless the second is a run of elements and so costs nothing.
         let node = self.node(x);
@@ -554,6 +551,11 @@ impl Graph {
                     "a product of constants is too large"
                 );
             }
+            let is_layer = matches!(
+                node.operation,
+                Operation::Conv(_) | Operation::Pool { .. } | Operation::Recurrent(_)
+            );
+            ensure!(!is_layer || self.work <= MAX_PRODUCT, "a layer on constants is too large");
             node.operation = Operation::Constant(evaluate::node(self, &node, &constants));
             node.args.clear();
         }

@@ -61,9 +61,11 @@ impl Builder {
             let options = condition.into_iter().zip(yes.into_iter().zip(no));
             return self.exact(ty, &shape, options.map(|(c, (y, n))| if c != 0 { y } else { n }));
         }
-        let (condition, yes, no) = (self.value(condition)?, self.value(yes)?, self.value(no)?);
+        let input = self.common_input(&[yes, no]);
+        let (condition, yes, no) =
+            (self.value(condition)?, self.value_to_move(yes)?, self.value_to_move(no)?);
         let result = self.graph.choose(condition, yes, no)?;
-        self.tensor(ty, result)
+        Ok(Tensor { input, ..self.tensor(ty, result)? })
     }
 
     /// The common shape and each tensor's elements in it, if all are exact.
@@ -205,8 +207,20 @@ pub(crate) fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
 }
 
 pub(crate) fn power(b: &mut Builder, x: &Tensor, exponent: &Tensor) -> Result<Tensor> {
+    if let (Some(base), None) = (
+        b.uniform(x).filter(|&base| base > 0.0 && base != 1.0 && base.is_finite()),
+        b.uniform(exponent),
+    ) && x.ty == exponent.ty
+    {
+        let exponent = b.expand(exponent, &broadcast(&x.shape, &exponent.shape)?)?;
+        return b.map(&exponent, |b, exponent| {
+            let scaled = b.with_number(Binary::Mul, exponent, libm::logf(base))?;
+            b.apply(Unary::Exp, scaled)
+        });
+    }
     let number = b.uniform(exponent).filter(|number| number.abs() < (1 << 24) as f32);
-    let number = number.context("its exponent must be one constant number, below 2^24")?;
+    let number = number
+        .context("its exponent must be one constant number, below 2^24, unless its base is")?;
     let x = b.expand(x, &broadcast(&x.shape, &exponent.shape)?)?;
     let magnitude = if number.fract() == 0.0 {
         whole_power(b, &x, number.abs() as u32)?

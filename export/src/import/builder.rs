@@ -25,6 +25,8 @@ pub(crate) struct Builder {
     pub(super) strings: HashMap<String, usize>,
     /// The inputs that are computed with, although `f32` may round them.
     pub(super) rounded_inputs: BTreeSet<usize>,
+    /// Pairs of inputs whose elements were put together. The first then stands for both.
+    pub(super) joined_inputs: Vec<(usize, usize)>,
     work: usize,
 }
 
@@ -132,7 +134,15 @@ impl Builder {
         }
     }
 
-    /// The same, for an operator that takes only floats.
+    /// The [`Tensor::input`] of a tensor that has elements of all these.
+    pub fn common_input(&mut self, parts: &[&Tensor]) -> Option<usize> {
+        let mut inputs = parts.iter().filter_map(|part| part.input);
+        let first = inputs.next()?;
+        self.joined_inputs.extend(inputs.map(|other| (first, other)));
+        Some(first)
+    }
+
+    /// As [`Self::value`], for an operator that takes only floats.
     pub fn float_value(&mut self, tensor: &Tensor) -> Result<Value> {
         ensure!(tensor.ty.is_float(), "it is supported for floats, not for {}", tensor.ty);
         self.value(tensor)

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::tensor::{Data, count, position, to_shape};
 use super::{Builder, Tensor, Type, common_type};
-use crate::graph::Binary;
+use crate::graph::{Binary, strided};
 
 /// An axis of the source, and the positions along it to visit.
 pub(crate) type Walk = (usize, Vec<usize>);
@@ -149,6 +149,65 @@ impl Builder {
         let is_own = self.matches(&indices, &positions, axis)?;
         let (off, on) = (self.reshape(off, &[])?, self.reshape(on, &[])?);
         self.choose(&is_own, &on, &off)
+    }
+
+    /// Slices of `x`, whose positions along its first axes are the rows of `indices`.
+    pub fn gather_nd(&mut self, x: &Tensor, indices: &Tensor) -> Result<Tensor> {
+        let (&axes, leading) = indices.shape.split_last().context("its indices are a scalar")?;
+        ensure!(
+            (1..=x.rank()).contains(&axes),
+            "indices of {:?} do not fit {:?}",
+            indices.shape,
+            x.shape
+        );
+        let mut flat = self.number(indices.ty, 0.0)?;
+        for (axis, &size) in x.shape[..axes].iter().enumerate() {
+            let own = self.take_range(indices, leading.len(), axis..axis + 1)?;
+            let (own, size) =
+                (self.positions(&own, size)?, self.exact(indices.ty, &[], [size as i64])?);
+            let before = self.binary(Binary::Mul, &flat, &size)?;
+            flat = self.binary(Binary::Add, &before, &own)?;
+        }
+        let slices =
+            self.reshape(x, &[&[x.shape[..axes].iter().product()], &x.shape[axes..]].concat())?;
+        let flat = self.reshape(&flat, leading)?;
+        self.gather(&slices, &flat, 0)
+    }
+
+    /// For each of the `indices`, the element of `x` that is at its own place but for `axis`.
+    pub fn gather_elements(&mut self, x: &Tensor, indices: &Tensor, axis: usize) -> Result<Tensor> {
+        let fits = indices.rank() == x.rank()
+            && (0..x.rank()).all(|it| it == axis || indices.shape[it] <= x.shape[it]);
+        ensure!(fits, "indices of {:?} do not fit {:?}", indices.shape, x.shape);
+        let stride = |axis: usize| x.shape[axis + 1..].iter().product::<usize>();
+        let steps: Vec<usize> =
+            (0..x.rank()).map(|it| if it == axis { 0 } else { stride(it) }).collect();
+        let starts = self.exact(
+            indices.ty,
+            &indices.shape,
+            strided(&indices.shape, &steps).into_iter().map(i64::from),
+        )?;
+        let (own, step) = (
+            self.positions(indices, x.shape[axis])?,
+            self.exact(indices.ty, &[], [stride(axis) as i64])?,
+        );
+        let offsets = self.binary(Binary::Mul, &own, &step)?;
+        let (flat, all) =
+            (self.binary(Binary::Add, &starts, &offsets)?, self.reshape(x, &[x.elements()])?);
+        self.gather(&all, &flat, 0)
+    }
+
+    /// Indices along an axis of this size, without the negative ones that count from its end.
+    pub fn positions(&mut self, indices: &Tensor, size: usize) -> Result<Tensor> {
+        // An index that `f32` would round is out of range.
+        let indices = Tensor { input: None, ..indices.clone() };
+        let (zero, size) =
+            (self.number(indices.ty, 0.0)?, self.exact(indices.ty, &[], [size as i64])?);
+        let (is_negative, wrapped) = (
+            self.binary(Binary::Less, &indices, &zero)?,
+            self.binary(Binary::Add, &indices, &size)?,
+        );
+        self.choose(&is_negative, &wrapped, &indices)
     }
 
     pub fn gather(&mut self, x: &Tensor, indices: &Tensor, axis: usize) -> Result<Tensor> {

@@ -16,7 +16,7 @@ pub(crate) mod pruning;
 mod quantiles;
 pub(crate) mod quantized;
 mod reduce;
-mod shape;
+pub(crate) mod shape;
 pub(crate) mod tensor;
 
 use std::path::Path;
@@ -31,6 +31,9 @@ pub(crate) use tensor::{Tensor, Type, common_type};
 
 /// The most bytes in a model's file.
 pub const MAX_FILE_SIZE: usize = 1 << 28;
+/// The most iterations of a loop, and the most loops or branches inside one another.
+pub(crate) const MAX_ITERATIONS: usize = 4096;
+pub(crate) const MAX_NESTING: usize = 4;
 /// The key of the metadata that lists a network's strings, as JSON.
 pub const STRINGS: &str = "strings";
 

@@ -62,7 +62,7 @@ impl Builder {
                 return Ok(result);
             }
         }
-        match gated_activation(&self.graph, result).filter(|_| function == Binary::Mul) {
+        match gated_activation(&self.graph, result) {
             Some((activation, x)) => {
                 let whole = self.apply(activation, x)?;
                 match self.graph.stored_channels_last(result) {

@@ -40,7 +40,7 @@ impl<'a> Dimensions<'a> {
         let names = [&*own, name, if axis == 0 { BATCH } else { "" }];
         self.known
             .extend(names.iter().filter(|name| !name.is_empty()).map(|name| name.to_string()));
-        let given = names.iter().find_map(|name| self.given.iter().rfind(|given| given.0 == *name));
+        let given = names.iter().find_map(|name| self.given.iter().find(|given| given.0 == *name));
         given.map(|given| given.1).or(default).with_context(|| match name {
             "" => format!(
                 "axis {axis} has no size; give it one with --dim {}=SIZE",
@@ -55,7 +55,11 @@ impl<'a> Dimensions<'a> {
 
     /// Refuses a name that no input has.
     pub fn finish(self) -> Result<()> {
-        for (name, _) in self.given {
+        for (index, (name, _)) in self.given.iter().enumerate() {
+            ensure!(
+                self.given[..index].iter().all(|given| given.0 != *name),
+                "--dim {name:?} is given twice"
+            );
             ensure!(!self.known.is_empty(), "--dim {name:?}: the file leaves no size open");
             ensure!(
                 self.known.contains(name),
@@ -96,7 +100,12 @@ impl Builder {
     }
 
     /// A network that came quantized keeps its other layers in `f32`, whatever `precision` is.
-    pub fn finish(self, precision: Precision) -> Imported {
+    pub fn finish(mut self, precision: Precision) -> Imported {
+        for (first, other) in self.joined_inputs.iter().rev() {
+            if self.rounded_inputs.contains(first) {
+                self.rounded_inputs.insert(*other);
+            }
+        }
         let (mut graph, mut notes) = (self.graph, Vec::new());
         let roundings = [
             (false, "integers beyond ±16777216 are rounded"),

@@ -24,14 +24,14 @@ pub(crate) trait Names<K> {
     fn tensor(&self, key: K) -> String;
 }
 
-/// Whether each step is needed for the `outputs`. Steps come after those that they use.
+/// The indices of the steps that the `outputs` need. Steps come after those that they use.
 ///
-/// If any that is needed is not supported, the error lists them all, and what is left without them.
+/// If any of them is not supported, the error lists them all, and what is left without them.
 pub(crate) fn needed_steps<K: Copy + Eq + Hash>(
     steps: &[Step<K>],
-    outputs: &[K],
+    [inputs, outputs]: [&[K]; 2],
     names: &impl Names<K>,
-) -> Result<Vec<bool>> {
+) -> Result<Vec<usize>> {
     let (mut wanted, mut needed) =
         (HashSet::<K>::from_iter(outputs.iter().copied()), vec![false; steps.len()]);
     for (step, needed) in steps.iter().zip(&mut needed).rev() {
@@ -43,16 +43,24 @@ pub(crate) fn needed_steps<K: Copy + Eq + Hash>(
 
     // For each operator, its first node and the number of its nodes.
     let mut refused: HashMap<&str, (usize, usize)> = HashMap::new();
-    let (mut blocked, mut computed, mut last_inputs) = (HashSet::new(), HashSet::new(), Vec::new());
-    for (index, step) in steps.iter().enumerate().filter(|(index, _)| needed[*index]) {
-        let is_reached = !step.inputs.iter().any(|input| blocked.contains(input));
+    // The tensors that need such a node, those that depend on an input without one, and those of the
+    // latter that go into the former.
+    let (mut blocked, mut computed, mut last_computed) =
+        (HashSet::new(), HashSet::new(), Vec::new());
+    let inputs = HashSet::<&K>::from_iter(inputs);
+    let needed: Vec<usize> = (0..steps.len()).filter(|&index| needed[index]).collect();
+    for &index in &needed {
+        let step = &steps[index];
         if let Some(operator) = &step.unsupported {
             refused.entry(operator).or_insert((index, 0)).1 += 1;
-            last_inputs.extend(step.inputs.first().filter(|input| computed.contains(*input)));
         }
-        let results =
-            if is_reached && step.unsupported.is_none() { &mut computed } else { &mut blocked };
-        results.extend(step.outputs.iter().copied());
+        if step.unsupported.is_some() || step.inputs.iter().any(|input| blocked.contains(input)) {
+            blocked.extend(step.outputs.iter().copied());
+            last_computed.extend(step.inputs.iter().filter(|input| computed.contains(*input)));
+        } else if step.inputs.iter().any(|input| inputs.contains(input) || computed.contains(input))
+        {
+            computed.extend(step.outputs.iter().copied());
+        }
     }
     if refused.is_empty() {
         return Ok(needed);
@@ -82,11 +90,12 @@ pub(crate) fn needed_steps<K: Copy + Eq + Hash>(
     if !left.is_empty() {
         write!(message, "\nThese outputs do not need them: --outputs {}", list(left))?;
     }
-    if !last_inputs.is_empty() {
+    last_computed.retain(|tensor| computed.remove(tensor));
+    if !last_computed.is_empty() {
         write!(
             message,
-            "\n--outputs also takes the tensors that go into them: {}",
-            list(last_inputs)
+            "\n--outputs also takes what is computed before them: {}",
+            list(last_computed)
         )?;
     }
     bail!(message)

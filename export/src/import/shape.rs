@@ -108,8 +108,7 @@ impl Builder {
         let values =
             parts.iter().map(|part| self.value_to_move(part)).collect::<Result<Vec<_>>>()?;
         let joined = self.graph.concat(&values, axis)?;
-        let (whole, input) =
-            (parts.iter().all(|part| part.whole), parts.iter().find_map(|part| part.input));
+        let (whole, input) = (parts.iter().all(|part| part.whole), self.common_input(&parts));
         Ok(Tensor { whole, input, ..self.tensor(ty, joined)? })
     }
 }

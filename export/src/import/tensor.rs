@@ -144,6 +144,14 @@ impl Tensor {
         }
     }
 
+    /// The value of the condition of a loop or a branch.
+    pub fn condition(&self) -> Result<bool> {
+        match self.exact() {
+            Some(&[value]) => Ok(value != 0),
+            _ => bail!("its condition must be one value that does not depend on those of an input"),
+        }
+    }
+
     /// An axis, which may count from the end.
     pub fn axis(&self, axis: i64) -> Result<usize> {
         position(axis, self.rank())

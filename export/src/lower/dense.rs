@@ -106,13 +106,13 @@ impl Lowering<'_> {
                 "a weight is larger than f16's {}: use f32",
                 f16::MAX
             );
-            (Kind::DenseF16, self.file.constant(&halves.map(f16::to_bits).collect::<Vec<_>>())?)
+            (Kind::DenseF16, self.file.weights(&halves.map(f16::to_bits).collect::<Vec<_>>())?)
         } else {
-            (Kind::DenseF32, self.file.constant(&weights)?)
+            (Kind::DenseF32, self.file.weights(&weights)?)
         };
         let mut bias = dense.bias.clone();
         bias.resize(padded, 0.0);
-        let args = [input, weights, self.file.constant(&bias)?];
+        let args = [input, weights, self.file.weights(&bias)?];
         let after_relu = matches!(&self.graph.node(node.args[0]).operation, Operation::Dense(before) if before.relu);
         let (mut flags, sparse_depth) = if self.arithmetic.fused {
             (flags::FUSED, FUSED_SPARSE_DEPTH)
@@ -148,7 +148,7 @@ impl Lowering<'_> {
                 (self.address(node.args[0])?, in_order(depth))
             }
             _ => {
-                let factors = self.file.constant(&tiled(layer.factors.iter().copied()))?;
+                let factors = self.file.weights(&tiled(layer.factors.iter().copied()))?;
                 row_scales = (!layer.fixed).then(|| self.file.buffer(4 * rows)).transpose()?;
                 let args = [self.address(node.args[0])?, factors, row_scales.unwrap_or(0)];
                 let flags = if layer.fixed { flags::FIXED_SCALE } else { 0 };
@@ -175,9 +175,9 @@ impl Lowering<'_> {
         );
         let args = [
             input,
-            self.file.constant(&pack(&layer.weights, [node.cols(), bias.len()], &slots, QUAD))?,
-            self.file.constant(&bias)?,
-            self.file.constant(&scales)?,
+            self.file.weights(&pack(&layer.weights, [node.cols(), bias.len()], &slots, QUAD))?,
+            self.file.weights(&bias)?,
+            self.file.weights(&scales)?,
             row_scales.unwrap_or(0),
         ];
         let ceiling = next.map_or(f32::INFINITY, |next| next.limit);

@@ -1,6 +1,6 @@
 //! Lays out a `.rlopt` file and its scratch memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -17,6 +17,7 @@ const SMALL_SCRATCH: usize = 16 << 10;
 /// A file being written. Constants follow the room that is kept for the tables.
 pub(super) struct File {
     bytes: Vec<u8>,
+    weights: HashMap<Vec<u8>, u32>,
     scratch_size: usize,
     buffers: Vec<Range<u32>>,
     inputs: Vec<TensorRecord>,
@@ -31,6 +32,7 @@ impl File {
             size_of::<Header>() + tensors * size_of::<TensorRecord>() + ops * size_of::<Op>();
         Self {
             bytes: vec![0; tables],
+            weights: HashMap::new(),
             scratch_size: 0,
             buffers: Vec::new(),
             inputs: Vec::new(),
@@ -66,6 +68,17 @@ impl File {
     /// Appends values on a cache line, and returns their address.
     pub fn constant<T: Pod>(&mut self, values: &[T]) -> Result<u32> {
         Ok(self.append(values, CACHE_LINE)? | IN_FILE)
+    }
+
+    /// The same for weights, which are stored once however many steps of a loop use them.
+    pub fn weights<T: Pod>(&mut self, values: &[T]) -> Result<u32> {
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        if let Some(&address) = self.weights.get(bytes) {
+            return Ok(address);
+        }
+        let address = self.constant(values)?;
+        self.weights.insert(bytes.to_vec(), address);
+        Ok(address)
     }
 
     /// Appends a few records, and returns their address.

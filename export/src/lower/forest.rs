@@ -39,8 +39,7 @@ struct Layout {
     /// For a column and the key of a value, its record and its bit.
     category_bits: HashMap<(usize, u32), (usize, usize)>,
     /// The distinct leaves by their bits, each with its index, if a tree adds to several columns.
-    leaves: Option<HashMap<Vec<u32>, u32>>,
-    cols: usize,
+    leaves: Option<HashMap<Vec<(usize, u32)>, u32>>,
 }
 
 impl Lowering<'_> {
@@ -50,15 +49,23 @@ impl Lowering<'_> {
             forest.trees.iter().map(|tree| layout.walk(tree)).collect::<Result<Vec<_>>>()?;
         // All trees of a group take as many steps as its deepest.
         walks.sort_by_key(|walk| (walk.column, Reverse(walk.depth)));
-        let (nothing, mut groups, mut rest) = (layout.leaf(&[])?, Vec::new(), &walks[..]);
+        let (nothing, mut groups, mut rest) = (layout.leaf(&[]), Vec::new(), &walks[..]);
         while !rest.is_empty() {
             groups.push(self.tree_group(&mut rest, nothing)?);
         }
 
-        let mut leaves = Vec::from_iter(layout.leaves.into_iter().flatten());
-        leaves.sort_by_key(|(_, index)| *index);
-        let leaf_count = leaves.len() as u32;
-        let leaves: Vec<u32> = leaves.into_iter().flat_map(|(bits, _)| bits).collect();
+        let (distinct, cols) = (layout.leaves.unwrap_or_default(), node.cols());
+        let (leaf_count, size) = (distinct.len() as u32, distinct.len() * cols);
+        ensure!(
+            size <= MAX_TOTAL_ELEMENTS,
+            "the leaves have more than {MAX_TOTAL_ELEMENTS} values"
+        );
+        let mut leaves = vec![0.0f32; size];
+        for (values, index) in distinct {
+            for (column, bits) in values {
+                leaves[index as usize * cols + column] += f32::from_bits(bits);
+            }
+        }
         let record = format::Forest {
             groups: self.counted_table(&groups)?,
             categories: self.counted_table(&layout.categories)?,
@@ -160,7 +167,6 @@ impl Layout {
             first_categories: HashMap::new(),
             category_bits: HashMap::new(),
             leaves: has_vectors.then(HashMap::new),
-            cols: forest.base.len(),
         };
         // For each column, how many splits ask for each of its values.
         let mut asked: BTreeMap<usize, BTreeMap<u32, (usize, f32)>> = BTreeMap::new();
@@ -195,7 +201,7 @@ impl Layout {
     }
 
     fn walk(&mut self, tree: &Tree) -> Result<Walk> {
-        let steps = self.steps(tree)?;
+        let steps = self.steps(tree);
         // For each step, its depth, its ways to a leaf, and their mean length.
         let mut below: Vec<(u32, f64, f64)> = Vec::new();
         for step in &steps {
@@ -211,7 +217,7 @@ impl Layout {
         Ok(Walk { steps, column, depth, usual_depth })
     }
 
-    fn steps(&mut self, tree: &Tree) -> Result<Vec<Step>> {
+    fn steps(&mut self, tree: &Tree) -> Vec<Step> {
         let (mut steps, mut step_of_node) = (Vec::new(), Vec::new());
         for node in tree {
             let mut push = |slot: usize, threshold, branches| {
@@ -219,7 +225,7 @@ impl Layout {
                 steps.len() - 1
             };
             let step = match node {
-                TreeNode::Leaf(values) => push(0, self.leaf(values)?, None),
+                TreeNode::Leaf(values) => push(0, self.leaf(values), None),
                 TreeNode::Split(split) => {
                     let [passed, failed] = split.next.map(|node| step_of_node[node]);
                     let tests = self.tests(split).into_iter();
@@ -230,7 +236,7 @@ impl Layout {
             };
             step_of_node.push(step);
         }
-        Ok(steps)
+        steps
     }
 
     /// Slots with their thresholds. A row passes the split if it passes any of them.
@@ -259,17 +265,12 @@ impl Layout {
     }
 
     /// What a leaf has in its node.
-    fn leaf(&mut self, values: &[(usize, f32)]) -> Result<u32> {
+    fn leaf(&mut self, values: &[(usize, f32)]) -> u32 {
         let Some(leaves) = &mut self.leaves else {
-            return Ok(values.iter().map(|(_, value)| value).sum::<f32>().to_bits());
+            return values.iter().map(|(_, value)| value).sum::<f32>().to_bits();
         };
-        let mut vector = vec![0.0f32; self.cols];
-        values.iter().for_each(|&(column, value)| vector[column] += value);
-        let count = leaves.len();
-        ensure!(
-            count * self.cols <= MAX_TOTAL_ELEMENTS,
-            "the leaves have more than {MAX_TOTAL_ELEMENTS} values"
-        );
-        Ok(*leaves.entry(bytemuck::cast_slice(&vector).to_vec()).or_insert(count as u32))
+        let (bits, next) =
+            (values.iter().map(|&(column, value)| (column, value.to_bits())), leaves.len());
+        *leaves.entry(bits.collect()).or_insert(next as u32)
     }
 }

@@ -51,6 +51,9 @@ pub(super) fn share_memory(
     free.end
 }
 
+/// The most gaps that are tried for a buffer, which keeps the time linear.
+const MAX_TRIED: usize = 64;
+
 struct FreeList {
     /// The size of each gap, by its start. No two touch.
     gaps: BTreeMap<u32, u32>,
@@ -61,8 +64,12 @@ impl FreeList {
     fn take(&mut self, size: u32) -> u32 {
         // A gap at the end grows as far as it must.
         let fits = |&(&start, &room): &(&u32, &u32)| room >= size || start + room == self.end;
-        let (start, room) =
-            self.gaps.iter().find(fits).map_or((self.end, 0), |(&start, &room)| (start, room));
+        let (start, room) = self
+            .gaps
+            .iter()
+            .take(MAX_TRIED)
+            .find(fits)
+            .map_or((self.end, 0), |(&start, &room)| (start, room));
         self.gaps.remove(&start);
         if room > size {
             self.gaps.insert(start + size, room - size);

@@ -64,19 +64,19 @@ impl Lowering<'_> {
             Runs::longest(conv.window, image)
         };
         let mut layer = Op { params: conv.clip, ..Op::default() };
-        layer.args[3] = self.file.constant(&padded(&conv.bias))?;
+        layer.args[3] = self.file.weights(&padded(&conv.bias))?;
         let depthwise_weights = || conv.weights.chunks(cols).flat_map(padded);
 
         let kind;
         if let Some(scales) = &conv.scales {
             layer.args[0] = self.levels(node.args[0])?;
-            layer.args[4] = self.file.constant(&padded(scales))?;
+            layer.args[4] = self.file.weights(&padded(scales))?;
             layer.flags = if conv.rounds { flags::REQUANTIZE } else { 0 };
             (kind, layer.args[2]) = if conv.is_depthwise {
                 let weights: Vec<i16> = depthwise_weights().map(|weight| weight as i16).collect();
-                (Kind::DepthwiseI8, self.file.constant(&weights)?)
+                (Kind::DepthwiseI8, self.file.weights(&weights)?)
             } else {
-                (Kind::ConvI8, self.file.constant(&integer_weights(conv, &mut runs))?)
+                (Kind::ConvI8, self.file.weights(&integer_weights(conv, &mut runs))?)
             };
         } else {
             layer.args[0] = self.address(node.args[0])?;
@@ -88,7 +88,7 @@ impl Lowering<'_> {
             if is_one_row && layer.flags == 0 && conv.clip[1] == f32::INFINITY {
                 // The kernels of convolutions would compute a whole block of pixels.
                 let weights = pack(&conv.weights, [cols, cols.next_multiple_of(PANEL)], &slots, 1);
-                let args = [layer.args[0], self.file.constant(&weights)?, layer.args[3]];
+                let args = [layer.args[0], self.file.weights(&weights)?, layer.args[3]];
                 let dense = Op {
                     flags: flags::FUSED,
                     params: [conv.clip[0], 0.0],
@@ -97,12 +97,9 @@ impl Lowering<'_> {
                 return self.emit(dense, &args, 4 * cols).map(Place::Floats);
             }
             (kind, layer.args[2]) = if conv.is_depthwise {
-                (Kind::Depthwise, self.file.constant(&depthwise_weights().collect::<Vec<_>>())?)
+                (Kind::Depthwise, self.file.weights(&depthwise_weights().collect::<Vec<_>>())?)
             } else {
-                (
-                    Kind::Conv,
-                    self.file.constant(&pack_apart(&conv.weights, cols, &slots, PANEL, 1))?,
-                )
+                (Kind::Conv, self.file.weights(&pack_apart(&conv.weights, cols, &slots, PANEL, 1))?)
             };
         }
         layer.kind = kind as u32;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use prost::Message;
 
 use super::proto;
-use crate::import::MAX_FILE_SIZE;
+use crate::import::{MAX_FILE_SIZE, MAX_NESTING};
 
 /// The most memory for the decoded structures, apart from the bytes that are only copied.
 const MAX_DECODED_SIZE: usize = 1 << 28;
@@ -17,12 +17,12 @@ const STRING_SIZE: usize = 2 * size_of::<Vec<u8>>();
 
 pub(super) fn decode(file: &[u8]) -> Result<proto::Model> {
     ensure!(file.len() <= MAX_FILE_SIZE, "the file is larger than {MAX_FILE_SIZE} bytes");
-    let size = decoded_size(file, Field::Model).context("not a valid ONNX file")?;
+    let size = decoded_size(file, Field::Model, 0).context("not a valid ONNX file")?;
     ensure!(size <= MAX_DECODED_SIZE as u64, "the file has too many fields");
     proto::Model::decode(file).context("not a valid ONNX file")
 }
 
-/// What a length-delimited field holds. No message contains itself, so the walk is shallow.
+/// What a length-delimited field holds.
 #[derive(Clone, Copy)]
 enum Field {
     Model,
@@ -45,7 +45,7 @@ enum Field {
 impl Field {
     fn child(self, tag: u64) -> Self {
         match (self, tag) {
-            (Self::Model, 7) => Self::Graph,
+            (Self::Model, 7) | (Self::Attribute, 6) => Self::Graph,
             (Self::Graph, 1) => Self::Node,
             (Self::Graph | Self::Attribute, 5) => Self::Tensor,
             (Self::Graph, 11 | 12) => Self::ValueInfo,
@@ -60,7 +60,10 @@ impl Field {
     }
 }
 
-fn decoded_size(mut bytes: &[u8], field: Field) -> Result<u64> {
+/// `graphs` is how many graphs the field lies in.
+fn decoded_size(mut bytes: &[u8], field: Field, graphs: usize) -> Result<u64> {
+    let graphs = graphs + usize::from(matches!(field, Field::Graph));
+    ensure!(graphs <= 1 + MAX_NESTING, "more than {MAX_NESTING} loops or branches are nested");
     match field {
         Field::Other | Field::String => return Ok(0),
         Field::Integers => return Ok(8 * bytes.iter().filter(|&&byte| byte < 0x80).count() as u64),
@@ -78,7 +81,7 @@ fn decoded_size(mut bytes: &[u8], field: Field) -> Result<u64> {
                 let contents = take(&mut bytes, length)?;
                 let child = field.child(key >> 3);
                 let own = if matches!(child, Field::String) { STRING_SIZE } else { STRUCTURE_SIZE };
-                own as u64 + decoded_size(contents, child)?
+                own as u64 + decoded_size(contents, child, graphs)?
             }
             other => bail!("a field has the wire type {other}"),
         };

@@ -5,6 +5,7 @@
 //! in integers.
 
 mod call;
+mod control;
 mod flatbuffer;
 mod layers;
 mod movement;
@@ -23,7 +24,7 @@ use crate::import::quantized::Quantization;
 use crate::import::tensor::{count, to_shape};
 use crate::import::{Builder, Dimensions, Imported, OpenSize, Options, Tensor, Type};
 use call::Call;
-use schema::{Network, Operator, StoredTensor};
+use schema::{Network, Operator, Signature, StoredTensor};
 
 /// Whether a file starts as TFLite's do.
 pub fn is_tflite(file: &[u8]) -> bool {
@@ -31,16 +32,33 @@ pub fn is_tflite(file: &[u8]) -> bool {
 }
 
 /// The network in a TFLite file.
+///
+/// Of several signatures, it takes one that has the outputs in `options`, and the default if it can.
 pub fn import(file: &[u8], options: &Options) -> Result<Imported> {
-    let network = network(file)?;
+    let (first, none) = (network(file)?, Signature::default());
+    let signatures = first.signatures()?;
+    let rank = |signature: &&Signature| {
+        let own: HashSet<&String> = signature.names[1].values().collect();
+        (!options.outputs.iter().all(|name| own.contains(name)), signature.key != "serving_default")
+    };
+    let signature = signatures.iter().min_by_key(rank).unwrap_or(&none);
+    let network = first.sibling(signature.subgraph)?;
     let named = |index: usize, side: usize| Port {
-        name: network.signature[side].get(&index).cloned().unwrap_or_else(|| network.name(index)),
+        name: signature.names[side].get(&index).cloned().unwrap_or_else(|| network.name(index)),
         tensor: index,
     };
     let inputs = network.inputs.iter().map(|&index| named(index, 0)).collect();
     let outputs = network.outputs.iter().map(|&index| named(index, 1)).collect();
-    let ports = Ports { inputs, outputs, keeps_unused_inputs: true };
-    Ok(translate(&network, ports, options)?.finish(Precision::F32))
+    let mut imported =
+        translate(&network, Ports { inputs, outputs, keeps_unused_inputs: true }, options)?;
+    if signatures.len() > 1 {
+        let keys: Vec<&String> = signatures.iter().map(|signature| &signature.key).collect();
+        let key = &signature.key;
+        imported.notes.push(format!(
+            "note: this is the signature {key:?} of {keys:?}; --outputs takes those of any one"
+        ));
+    }
+    Ok(imported)
 }
 
 /// The same for a policy of MLGO. `outputs` gives a name to the tensor of each name.
@@ -51,33 +69,24 @@ pub(crate) fn import_policy(
     file: &[u8],
     outputs: &[(String, String)],
     options: &Options,
-) -> Result<Builder> {
+) -> Result<Imported> {
     let network = network(file)?;
     let feature = |&tensor: &usize| {
         let name = network.name(tensor);
         let name = name.strip_suffix(":0").unwrap_or(&name);
         Port { name: name.strip_prefix("action_").unwrap_or(name).into(), tensor }
     };
+    // TensorFlow leaves this word out of the outputs of a policy that has no variables.
+    let plain = |name: &str| name.trim_start_matches("Stateful").to_owned();
     let own: HashMap<String, usize> =
-        network.outputs.iter().map(|&index| (network.name(index), index)).collect();
-    let output = |(name, tensor): &(String, String)| {
-        // TensorFlow renames the only output of a policy that has no variables.
-        let only = <[usize; 1]>::try_from(&network.outputs[..])
-            .ok()
-            .filter(|_| outputs.len() == 1)
-            .map(|[only]| only);
-        let tensor = own.get(tensor).copied().or(only).with_context(|| {
-            format!("it has no output {tensor:?}, which its output_spec.json names")
-        })?;
-        Ok(Port { name: name.clone(), tensor })
+        network.outputs.iter().map(|&index| (plain(&network.name(index)), index)).collect();
+    let output = |(name, tensor): &(String, String)| match own.get(&plain(tensor)) {
+        Some(&tensor) => Ok(Port { name: name.clone(), tensor }),
+        None => bail!("it has no output {tensor:?}, which output_spec.json names"),
     };
     let inputs = network.inputs.iter().map(feature).collect();
-    let ports = Ports {
-        inputs,
-        outputs: outputs.iter().map(output).collect::<Result<_>>()?,
-        keeps_unused_inputs: false,
-    };
-    translate(&network, ports, options)
+    let outputs = outputs.iter().map(output).collect::<Result<_>>()?;
+    translate(&network, Ports { inputs, outputs, keeps_unused_inputs: false }, options)
 }
 
 fn network(file: &[u8]) -> Result<Network<'_>> {
@@ -118,8 +127,12 @@ impl Names<usize> for Parts<'_> {
 
 /// The outputs that the user asked for, by their own names or by those of any operator's results.
 fn chosen_outputs(network: &Network, own: &[Port], names: &[String]) -> Result<Vec<Port>> {
-    let results: HashSet<usize> =
-        network.operators.iter().flat_map(|operator| operator.outputs.iter().copied()).collect();
+    let results: HashSet<usize> = network
+        .operators
+        .iter()
+        .flat_map(|operator| operator.outputs.iter().copied())
+        .chain(network.inputs.iter().copied())
+        .collect();
     let mut tensors: HashMap<String, usize> =
         results.into_iter().map(|index| (network.name(index), index)).collect();
     tensors.extend(own.iter().map(|port| (port.name.clone(), port.tensor)));
@@ -133,33 +146,34 @@ fn chosen_outputs(network: &Network, own: &[Port], names: &[String]) -> Result<V
     names.iter().map(find).collect()
 }
 
-fn translate(network: &Network, ports: Ports, options: &Options) -> Result<Builder> {
-    let outputs = match &options.outputs[..] {
-        [] => ports.outputs.clone(),
-        names => chosen_outputs(network, &ports.outputs, names)?,
-    };
-    ensure!(!outputs.is_empty(), "the network has no outputs");
+/// The indices of the operators that some tensors need.
+fn needed_operators(parts: &Parts, outputs: &[usize]) -> Result<Vec<usize>> {
     let step = |operator: &Operator| Step {
         inputs: operator.inputs.iter().flatten().copied().collect(),
         outputs: operator.outputs.clone(),
         unsupported: operators::find(operator).is_none().then(|| operator.name.clone()),
     };
-    let (steps, parts) =
-        (Vec::from_iter(network.operators.iter().map(step)), Parts(network, &ports.outputs));
-    let wanted: Vec<usize> = outputs.iter().map(|port| port.tensor).collect();
-    let needed = needed_steps(&steps, &wanted, &parts)?;
+    needed_steps(
+        &Vec::from_iter(parts.0.operators.iter().map(step)),
+        [&parts.0.inputs, outputs],
+        parts,
+    )
+}
+
+fn translate(network: &Network, ports: Ports, options: &Options) -> Result<Imported> {
+    let outputs = match &options.outputs[..] {
+        [] => ports.outputs.clone(),
+        names => chosen_outputs(network, &ports.outputs, names)?,
+    };
+    ensure!(!outputs.is_empty(), "the network has no outputs");
+    let (wanted, parts) =
+        (Vec::from_iter(outputs.iter().map(|port| port.tensor)), Parts(network, &ports.outputs));
+    let needed = needed_operators(&parts, &wanted)?;
     let arguments =
-        steps.iter().zip(&needed).filter(|(_, needed)| **needed).flat_map(|(step, _)| &step.inputs);
+        needed.iter().flat_map(|&index| network.operators[index].inputs.iter().flatten());
     let used: HashSet<usize> = arguments.chain(&wanted).copied().collect();
 
-    let mut reader = Reader {
-        network,
-        builder: Builder::default(),
-        tensors: HashMap::new(),
-        features: HashMap::new(),
-        variables: 0,
-        states: Vec::new(),
-    };
+    let mut reader = Reader::new(network, 0);
     let mut dimensions = Dimensions::new(&options.dimensions);
     for port in
         ports.inputs.iter().filter(|port| ports.keeps_unused_inputs || used.contains(&port.tensor))
@@ -167,10 +181,8 @@ fn translate(network: &Network, ports: Ports, options: &Options) -> Result<Build
         reader.input(port, &mut dimensions).with_context(|| format!("input {:?}", port.name))?;
     }
     dimensions.finish()?;
-    for (index, operator) in
-        network.operators.iter().enumerate().filter(|(index, _)| needed[*index])
-    {
-        reader.operator(operator).with_context(|| parts.node(index))?;
+    for index in needed {
+        reader.operator(&network.operators[index]).with_context(|| parts.node(index))?;
     }
     for port in &outputs {
         reader.output(port).with_context(|| format!("output {:?}", port.name))?;
@@ -178,11 +190,17 @@ fn translate(network: &Network, ports: Ports, options: &Options) -> Result<Build
     for (name, state) in std::mem::take(&mut reader.states) {
         reader.builder.output(&name, &state)?;
     }
-    Ok(reader.builder)
+    let mut imported = reader.builder.finish(Precision::F32);
+    if reader.variables > 0 {
+        imported.notes.push("note: the LSTM's state is in the inputs state_N, which start as zeros, and the outputs next_state_N".into());
+    }
+    Ok(imported)
 }
 
 struct Reader<'a> {
     network: &'a Network<'a>,
+    /// How many loops the subgraph lies in.
+    nesting: usize,
     builder: Builder,
     tensors: HashMap<usize, Tensor>,
     /// For a shape, the inputs that can have it side by side, and the column of each of them.
@@ -192,7 +210,20 @@ struct Reader<'a> {
     states: Vec<(String, Tensor)>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(network: &'a Network<'a>, nesting: usize) -> Self {
+        let (tensors, features) = (HashMap::new(), HashMap::new());
+        Self {
+            network,
+            nesting,
+            builder: Builder::default(),
+            tensors,
+            features,
+            variables: 0,
+            states: Vec::new(),
+        }
+    }
+
     fn input(&mut self, port: &Port, dimensions: &mut Dimensions) -> Result<()> {
         let stored = self.network.tensor(port.tensor)?;
         let mut shape = to_shape(&stored.shape()?)?;

@@ -161,6 +161,32 @@ pub(super) fn gather(b: &mut Builder, call: &Call) -> Result<Tensor> {
     b.gather(x, call.input(1)?, x.axis(call.int(0)?)?)
 }
 
+/// Replaces the part of a tensor that starts at constant positions.
+pub(super) fn update_slice(b: &mut Builder, call: &Call) -> Result<Tensor> {
+    let (x, mut part, starts) = (call.input(0)?, call.input(1)?.clone(), call.integers(2)?);
+    let fits = [part.rank(), starts.len()] == [x.rank(); 2]
+        && part.shape.iter().zip(&x.shape).all(|(own, all)| own <= all);
+    ensure!(fits, "{:?} is no part of {:?}", part.shape, x.shape);
+    let start =
+        |axis: usize| starts[axis].clamp(0, (x.shape[axis] - part.shape[axis]) as i64) as usize;
+    let spans: Vec<_> =
+        (0..x.rank()).map(|axis| start(axis)..start(axis) + part.shape[axis]).collect();
+    // The part grows to the whole, an axis at a time.
+    for (axis, span) in spans.iter().enumerate().filter(|(axis, span)| span.len() < x.shape[*axis])
+    {
+        let around = b.take(
+            x,
+            (axis + 1..x.rank()).map(|later| (later, spans[later].clone().collect())).collect(),
+        )?;
+        let (before, after) = (
+            b.take_range(&around, axis, 0..span.start)?,
+            b.take_range(&around, axis, span.end..x.shape[axis])?,
+        );
+        part = b.concat(&[&before, &part, &after], axis)?;
+    }
+    Ok(part)
+}
+
 pub(super) fn pad(b: &mut Builder, call: &Call, border: Border) -> Result<Tensor> {
     b.pad(call.input(0)?, pairs(call, 1)?, border, call.optional(2))
 }

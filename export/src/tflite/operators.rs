@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::call::Call;
 use super::schema::Operator;
-use super::{Reader, layers, movement};
+use super::{Reader, control, layers, movement};
 use crate::graph::{Binary, RowFunction, Unary, Value};
 use crate::import::arithmetic::power;
 use crate::import::image::Border;
@@ -100,6 +100,8 @@ pub(super) fn find(operator: &Operator) -> Option<Translate> {
         "REVERSE_V2" => one!(movement::reverse),
         "TILE" => one!(|b, call| b.tile(call.input(0)?, call.integers(1)?)),
         "GATHER" => one!(movement::gather),
+        "GATHER_ND" => one!(|b, call| b.gather_nd(call.input(0)?, call.input(1)?)),
+        "DYNAMIC_UPDATE_SLICE" => one!(movement::update_slice),
         "EMBEDDING_LOOKUP" => {
             one!(|b, call| b.gather(call.input(1)?, call.input(0)?, call.input(1)?.axis(0)?))
         }
@@ -142,6 +144,7 @@ pub(super) fn find(operator: &Operator) -> Option<Translate> {
         "DEPTHWISE_CONV_2D" => one!(layers::depthwise_conv),
         "MAX_POOL_2D" | "AVERAGE_POOL_2D" => one!(layers::pool),
         "UNIDIRECTIONAL_SEQUENCE_LSTM" => layers::lstm,
+        "WHILE" => control::unroll,
         "BUCKETIZE" => layers::bucketize,
         _ if activation(name).is_some() => one!(|b, call| {
             let function = activation(&call.operator.name).expect("it was found above");

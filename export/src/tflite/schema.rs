@@ -14,16 +14,25 @@ const OPERATOR_NAMES: &str = include_str!("operator_names.txt");
 /// Tables may share their vectors, so the size of the file does not bound these.
 const MAX_TENSORS: usize = 4 * MAX_RECORDS;
 const MAX_ARGUMENTS: usize = 1 << 22;
+const MAX_SIGNATURES: usize = 64;
 
-/// The first subgraph of a file.
+/// A subgraph of a file.
 pub(super) struct Network<'a> {
+    model: Table<'a>,
     tensors: Tables<'a>,
     buffers: Tables<'a>,
     pub operators: Vec<Operator<'a>>,
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
-    /// What the file's signature calls an input, and an output.
-    pub signature: [HashMap<usize, String>; 2],
+}
+
+/// One of the functions that a file offers.
+#[derive(Default)]
+pub(super) struct Signature {
+    pub key: String,
+    pub subgraph: usize,
+    /// What it calls the tensors that are its inputs, and those that are its outputs.
+    pub names: [HashMap<usize, String>; 2],
 }
 
 pub(super) struct Operator<'a> {
@@ -48,11 +57,21 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl<'a> Network<'a> {
+    /// The first subgraph.
     pub fn read(file: &'a [u8]) -> Result<Self> {
         let model = Table::root(file)?;
         let version: u32 = model.number(0)?;
         ensure!(version == 3, "version {version} of TFLite's schema is not supported");
-        let (codes, graph) = (model.tables(1)?, model.tables(2)?.get(0)?);
+        Self::subgraph(model, 0)
+    }
+
+    /// Another subgraph of the same file.
+    pub fn sibling(&self, index: usize) -> Result<Self> {
+        Self::subgraph(self.model, index)
+    }
+
+    fn subgraph(model: Table<'a>, index: usize) -> Result<Self> {
+        let (codes, graph) = (model.tables(1)?, model.tables(2)?.get(index)?);
         let (tensors, stored) = (graph.tables(0)?, graph.tables(3)?);
         ensure!(tensors.count <= MAX_TENSORS, "it has more than {MAX_TENSORS} tensors");
         ensure!(stored.count <= MAX_RECORDS, "it has more than {MAX_RECORDS} operators");
@@ -99,19 +118,27 @@ impl<'a> Network<'a> {
             });
         }
 
-        let mut signature = [HashMap::new(), HashMap::new()];
-        let is_ours = |table: &Result<Table>| {
-            table.as_ref().is_ok_and(|it| it.number::<u32>(4).is_ok_and(|graph| graph == 0))
-        };
-        if let Some(Ok(table)) = model.tables(7)?.iter().find(is_ours) {
-            for (field, names) in signature.iter_mut().enumerate() {
+        Ok(Self { model, tensors, buffers: model.tables(4)?, operators, inputs, outputs })
+    }
+
+    /// Those of the whole file.
+    pub fn signatures(&self) -> Result<Vec<Signature>> {
+        let mut signatures = Vec::new();
+        for table in self.model.tables(7)?.iter().take(MAX_SIGNATURES) {
+            let (table, mut names) = (table?, [HashMap::new(), HashMap::new()]);
+            for (field, names) in names.iter_mut().enumerate() {
                 for port in table.tables(field)?.iter().take(MAX_PORTS) {
                     let port = port?;
                     names.insert(port.number::<u32>(1)? as usize, text(port.bytes(0)?));
                 }
             }
+            signatures.push(Signature {
+                key: text(table.bytes(2)?),
+                subgraph: table.number::<u32>(4)? as usize,
+                names,
+            });
         }
-        Ok(Self { tensors, buffers: model.tables(4)?, operators, inputs, outputs, signature })
+        Ok(signatures)
     }
 
     pub fn tensor(&self, index: usize) -> Result<StoredTensor<'a>> {

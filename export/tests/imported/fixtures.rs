@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// Each folder, with the number of its models.
 pub const GROUPS: [(&str, usize); 5] =
-    [("onnx", 28), ("trees", 39), ("layers", 49), ("quantized", 10), ("tflite", 32)];
+    [("onnx", 28), ("trees", 39), ("layers", 50), ("quantized", 10), ("tflite", 33)];
 
 pub struct Fixture {
     pub name: String,

@@ -49,8 +49,14 @@ fn a_policy_s_outputs_are_read_as_people_save_them() {
         .ok("rlopt convert 'saved policy/model.tflite' -o file.rlopt; cmp clean.rlopt file.rlopt");
 
     let convert = "rlopt convert 'saved policy'";
-    for (spec, cause) in [("[]", "no outputs"), ("[{}]", "logging_name"), ("", "output_spec.json")]
-    {
+    for (spec, cause) in [
+        ("[]", "no outputs"),
+        ("[{}]", "logging_name"),
+        ("", "output_spec.json"),
+        (&spec.replace("Call\"", "Call\", \"port\": 1"), "no output \"StatefulPartitionedCall:1\""),
+        (&spec.replace("Call\"", "Call\", \"type\": \"float\""), "is int64_t"),
+        (&spec.replace("Call\"", "Call\", \"shape\": [2]"), "is [1]"),
+    ] {
         sandbox.write("saved policy/output_spec.json", spec);
         sandbox.fails(convert, &["saved policy", cause]);
     }

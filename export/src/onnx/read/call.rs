@@ -104,6 +104,12 @@ impl<'a> Call<'a> {
         Ok(self.attribute(name, attribute_type::STRING)?.map(|found| &found.s))
     }
 
+    pub fn graph(&self, name: &str) -> Result<&'a proto::Graph> {
+        let found =
+            self.attribute(name, attribute_type::GRAPH)?.and_then(|found| found.g.as_deref());
+        found.with_context(|| format!("it has no {name}"))
+    }
+
     pub fn tensor(&self, name: &str) -> Result<Option<&'a proto::Tensor>> {
         Ok(self.attribute(name, attribute_type::TENSOR)?.and_then(|found| found.t.as_deref()))
     }

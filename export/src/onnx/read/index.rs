@@ -1,9 +1,8 @@
 //! Operators that pick elements.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::call::Call;
-use crate::graph::Binary;
 use crate::import::Builder;
 use crate::import::tensor::{Tensor, Type, distinct_axes};
 
@@ -41,12 +40,33 @@ pub(super) fn one_hot(b: &mut Builder, call: &Call) -> Result<Tensor> {
     let values = b.split(&values, 0, 2, None)?;
     let mut indices = b.cast(call.input(0)?, Type::I64)?;
     if call.opset >= 11 {
-        // A negative index counts from the end.
-        let (zero, size) = (b.number(Type::I64, 0.0)?, b.exact(Type::I64, &[], [depth])?);
-        indices.input = None;
-        let (is_negative, wrapped) =
-            (b.binary(Binary::Less, &indices, &zero)?, b.binary(Binary::Add, &indices, &size)?);
-        indices = b.choose(&is_negative, &wrapped, &indices)?;
+        indices = b.positions(&indices, depth.max(0) as usize)?;
     }
     b.one_hot(&indices, depth, call.int("axis")?.unwrap_or(-1), [&values[0], &values[1]])
+}
+
+/// Keeps one triangle of each matrix, and sets the rest to zero.
+pub(super) fn triangle(b: &mut Builder, call: &Call) -> Result<Tensor> {
+    let (x, is_upper) = (call.input(0)?, call.flag("upper", true)?);
+    let (&[.., rows, cols], &[diagonal]) = (&x.shape[..], call.integers(1, "k")?.unwrap_or(&[0]))
+    else {
+        bail!("it needs matrices, and a single diagonal")
+    };
+    let is_kept = |at: usize| {
+        let own = (at % cols) as i64 - (at / cols) as i64;
+        i64::from(if is_upper { own >= diagonal } else { own <= diagonal })
+    };
+    let (kept, zero) =
+        (b.exact(Type::Bool, &[rows, cols], (0..rows * cols).map(is_kept))?, b.number(x.ty, 0.0)?);
+    b.choose(&kept, x, &zero)
+}
+
+/// Converters write this for a recurrent layer that goes backwards, with whole sequences.
+pub(super) fn reverse_sequence(b: &mut Builder, call: &Call) -> Result<Tensor> {
+    call.ignore("batch_axis");
+    let x = call.input(0)?;
+    let axis = x.axis(call.int("time_axis")?.unwrap_or(0))?;
+    let is_whole = b.uniform(call.input(1)?) == Some(x.shape[axis] as f32);
+    ensure!(is_whole, "its sequence_lens must be constants that cover all steps");
+    b.take(x, vec![(axis, (0..x.shape[axis]).rev().collect())])
 }

@@ -1,11 +1,11 @@
 //! Matrix products and normalisation.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::call::Call;
 use crate::graph::{Binary, RowFunction, Unary};
-use crate::import::Builder;
 use crate::import::tensor::{Tensor, common_type};
+use crate::import::{Builder, Reduction};
 
 pub(super) const DEFAULT_EPSILON: f32 = 1e-5;
 
@@ -81,4 +81,45 @@ pub(super) fn batch_normalization(b: &mut Builder, call: &Call) -> Result<Tensor
     let steps = [(Binary::Sub, mean), (Binary::Mul, factor), (Binary::Add, bias)];
     let result = steps.into_iter().try_fold(value, |x, (step, y)| b.graph.binary(step, x, y))?;
     b.tensor(x.ty, result)
+}
+
+pub(super) fn rms_normalization(b: &mut Builder, call: &Call) -> Result<Tensor> {
+    let x = call.input(0)?;
+    call.ignore("stash_type");
+    let axes = Vec::from_iter(x.axis(call.int("axis")?.unwrap_or(-1))?..x.rank());
+    let squares = b.binary(Binary::Mul, x, x)?;
+    let mean = b.reduce(Reduction::Mean, &squares, &axes)?;
+    let root = b.map(&mean, |b, mean| {
+        let mean =
+            b.with_number(Binary::Add, mean, call.float("epsilon")?.unwrap_or(DEFAULT_EPSILON))?;
+        b.apply(Unary::Sqrt, mean)
+    })?;
+    let normal = b.binary(Binary::Div, x, &root)?;
+    b.adjust(Binary::Mul, &normal, call.input(1)?, 1.0)
+}
+
+/// Normalises each channel of each image, or each of some groups of channels.
+pub(super) fn group_normalization(b: &mut Builder, call: &Call) -> Result<Tensor> {
+    let x = call.input(0)?;
+    let [batch, channels, ..] = x.shape[..] else {
+        bail!("the shape {:?} has no channels", x.shape)
+    };
+    call.ignore("stash_type");
+    let groups = call.int("num_groups")?.unwrap_or(channels as i64);
+    ensure!(
+        groups > 0 && channels as i64 % groups == 0,
+        "{channels} channels are not {groups} groups"
+    );
+    let rows = b.reshape_inferring(x, &[batch as i64, groups, -1])?;
+    let normal = b.along_rows(
+        RowFunction::Normalize,
+        call.float("epsilon")?.unwrap_or(DEFAULT_EPSILON),
+        &rows,
+    )?;
+    let normal = b.reshape(&normal, &x.shape)?;
+    let per_channel = [&[channels], &vec![1; x.rank() - 2][..]].concat();
+    let (scale, bias) =
+        (b.reshape(call.input(1)?, &per_channel)?, b.reshape(call.input(2)?, &per_channel)?);
+    let scaled = b.adjust(Binary::Mul, &normal, &scale, 1.0)?;
+    b.adjust(Binary::Add, &scaled, &bias, 0.0)
 }

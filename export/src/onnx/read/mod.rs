@@ -5,6 +5,7 @@ mod arithmetic;
 mod call;
 mod classical;
 mod constant;
+mod control;
 mod encoders;
 mod files;
 mod index;
@@ -41,10 +42,8 @@ pub fn import(file: &[u8], folder: Option<&Path>, options: &Options) -> Result<I
     let model = wire::decode(file)?;
     let onnx = model.graph.as_ref().context("not a valid ONNX file: it has no graph")?;
     let outputs = outputs(onnx, options)?;
-    let steps: Vec<Step<&str>> = onnx.node.iter().map(step).collect();
-    let needed = needed_steps(&steps, &outputs, onnx)?;
-    let nodes = || onnx.node.iter().enumerate().filter(|(index, _)| needed[*index]);
-    let arguments = nodes().flat_map(|(_, node)| &node.input).map(String::as_str);
+    let needed = needed_nodes(onnx, &outputs)?;
+    let arguments = needed.iter().flat_map(|&index| control::arguments(&onnx.node[index]));
     let mut reader = Reader {
         builder: Builder::default(),
         folder,
@@ -64,8 +63,8 @@ pub fn import(file: &[u8], folder: Option<&Path>, options: &Options) -> Result<I
         }
     }
     dimensions.finish()?;
-    for (index, node) in nodes() {
-        reader.node(node).with_context(|| onnx.node(index))?;
+    for index in needed {
+        reader.node(&onnx.node[index]).with_context(|| onnx.node(index))?;
     }
     let declared: HashMap<&str, &proto::ValueInfo> =
         onnx.output.iter().map(|port| (&*port.name, port)).collect();
@@ -91,8 +90,13 @@ fn outputs<'a>(onnx: &'a proto::Graph, options: &'a Options) -> Result<Vec<&'a s
         ensure!(!own.is_empty(), "the network has no outputs");
         return Ok(own);
     }
-    let results: HashSet<&str> =
-        onnx.node.iter().flat_map(|node| names(&node.output)).chain(own.iter().copied()).collect();
+    let results: HashSet<&str> = onnx
+        .node
+        .iter()
+        .flat_map(|node| names(&node.output))
+        .chain(onnx.input.iter().map(|port| &*port.name))
+        .chain(own.iter().copied())
+        .collect();
     for name in &options.outputs {
         ensure!(
             results.contains(&**name),
@@ -107,13 +111,26 @@ fn names(list: &[String]) -> impl Iterator<Item = &str> {
     list.iter().map(String::as_str).filter(|name| !name.is_empty())
 }
 
-fn step(node: &proto::Node) -> Step<&str> {
-    let is_supported = operators::find(&node.domain, &node.op_type).is_some();
-    Step {
-        inputs: names(&node.input).collect(),
-        outputs: names(&node.output).collect(),
-        unsupported: (!is_supported).then(|| format!("{} {}", node.domain, node.op_type)),
-    }
+/// The indices of the nodes that some tensors need.
+fn needed_nodes<'a>(graph: &'a proto::Graph, outputs: &[&'a str]) -> Result<Vec<usize>> {
+    let step = |node: &'a proto::Node| {
+        let proto::Node { domain, op_type, output, .. } = node;
+        let is_control = is_standard(domain) && control::is_control(op_type);
+        let is_supported = is_control || operators::find(domain, op_type).is_some();
+        Step {
+            inputs: control::arguments(node),
+            outputs: names(output).collect(),
+            unsupported: (!is_supported).then(|| format!("{domain} {op_type}")),
+        }
+    };
+    let constants: HashSet<&str> = graph.initializer.iter().map(|tensor| &*tensor.name).collect();
+    let inputs =
+        graph.input.iter().map(|port| &*port.name).filter(|name| !constants.contains(name));
+    needed_steps(
+        &Vec::from_iter(graph.node.iter().map(step)),
+        [&Vec::from_iter(inputs), outputs],
+        graph,
+    )
 }
 
 impl Names<&str> for proto::Graph {
@@ -232,9 +249,10 @@ impl<'a> Reader<'a> {
             call.opset > 0 || !is_standard(&node.domain),
             "the file does not say which operator set it uses"
         );
-        let translate = operators::find(&node.domain, &node.op_type)
-            .context("the operator is not supported")?;
-        let results = translate(&mut self.builder, &call)?;
+        let results = match operators::find(&node.domain, &node.op_type) {
+            Some(translate) => translate(&mut self.builder, &call)?,
+            None => self.control(&call)?,
+        };
         call.finish()?;
 
         for (index, name) in node.output.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
@@ -242,12 +260,14 @@ impl<'a> Reader<'a> {
                 ensure!(!self.used.contains(&**name), "its output {name:?} is not supported");
                 continue;
             };
-            let is_new = self.tensors.insert(name, result.clone()).is_none();
-            ensure!(
-                is_new && !self.initializers.contains_key(&**name),
-                "{name:?} is defined twice"
-            );
+            self.define(name, result.clone())?;
         }
+        Ok(())
+    }
+
+    fn define(&mut self, name: &'a str, tensor: Tensor) -> Result<()> {
+        let is_new = self.tensors.insert(name, tensor).is_none();
+        ensure!(is_new && !self.initializers.contains_key(name), "{name:?} is defined twice");
         Ok(())
     }
 }

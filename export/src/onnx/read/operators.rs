@@ -98,6 +98,16 @@ fn standard(operator: &str) -> Option<Translate> {
             let x = call.input(0)?;
             b.gather(x, call.input(1)?, x.axis(call.int("axis")?.unwrap_or(0))?)
         }),
+        "GatherElements" => one!(|b, call| {
+            let x = call.input(0)?;
+            b.gather_elements(x, call.input(1)?, x.axis(call.int("axis")?.unwrap_or(0))?)
+        }),
+        "GatherND" => one!(|b, call| {
+            ensure!(!call.flag("batch_dims", false)?, "batch_dims is not supported");
+            b.gather_nd(call.input(0)?, call.input(1)?)
+        }),
+        "ReverseSequence" => one!(index::reverse_sequence),
+        "Trilu" => one!(index::triangle),
         "Slice" => one!(index::slice),
         "Tile" => one!(|b, call| b.tile(call.input(0)?, call.required_integers(1, "repeats")?)),
         "OneHot" => one!(index::one_hot),
@@ -129,6 +139,7 @@ fn standard(operator: &str) -> Option<Translate> {
         "ReduceSumSquare" => reduction!(Reduction::SumSquare),
         "ReduceMax" => reduction!(Reduction::Pairwise(Binary::Max)),
         "ReduceMin" => reduction!(Reduction::Pairwise(Binary::Min)),
+        "ReduceLogSumExp" => one!(reduce::log_sum_exp),
         "ReduceProd" => reduction!(Reduction::Pairwise(Binary::Mul)),
 
         "Conv" => {
@@ -149,7 +160,8 @@ fn standard(operator: &str) -> Option<Translate> {
         }
         "MatMul" => one!(|b, call| b.matmul(call.input(0)?, call.input(1)?)),
         "LayerNormalization" => one!(layer::layer_normalization),
-        "RMSNormalization" => one!(reduce::rms_normalization),
+        "RMSNormalization" => one!(layer::rms_normalization),
+        "InstanceNormalization" | "GroupNormalization" => one!(layer::group_normalization),
         "BatchNormalization" => one!(layer::batch_normalization),
         _ if activation::find(operator).is_some() => {
             one!(|b, call| activation::translate(b, call, call.input(0)?, call.operator()))

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::call::Call;
-use crate::graph::{Binary, RowFunction};
+use crate::graph::{Binary, RowFunction, Unary};
+use crate::import::shape::without;
 use crate::import::tensor::distinct_axes;
 use crate::import::{Builder, Reduction, Tensor};
 
@@ -45,20 +46,20 @@ pub(super) fn softmax(
     b.along_axes(function, 0.0, x, &axes)
 }
 
-pub(super) fn rms_normalization(b: &mut Builder, call: &Call) -> Result<Tensor> {
-    let x = call.input(0)?;
-    call.ignore("stash_type");
-    let axes = Vec::from_iter(x.axis(call.int("axis")?.unwrap_or(-1))?..x.rank());
-    let squares = b.binary(Binary::Mul, x, x)?;
-    let mean = b.reduce(Reduction::Mean, &squares, &axes)?;
-    let root = b.map(&mean, |b, mean| {
-        let mean = b.with_number(
-            Binary::Add,
-            mean,
-            call.float("epsilon")?.unwrap_or(super::layer::DEFAULT_EPSILON),
-        )?;
-        b.apply(crate::graph::Unary::Sqrt, mean)
-    })?;
-    let normal = b.binary(Binary::Div, x, &root)?;
-    b.adjust(Binary::Mul, &normal, call.input(1)?, 1.0)
+/// The largest element is taken out first, so that no exponential overflows.
+pub(super) fn log_sum_exp(b: &mut Builder, call: &Call) -> Result<Tensor> {
+    let (x, axes) = (call.input(0)?, axes(call, call.input(0)?)?);
+    let largest = b.reduce(Reduction::Pairwise(Binary::Max), x, &axes)?;
+    // An infinite one would make NaN of itself.
+    let largest = b.map(&largest, |b, largest| b.clip(largest, f32::MIN, f32::MAX))?;
+    let shifted = b.binary(Binary::Sub, x, &largest)?;
+    let exponentials = b.map(&shifted, |b, x| b.apply(Unary::Exp, x))?;
+    let sum = b.reduce(Reduction::Sum, &exponentials, &axes)?;
+    let logarithm = b.map(&sum, |b, sum| b.apply(Unary::Log, sum))?;
+    let result = b.binary(Binary::Add, &logarithm, &largest)?;
+    if call.flag("keepdims", true)? {
+        Ok(result)
+    } else {
+        b.reshape(&result, &without(&x.shape, &axes))
+    }
 }

@@ -1,6 +1,6 @@
 //! Convolutions, pooling and padding.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::call::Call;
 use crate::graph::{Padding, Window};
@@ -31,10 +31,7 @@ fn image_size(x: &Tensor) -> Result<[usize; 2]> {
     match x.shape[..] {
         [_, _, width] => Ok([1, width]),
         [_, _, height, width] => Ok([height, width]),
-        _ => anyhow::bail!(
-            "it is supported in one and two dimensions, not for the shape {:?}",
-            x.shape
-        ),
+        _ => bail!("it is supported in one and two dimensions, not for the shape {:?}", x.shape),
     }
 }
 
