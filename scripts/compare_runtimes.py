@@ -22,7 +22,14 @@ from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
-TYPES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "i8": "int8", "u8": "uint8"}
+TYPES = {
+    "f32": "float32",
+    "f64": "float64",
+    "i32": "int32",
+    "i64": "int64",
+    "i8": "int8",
+    "u8": "uint8",
+}
 # A model gets as many rows as this many values make, within the two bounds.
 VALUES, FEWEST_ROWS, MOST_ROWS = 2_000_000, 50, 20_000
 
@@ -83,7 +90,10 @@ def compare(rlopt: str, model: Path, converted: Path) -> str:
     convert(rlopt, model, converted)
     ports = json.loads(subprocess.check_output([rlopt, "inspect", "--json", str(converted)]))
     size = sum(int(np.prod(port["shape"])) for port in ports["inputs"])
-    count, rng = int(np.clip(VALUES // max(size, 1), FEWEST_ROWS, MOST_ROWS)), np.random.default_rng(0)
+    count, rng = (
+        int(np.clip(VALUES // max(size, 1), FEWEST_ROWS, MOST_ROWS)),
+        np.random.default_rng(0),
+    )
     rows = [{port["name"]: sample(rng, port) for port in ports["inputs"]} for _ in range(count)]
     lines = "\n".join(json.dumps({name: it.tolist() for name, it in row.items()}) for row in rows)
     printed = subprocess.check_output([rlopt, "run", str(converted)], input=lines, text=True)

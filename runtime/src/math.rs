@@ -59,7 +59,6 @@ pub fn silu(x: f32) -> f32 {
     // Past this, the result is x or next to nothing.
     const LIMIT: f32 = 87.0;
     /// A least-squares fit of 2^r from −½ to ½.
-    #[expect(clippy::approx_constant, reason = "it is fitted, and is not ln 2")]
     const POWER: [f32; 6] = [0.0013218677, 0.009671708, 0.05550893, 0.24022238, 0.6931469, 1.0];
     let x = if x < -LIMIT { -LIMIT } else { x };
     let exponent = if x > LIMIT { LIMIT } else { x } * -LOG2_E;

@@ -3,7 +3,7 @@
 use crate::evaluate;
 use crate::graph::{Binary, Conv, Graph, Node, Operation, Unary, Value};
 
-use super::per_column;
+use super::{affine, own_layer, per_column};
 
 /// A convolution absorbs its only use, if that is a shift, a scale, the addition of a residual, a
 /// clipping or a rounding to levels. They must come in that order.
@@ -13,12 +13,7 @@ pub(super) fn into_conv(
     uses: &[usize],
 ) -> Option<(Vec<Value>, Operation)> {
     let node = &graph.nodes[index];
-    let is_layer = |&arg: &Value| {
-        let layer = graph.node(arg);
-        let same_shape = (layer.rows(), layer.cols()) == (node.rows(), node.cols());
-        uses[arg.0] == 1 && same_shape && matches!(layer.operation, Operation::Conv(_))
-    };
-    let position = node.args.iter().rposition(is_layer)?;
+    let position = own_layer(graph, node, uses, |layer| matches!(layer, Operation::Conv(_)))?;
     let layer = node.args[position];
     let Node { operation: Operation::Conv(conv), args, .. } = graph.node(layer) else {
         return None;
@@ -44,7 +39,7 @@ pub(super) fn into_conv(
             let other = node.args[1 - position];
             if let Some(constant) = per_column(graph, other) {
                 let (weights, bias) =
-                    super::affine(function, position, &conv.weights, &conv.bias, constant)?;
+                    affine(function, position, &conv.weights, &conv.bias, constant)?;
                 Conv { weights, bias, scales: None, ..*conv }
             } else {
                 let is_residual =

@@ -105,15 +105,26 @@ fn into_lookup(graph: &Graph, node: &Node) -> Option<(Value, Vec<Steps>)> {
     }
 }
 
+/// The position of an argument that is a layer of some kind, has the node's rows and columns, and
+/// has no other use.
+fn own_layer(
+    graph: &Graph,
+    node: &Node,
+    uses: &[usize],
+    is_kind: fn(&Operation) -> bool,
+) -> Option<usize> {
+    node.args.iter().position(|&arg| {
+        let layer = graph.node(arg);
+        uses[arg.0] == 1
+            && (layer.rows(), layer.cols()) == (node.rows(), node.cols())
+            && is_kind(&layer.operation)
+    })
+}
+
 /// A dense layer absorbs a shift, a scale or a ReLU that is its only use.
 fn into_dense(graph: &mut Graph, index: usize, uses: &[usize]) -> Option<(Value, Operation)> {
     let node = &graph.nodes[index];
-    let is_layer = |&arg: &Value| {
-        let layer = graph.node(arg);
-        let same_shape = (layer.rows(), layer.cols()) == (node.rows(), node.cols());
-        uses[arg.0] == 1 && same_shape && matches!(layer.operation, Operation::Dense(_))
-    };
-    let position = node.args.iter().position(is_layer)?;
+    let position = own_layer(graph, node, uses, |layer| matches!(layer, Operation::Dense(_)))?;
     let layer = node.args[position];
     let Operation::Dense(dense) = &graph.node(layer).operation else { return None };
 

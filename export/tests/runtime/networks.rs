@@ -139,7 +139,7 @@ pub fn examples() -> Vec<Example> {
             random,
             cell,
             [if cell == Cell::Lstm { 2 } else { 1 }, 2, 2, 3],
-            cell as u32 % 2 == 0,
+            (cell as u32).is_multiple_of(2),
         )
         .unwrap();
     }

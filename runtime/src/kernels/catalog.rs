@@ -117,7 +117,7 @@ catalog! {
     }
     validate::layers::image => {
         LEVELS: Levels = |isa, _, _| with_set!(plain_set(isa), S => S::call::<levels::Levels>);
-        PAD: Pad = |_, op, _| rearrange::choose_pad(op);
+        PAD: Pad = |_, _, _| rearrange::pad;
         TRANSPOSE: Transpose = |_, _, _| rearrange::transpose;
     }
     validate::layers::recurrent => {

@@ -1,6 +1,6 @@
 //! Operations that only move elements. All kernel sets share this code.
 
-use super::{Memory, Step, extents};
+use super::{Memory, extents};
 use crate::format::{Margins, Op, flags};
 
 pub(super) unsafe fn copy(op: &Op, memory: Memory, _: usize, _: usize) {
@@ -40,16 +40,18 @@ pub(super) unsafe fn gather(op: &Op, memory: Memory, _: usize, _: usize) {
     }
 }
 
-pub(super) fn choose_pad(op: &Op) -> Step {
+pub(super) unsafe fn pad(op: &Op, memory: Memory, _: usize, _: usize) {
     // SAFETY: the caller's promise. The flag gives the size of the spans' elements.
-    if op.flags & flags::LEVELS == 0 {
-        |op, memory, _, _| unsafe { pad(op, memory, op.params[0]) }
-    } else {
-        |op, memory, _, _| unsafe { pad(op, memory, 0i16) }
+    unsafe {
+        if op.flags & flags::LEVELS == 0 {
+            pad_with(op, memory, op.params[0])
+        } else {
+            pad_with(op, memory, 0i16)
+        }
     }
 }
 
-unsafe fn pad<T: Copy>(op: &Op, memory: Memory, filling: T) {
+unsafe fn pad_with<T: Copy>(op: &Op, memory: Memory, filling: T) {
     // SAFETY: the margins, the rows and the gaps between them make up the result's span.
     unsafe {
         let (rows, cols, stride) = extents(op);

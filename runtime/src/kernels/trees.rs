@@ -112,14 +112,14 @@ unsafe fn add_leaves<const HAS_CATEGORIES: bool>(op: &Op, memory: Memory, row: u
             let table = memory.weights::<Packed>(group.nodes[0]);
             let mut nodes: [u64; GROUP_TREES] = bytemuck::cast(group.roots);
             let step = |nodes: &mut [u64; GROUP_TREES]| {
-                for tree in 0..GROUP_TREES {
-                    let node = nodes[tree];
+                for place in nodes {
+                    let node = *place;
                     let (slot, branches) = TreeNode::unpack(node as u32);
                     let compared = if HAS_CATEGORIES { node & *masks.add(slot) } else { node };
                     // Otherwise the compiler would choose an address, and only then load from it.
                     let [passed, failed] =
                         [0, 1].map(|it| table.add(branches + it).read_volatile().0);
-                    nodes[tree] = select_unpredictable(compared < *keys.add(slot), failed, passed);
+                    *place = select_unpredictable(compared < *keys.add(slot), failed, passed);
                 }
                 keep_rolled();
             };
