@@ -36,10 +36,12 @@ VALUES, FEWEST_ROWS, MOST_ROWS = 2_000_000, 50, 20_000
 
 def convert(rlopt: str, model: Path, converted: Path) -> None:
     command = [rlopt, "convert", str(model), "--precision", "f32", "-o", str(converted)]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
     if hints := re.findall(r"(?:--outputs|before them:) (\S+)$", result.stderr, re.MULTILINE):
         outputs = ",".join(dict.fromkeys(",".join(hints).split(",")))
-        result = subprocess.run([*command, "--outputs", outputs], capture_output=True, text=True)
+        result = subprocess.run(
+            [*command, "--outputs", outputs], check=False, capture_output=True, text=True
+        )
     if result.returncode != 0:
         raise ValueError(result.stderr.strip())
 

@@ -14,6 +14,8 @@ static void fill(const rlopt_tensor *input, int seed) {
       ((float *)elements)[i] = (float)value / 8;
     else if (input->type == RLOPT_TYPE_I64)
       ((int64_t *)elements)[i] = value * (seed % 20);
+    else if (input->type == RLOPT_TYPE_I8)
+      ((int8_t *)elements)[i] = (int8_t)(4 * value);
   }
 }
 
