@@ -343,7 +343,7 @@ fn the_rounding_of_an_input_is_told_unless_the_file_asks_for_it() {
 }
 
 #[test]
-fn a_logarithm_near_zero_keeps_its_digits() {
+fn the_logarithm_of_a_probability_near_one_or_zero_keeps_its_digits() {
     let (gap, expected) = (30.0, (-30f32).exp());
     let spelled_out = vec![
         node("ReduceMax", &["x"], "largest"),
@@ -357,6 +357,9 @@ fn a_logarithm_near_zero_keeps_its_digits() {
         let found = run(&onnx::read(&model(&["2"], nodes, vec![]), None).unwrap(), &[0.0, gap]);
         assert!(found[0] == -gap && (found[1] / -expected - 1.0).abs() < 1e-5, "{found:?}");
     }
+    let apart = model(&["3"], vec![node("Softmax", &["x"], "p"), node("Log", &["p"], "y")], vec![]);
+    let found = run(&onnx::read(&apart, None).unwrap(), &[0.0, -95.0, -1e8]);
+    assert_eq!(found, [0.0, -95.0, f32::NEG_INFINITY]);
     let softplus = model(&["1"], vec![node("Softplus", &["x"], "y")], vec![]);
     assert!((run(&onnx::read(&softplus, None).unwrap(), &[-gap])[0] / expected - 1.0).abs() < 1e-5);
 }

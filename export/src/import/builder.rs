@@ -165,6 +165,11 @@ impl Builder {
 
     /// `function(x)`, for one without parameters.
     pub fn apply(&mut self, function: Unary, x: Value) -> Result<Value> {
+        if function == Unary::Log
+            && let Some(logarithm) = self.log_of_softmax(x)?
+        {
+            return Ok(logarithm);
+        }
         let result = self.graph.unary(function, [0.0; 2], x)?;
         self.follow_unary(function, x, result);
         Ok(result)

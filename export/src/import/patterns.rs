@@ -74,6 +74,19 @@ impl Builder {
         }
     }
 
+    /// The logarithm of `x`, if that is a softmax. The runtime's softmax has no subnormal results, so
+    /// the logarithms of those would be −∞.
+    pub(super) fn log_of_softmax(&mut self, x: Value) -> Result<Option<Value>> {
+        /// Below this a probability rounds to zero, as that of a masked action is meant to.
+        const LOWEST: f32 = -103.972_08;
+        let node = self.graph.node(x);
+        let Operation::Row(RowFunction::Softmax, _) = node.operation else { return Ok(None) };
+        let logarithm = self.graph.row(RowFunction::LogSoftmax, 0.0, node.args[0])?;
+        let (is_zero, none) =
+            (self.with_number(Binary::Less, logarithm, LOWEST)?, self.scalar(f32::NEG_INFINITY)?);
+        self.graph.choose(is_zero, none, logarithm).map(Some)
+    }
+
     /// A `Clip` must be a ReLU.
     pub(super) fn follow_unary(&mut self, function: Unary, x: Value, result: Value) {
         let meaning = match (function, self.meanings.get(&x)) {

@@ -58,10 +58,15 @@ macro_rules! widest {
     };
 }
 
+/// Each group of kinds follows its check, to which `KIND` is the code of the kind.
 macro_rules! catalog {
-    ($($check:path => { $($name:ident: $kind:ident = $choose:expr;)* })*) => {
+    ($($check:expr => { $($name:ident: $kind:ident = $choose:expr;)* })*) => {
         $($(#[doc = concat!("For [`Kind::", stringify!($kind), "`].")]
-        pub const $name: Kernels = Kernels { kind: Kind::$kind, choose: $choose, check: $check };)*)*
+        pub const $name: Kernels = {
+            #[allow(dead_code, reason = "only some checks take it")]
+            const KIND: u32 = Kind::$kind as u32;
+            Kernels { kind: Kind::$kind, choose: $choose, check: $check }
+        };)*)*
 
         /// For every operation.
         pub const ALL: &[&Kernels] = &[$($(&$name,)*)*];
@@ -69,7 +74,7 @@ macro_rules! catalog {
 }
 
 catalog! {
-    validate::basic::check => {
+    validate::basic::check::<KIND> => {
         IMPORT: Import = |isa, _, _| with_set!(isa, S => S::call::<convert::Import>);
         EXPORT: Export = |_, op, _| convert::choose_export(op);
         LOOKUP: Lookup = |isa, _, _| with_set!(isa, S => S::call::<lookup::Lookup>);

@@ -7,8 +7,13 @@ use super::tables::Reader;
 use crate::ElementType;
 use crate::format::{self, *};
 
-pub(crate) fn check(op: &Op, spans: &mut Spans, tables: &mut Reader) -> Option<()> {
-    let kind = Kind::from_code(op.kind)?;
+/// It is compiled for each `KIND` apart, so that a program links the checks of no others.
+pub(crate) fn check<const KIND: u32>(
+    op: &Op,
+    spans: &mut Spans,
+    tables: &mut Reader,
+) -> Option<()> {
+    let kind = Kind::from_code(KIND)?;
     let known_flags = match kind {
         Kind::DenseI8 => flags::ROW_SCALES | flags::REQUANTIZE,
         Kind::Quantize => flags::FIXED_SCALE,
