@@ -3,26 +3,29 @@
 //! The methods that add nodes check shapes and limits, and compute at once whatever depends on
 //! constants alone. A graph that could be built can be evaluated and compiled.
 
+mod arrangement;
 mod channels;
 mod forest;
 mod levels;
 mod recurrent;
+mod shapes;
 mod windows;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rlopt::ElementType;
 pub use rlopt::format::{Binary, RowFunction, Unary};
 use rlopt::format::{MAX_KEYS, MAX_NAME_SIZE, MAX_RANK, MAX_RECORDS};
 
 use crate::evaluate;
-use channels::stored_place;
 pub(crate) use channels::{batch_pixels_channels, channels_first_indices};
 pub use forest::{Forest, Split, Test, Tree, TreeNode};
 pub use levels::{MAX_LEVEL, Scaling};
 pub use recurrent::{Cell, Recurrent};
+pub(crate) use shapes::{broadcast_indices, is_run, strided};
+pub use shapes::{common_shape, element_count};
 pub(crate) use windows::Conv;
 pub use windows::{Filter, Padding, Window};
 
@@ -288,8 +291,8 @@ impl Graph {
         self.push(Operation::Bucketize(boundaries), &[x], &shape)
     }
 
-    /// The same for a single column of `x`. Functions of several such counts, and their
-    /// concatenation, become one look-up.
+    /// [`Self::bucketize`] for a single column of `x`. Functions of several such counts, and
+    /// their concatenation, become one look-up.
     pub fn bucketize_column(
         &mut self,
         x: Value,
@@ -366,139 +369,6 @@ impl Graph {
         self.push(Operation::Row(function, epsilon), &[x], &shape)
     }
 
-    /// The same elements in another shape.
-    pub fn reshape(&mut self, x: Value, shape: &[usize]) -> Result<Value> {
-        ensure!(
-            element_count(shape)? == self.elements(x),
-            "cannot reshape {:?} to {shape:?}",
-            self.shape(x)
-        );
-        if self.shape(x) == shape {
-            return Ok(x);
-        }
-        if let Some(inner) = self.stored_channels_last(x)
-            && let [batch, channels, pixels @ ..] = shape
-            && !pixels.is_empty()
-            && self.shape(x)[..2] == [*batch, *channels]
-        {
-            let inner = self.reshape(inner, &[&[*batch], pixels, &[*channels]].concat())?;
-            return self.channels_first(inner);
-        }
-        if let Some(inner) = self.stored_channels_last(x).filter(|&it| self.scaling(it).is_some()) {
-            // The layer that follows should find the value quantized.
-            let flatten = |graph: &mut Self, levels| {
-                let levels = graph.channels_first(levels)?;
-                graph.push(Operation::Reshape, &[levels], shape)
-            };
-            return self.move_elements(inner, flatten);
-        }
-        self.move_elements(x, |graph, x| {
-            let node = graph.node(x);
-            let x = if matches!(node.operation, Operation::Reshape) { node.args[0] } else { x };
-            if graph.shape(x) == shape {
-                Ok(x)
-            } else {
-                graph.push(Operation::Reshape, &[x], shape)
-            }
-        })
-    }
-
-    /// Joins values along an axis.
-    pub fn concat(&mut self, parts: &[Value], axis: usize) -> Result<Value> {
-        let mut shape = self.shape(*parts.first().context("nothing to concatenate")?).to_vec();
-        ensure!(axis < shape.len(), "the shape {shape:?} has no axis {axis}");
-        if let [only] = parts {
-            return Ok(*only);
-        }
-        for &part in &parts[1..] {
-            let other = self.shape(part);
-            let fits = other.len() == shape.len()
-                && (0..shape.len()).all(|i| i == axis || other[i] == shape[i]);
-            ensure!(fits, "cannot concatenate {shape:?} and {other:?} on axis {axis}");
-            shape[axis] += other[axis];
-        }
-        let inner: Option<Vec<Value>> =
-            parts.iter().map(|&x| self.stored_channels_last(x)).collect();
-        if let Some(inner) = inner {
-            let axis = if axis == 1 { shape.len() - 1 } else { axis.saturating_sub(1) };
-            return self.concat(&inner, axis).and_then(|y| self.channels_first(y));
-        }
-        self.push(Operation::Concat(axis), parts, &shape)
-    }
-
-    /// Picks elements of the flattened `x` by constant indices.
-    pub fn select(&mut self, x: Value, indices: Vec<u32>, shape: &[usize]) -> Result<Value> {
-        let available = self.elements(x);
-        ensure!(
-            indices.len() == element_count(shape)?,
-            "{} indices do not fill the shape {shape:?}",
-            indices.len()
-        );
-        ensure!(
-            indices.iter().all(|&index| (index as usize) < available),
-            "an index is out of range"
-        );
-        if indices.len() == available && is_run(&indices) {
-            return self.reshape(x, shape);
-        }
-        if let Some(inner) = self.stored_channels_last(x) {
-            let place = stored_place(self.shape(inner));
-            return self.select(inner, indices.into_iter().map(place).collect(), shape);
-        }
-        // Two selections are one, unless the second is a run of elements and so costs nothing.
-        let node = self.node(x);
-        let source = if matches!(node.operation, Operation::Reshape) {
-            self.node(node.args[0])
-        } else {
-            node
-        };
-        if let Operation::Select(first) = &source.operation {
-            let (source, both) =
-                (source.args[0], Vec::from_iter(indices.iter().map(|&it| first[it as usize])));
-            if is_run(&both) || !is_run(&indices) {
-                return self.select_from(source, both, shape);
-            }
-        }
-        self.select_from(x, indices, shape)
-    }
-
-    fn select_from(&mut self, x: Value, indices: Vec<u32>, shape: &[usize]) -> Result<Value> {
-        if indices.len() == self.elements(x) && is_run(&indices) {
-            return self.reshape(x, shape);
-        }
-        self.push(Operation::Select(indices), &[x], shape)
-    }
-
-    /// Reorders the axes: axis `i` of the result is axis `order[i]` of `x`.
-    pub fn transpose(&mut self, x: Value, order: &[usize]) -> Result<Value> {
-        let from = self.shape(x);
-        let is_order =
-            order.len() == from.len() && (0..from.len()).all(|axis| order.contains(&axis));
-        ensure!(is_order, "{order:?} is not an order of the axes of {from:?}");
-        let shape: Vec<usize> = order.iter().map(|&axis| from[axis]).collect();
-        let steps: Vec<usize> =
-            order.iter().map(|&axis| from[axis + 1..].iter().product()).collect();
-        self.select(x, strided(&shape, &steps), &shape)
-    }
-
-    /// Repeats `x` to fill a shape, as broadcasting does.
-    pub fn expand(&mut self, x: Value, shape: &[usize]) -> Result<Value> {
-        ensure!(
-            common_shape(self.shape(x), shape)? == shape,
-            "cannot broadcast {:?} to {shape:?}",
-            self.shape(x)
-        );
-        self.select(x, broadcast_indices(self.shape(x), shape), shape)
-    }
-
-    /// Picks slices along the first axis of `table` by computed indices. A negative index counts
-    /// from the end; one out of range takes the nearest slice.
-    pub fn gather(&mut self, table: Value, indices: Value) -> Result<Value> {
-        let slice = self.shape(table).get(1..).context("cannot gather from a scalar")?;
-        let shape = [self.shape(indices), slice].concat();
-        self.push(Operation::Gather, &[table, indices], &shape)
-    }
-
     /// Products of matrices, `[.., m, k] · [.., k, n]`, with equal leading dimensions.
     pub fn matmul(&mut self, a: Value, b: Value) -> Result<Value> {
         let (left, right) = (self.shape(a), self.shape(b));
@@ -564,54 +434,10 @@ impl Graph {
     }
 }
 
-/// Whether each index is one more than the one before it.
-pub(crate) fn is_run(indices: &[u32]) -> bool {
-    indices.windows(2).all(|pair| pair[0] + 1 == pair[1])
-}
-
 fn check_port(others: &[Port], name: &str, shape: &[usize]) -> Result<()> {
     ensure!(!name.is_empty() && !name.contains('\0'), "the name {name:?} is empty or holds a NUL");
     ensure!(name.len() <= MAX_NAME_SIZE, "a name is longer than {MAX_NAME_SIZE} bytes");
     ensure!(others.iter().all(|port| port.name != name), "the name {name:?} is used twice");
     ensure!(shape.len() <= MAX_RANK, "{name:?} has more than {MAX_RANK} dimensions");
     Ok(())
-}
-
-/// The number of elements in a shape, which must be within the limits.
-pub fn element_count(shape: &[usize]) -> Result<usize> {
-    ensure!(shape.len() <= 2 * MAX_RANK, "a value has more than {} dimensions", 2 * MAX_RANK);
-    let count = shape.iter().fold(1usize, |count, &size| count.saturating_mul(size));
-    ensure!(count > 0, "the shape {shape:?} is empty");
-    ensure!(count <= MAX_ELEMENTS, "the shape {shape:?} has more than {MAX_ELEMENTS} elements");
-    Ok(count)
-}
-
-/// The shape that both broadcast to.
-pub fn common_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
-    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
-    let mut shape = long.to_vec();
-    for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
-        ensure!(*size == other || *size == 1 || other == 1, "cannot broadcast {a:?} with {b:?}");
-        *size = other.max(*size);
-    }
-    element_count(&shape)?;
-    Ok(shape)
-}
-
-/// For each element of `to`, the element of `from` that broadcasting puts there.
-pub(crate) fn broadcast_indices(from: &[usize], to: &[usize]) -> Vec<u32> {
-    let mut steps = vec![0; to.len()];
-    let mut stride = 1;
-    for (step, &size) in steps.iter_mut().rev().zip(from.iter().rev()) {
-        *step = if size == 1 { 0 } else { stride };
-        stride *= size;
-    }
-    strided(to, &steps)
-}
-
-/// The offsets of a walk over `shape` that moves by `steps[axis]` along each axis.
-pub(crate) fn strided(shape: &[usize], steps: &[usize]) -> Vec<u32> {
-    shape.iter().zip(steps).fold(vec![0], |starts, (&size, &step)| {
-        starts.iter().flat_map(|start| (0..size).map(move |i| start + (i * step) as u32)).collect()
-    })
 }

@@ -12,7 +12,7 @@ use crate::graph::{Binary, Unary, Value};
 
 /// A bound on the importer's own time and memory, in passes over an element. The graph's limits
 /// see neither exact integers nor work that adds no node.
-const MAX_WORK: usize = 1 << 28;
+const MAX_IMPORT_WORK: usize = 1 << 28;
 /// What an exact integer costs, since it stays in memory.
 const EXACT_COST: usize = 16;
 
@@ -33,7 +33,7 @@ pub(crate) struct Builder {
 impl Builder {
     pub fn spend(&mut self, work: usize) -> Result<()> {
         self.work = self.work.saturating_add(work);
-        ensure!(self.work <= MAX_WORK, "the network is too large to import");
+        ensure!(self.work <= MAX_IMPORT_WORK, "the network is too large to import");
         Ok(())
     }
 
@@ -72,6 +72,7 @@ impl Builder {
     pub fn strings(&mut self, shape: &[usize], texts: &[Vec<u8>]) -> Result<Tensor> {
         let mut indices = Vec::new();
         for text in texts {
+            self.spend(text.len())?;
             let (text, next) =
                 (str::from_utf8(text).context("a string is not UTF-8")?, self.strings.len());
             indices.push(*self.strings.entry(text.into()).or_insert(next) as i64);
