@@ -14,8 +14,6 @@ use crate::tflite;
 const MODEL: &str = "model.tflite";
 const OUTPUTS: &str = "output_spec.json";
 const INLINING_DECISION: &str = "inlining_decision";
-/// What makes rlopt's plugin take a model for inlining, and obey it as LLVM would.
-const PLUGIN_METADATA: [(&str, &str); 2] = [("problem", "inline-size"), ("guard", "none")];
 
 #[derive(Deserialize)]
 struct OutputSpec {
@@ -95,7 +93,8 @@ pub(crate) fn import(folder: &Path, options: &Options) -> Result<Imported> {
         ensure!(graph.elements(decision) == 1, "its {INLINING_DECISION} is not a single number");
         let logits = logits(graph, decision)?;
         graph.output("logits", ElementType::F32, logits)?;
-        graph.metadata.extend(PLUGIN_METADATA.map(|(key, value)| (key.into(), value.into())));
+        // Without its guard, the plugin obeys the policy as LLVM would.
+        graph.metadata.insert("guard".into(), "none".into());
     }
     Ok(imported)
 }
