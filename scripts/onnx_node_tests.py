@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from fixtures.record import TYPES, Array
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.case.test_case import TestCase
@@ -31,19 +31,6 @@ WORKERS = 2
 TIME_LIMIT_SECONDS = 30
 # The status with which rlopt reports an error. A panic or a signal gives another.
 ERROR_STATUS = 1
-# The type in which rlopt must hold each of NumPy's. Strings are indices into the model's list.
-TYPES = {
-    "float32": "f32",
-    "float64": "f64",
-    "int8": "i8",
-    "int32": "i32",
-    "int64": "i64",
-    "uint8": "u8",
-    "bool": "u8",
-    "object": "i64",
-}
-
-Array = NDArray[Any]
 
 
 class Outcome(enum.Enum):
