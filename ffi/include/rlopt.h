@@ -24,6 +24,14 @@ typedef struct rlopt_kernels rlopt_kernels;
 // The result of a call: RLOPT_OK or an RLOPT_ERROR_ code. Later versions may add codes.
 typedef int32_t rlopt_status;
 
+// Makes one kind of decision for one thread of a host: by a model, or without one as the host's
+// heuristic does. Set each feature, and then ask for the decision. An advisor that is null, zeroed
+// or closed, or that failed to open, follows the heuristic. Its contents are private, and may be
+// moved.
+typedef struct rlopt_advisor {
+  uint64_t opaque[5376];
+} rlopt_advisor;
+
 // A loaded model, in memory that the caller provides. Its contents are private, and may be moved.
 typedef struct rlopt_model {
   uint64_t opaque[32];
@@ -99,6 +107,12 @@ typedef struct rlopt_tensor {
 // The model needs kernels that it was not loaded with.
 #define RLOPT_ERROR_KERNELS 16
 
+// An advisor's log could not be opened or written.
+#define RLOPT_ERROR_LOG 17
+
+// An advisor's seed is not a whole number from 0 to 2^64 - 1.
+#define RLOPT_ERROR_SEED 18
+
 // float
 #define RLOPT_TYPE_F32 1
 
@@ -123,6 +137,50 @@ extern "C" {
 
 // The library's version, such as "0.1.0".
 const char *rlopt_version(void);
+
+// Opens an advisor on the values of a rollout's {model}, {log} and {seed}, each of which may be
+// null or empty. Without a model it follows the heuristic. With a model and a seed it samples, and
+// with a model alone it takes the best actions. The model is mapped as rlopt_model_open does, and
+// the log is appended to. Without a log, no later call does any I/O. Advisors exist only on POSIX
+// systems.
+rlopt_status rlopt_advisor_open(struct rlopt_advisor *advisor,
+                                const char *model,
+                                const char *log,
+                                const char *seed);
+
+// Opens an advisor that takes the best actions of a model that is loaded already, such as one of
+// `rlopt embed`. The model must stay loaded until the advisor is closed.
+rlopt_status rlopt_advisor_deploy(struct rlopt_advisor *advisor, const struct rlopt_model *model);
+
+// Sets a feature of the next decision, or of its latest candidate. Each decision starts with none
+// set. It is fastest to set them in the order of problem.toml.
+void rlopt_advisor_set(struct rlopt_advisor *advisor, const char *feature, double value);
+
+// Decides on one of `actions` actions, of which the heuristic would take `heuristic`.
+size_t rlopt_advisor_choose(struct rlopt_advisor *advisor, size_t actions, size_t heuristic);
+
+// Begins a candidate of the next decision. The features that were set before its first candidate
+// hold for all of them.
+void rlopt_advisor_candidate(struct rlopt_advisor *advisor);
+
+// Decides on one of the candidates, which are counted from zero. Without any, it returns
+// `heuristic` and records nothing.
+size_t rlopt_advisor_choose_candidate(struct rlopt_advisor *advisor, size_t heuristic);
+
+// Decides on a number. It is finite, but the host must round it and keep it in range.
+double rlopt_advisor_choose_number(struct rlopt_advisor *advisor, double heuristic);
+
+// Records what the latest decision has cost, if no feature of the next one is set yet. Several
+// calls add up. Lower is better.
+void rlopt_advisor_cost(struct rlopt_advisor *advisor, double cost);
+
+// Records the cost of the whole run, as the last line of a rollout's log.
+void rlopt_advisor_total(struct rlopt_advisor *advisor, double cost);
+
+// Writes the rest of the log, and closes the advisor. It returns RLOPT_ERROR_LOG if the log is
+// incomplete. It returns RLOPT_ERROR_FEATURES if some decision was left to the heuristic, because a
+// feature that the model takes was not set or not finite, or because the model has other actions.
+rlopt_status rlopt_advisor_close(struct rlopt_advisor *advisor);
 
 // Runs a model on raw features, and gives the index of its largest score. The features are the
 // elements of all inputs in the model's order, so the inputs must have one type. They may not lie

@@ -134,6 +134,46 @@ private:
   std::size_t Size;
 };
 
+// Makes one kind of decision for one thread of a host, as rlopt_advisor does. Until it is opened,
+// it follows the heuristic. It is closed when it goes out of scope.
+class Advisor {
+public:
+  Advisor() = default;
+  Advisor(const Advisor &) = delete;
+  Advisor &operator=(const Advisor &) = delete;
+  ~Advisor() { rlopt_advisor_close(&Handle); }
+
+  // Takes the values of a rollout's {model}, {log} and {seed}, each of which may be null or empty.
+  Status open(const char *ModelPath, const char *LogPath = nullptr, const char *Seed = nullptr) {
+    rlopt_advisor_close(&Handle);
+    return rlopt_advisor_open(&Handle, ModelPath, LogPath, Seed);
+  }
+  // Takes the best actions of a model, which must stay loaded until the advisor is closed.
+  Status deploy(const Model &Network) {
+    rlopt_advisor_close(&Handle);
+    return rlopt_advisor_deploy(&Handle, Network.get());
+  }
+  Status close() { return rlopt_advisor_close(&Handle); }
+
+  void set(const char *Feature, double Value) { rlopt_advisor_set(&Handle, Feature, Value); }
+  void candidate() { rlopt_advisor_candidate(&Handle); }
+
+  std::size_t choose(std::size_t Actions, std::size_t Heuristic) {
+    return rlopt_advisor_choose(&Handle, Actions, Heuristic);
+  }
+  std::size_t chooseCandidate(std::size_t Heuristic) {
+    return rlopt_advisor_choose_candidate(&Handle, Heuristic);
+  }
+  double chooseNumber(double Heuristic) { return rlopt_advisor_choose_number(&Handle, Heuristic); }
+
+  // What the latest decision has cost, and what the whole run has.
+  void cost(double Cost) { rlopt_advisor_cost(&Handle, Cost); }
+  void total(double Cost) { rlopt_advisor_total(&Handle, Cost); }
+
+private:
+  rlopt_advisor Handle{};
+};
+
 } // namespace rlopt
 
 #endif

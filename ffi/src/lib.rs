@@ -11,6 +11,8 @@
 #[cfg(not(feature = "freestanding"))]
 extern crate std;
 
+#[cfg(unix)]
+mod advisor;
 mod choose;
 mod kernels;
 #[cfg(unix)]
@@ -21,6 +23,8 @@ mod tensor;
 
 use core::ffi::{CStr, c_char};
 
+#[cfg(unix)]
+pub use advisor::*;
 pub use choose::*;
 pub use kernels::*;
 pub use model::*;

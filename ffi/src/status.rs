@@ -41,8 +41,12 @@ pub const RLOPT_ERROR_NO_CHOICE: rlopt_status = 14;
 pub const RLOPT_ERROR_FEATURES: rlopt_status = 15;
 /// The model needs kernels that it was not loaded with.
 pub const RLOPT_ERROR_KERNELS: rlopt_status = 16;
+/// An advisor's log could not be opened or written.
+pub const RLOPT_ERROR_LOG: rlopt_status = 17;
+/// An advisor's seed is not a whole number from 0 to 2^64 - 1.
+pub const RLOPT_ERROR_SEED: rlopt_status = 18;
 
-const ERRORS: [(rlopt_status, Error); 13] = [
+const ERRORS: [(rlopt_status, Error); 15] = [
     (RLOPT_ERROR_NOT_A_MODEL, Error::NotAModel),
     (RLOPT_ERROR_VERSION, Error::UnsupportedVersion),
     (RLOPT_ERROR_TRUNCATED, Error::Truncated),
@@ -56,6 +60,8 @@ const ERRORS: [(rlopt_status, Error); 13] = [
     (RLOPT_ERROR_ISA, Error::UnsupportedIsa),
     (RLOPT_ERROR_FEATURES, Error::WrongFeatures),
     (RLOPT_ERROR_KERNELS, Error::MissingKernels),
+    (RLOPT_ERROR_LOG, Error::Log),
+    (RLOPT_ERROR_SEED, Error::BadSeed),
 ];
 
 #[cold]

@@ -23,7 +23,7 @@ pub fn argmax(scores: &[f32]) -> Option<usize> {
 /// A seed gives the same draws on every CPU. A logit that is NaN or −∞ is never drawn: `None` if
 /// all are.
 pub fn sample(logits: &[f32], state: &mut u64) -> Option<usize> {
-    let uniform = (split_mix(state) >> 40) as f32 / (1 << 24) as f32;
+    let uniform = uniform(state);
     let best = argmax(logits)?;
     let largest = *logits.get(best)?;
     if largest.is_infinite() {
@@ -38,6 +38,22 @@ pub fn sample(logits: &[f32], state: &mut u64) -> Option<usize> {
         rest -= weight;
     }
     Some(best)
+}
+
+/// Draws a number from 0 up to 1.
+pub(crate) fn uniform(state: &mut u64) -> f32 {
+    (split_mix(state) >> 40) as f32 / (1 << 24) as f32
+}
+
+/// Draws from the standard normal distribution, by Marsaglia's polar method.
+pub(crate) fn normal(state: &mut u64) -> f32 {
+    loop {
+        let [x, y] = [(); 2].map(|()| 2.0 * uniform(state) - 1.0);
+        let square = x * x + y * y;
+        if square > 0.0 && square < 1.0 {
+            return x * libm::sqrtf(-2.0 * libm::logf(square) / square);
+        }
+    }
 }
 
 /// Steele, Lea and Flood's SplitMix64, for which every seed is a good one.

@@ -35,6 +35,10 @@ pub enum Error {
     WrongFeatures,
     /// The model was loaded with a list of kernels that lacks some that it needs.
     MissingKernels,
+    /// An advisor's log could not be opened or written.
+    Log,
+    /// An advisor's seed is not a whole number from 0 to 2⁶⁴ − 1.
+    BadSeed,
 }
 
 impl Error {
@@ -55,6 +59,8 @@ impl Error {
             Self::UnsupportedIsa => c"the kernel set is unknown, or this CPU cannot run it",
             Self::WrongFeatures => c"the features differ from the model's inputs in type or number",
             Self::MissingKernels => c"the model needs kernels that it was not loaded with",
+            Self::Log => c"cannot write the log",
+            Self::BadSeed => c"the seed is not a whole number from 0 to 2^64 - 1",
         }
     }
 }

@@ -12,12 +12,15 @@
 //!     Ok(rlopt::argmax(model.output("logits")?.view::<f32>(scratch)?))
 //! }
 //! ```
+//!
+//! An [`Advisor`] does this for a heuristic of your own, and also samples and records for training.
 
 #![no_std]
 
 #[cfg(feature = "std")]
 extern crate std;
 
+mod advisor;
 mod choose;
 mod decision;
 mod error;
@@ -33,6 +36,9 @@ mod simd;
 mod tensor;
 mod validate;
 
+pub use advisor::Advisor;
+#[doc(hidden)] // For the C API. Not a stable interface.
+pub use advisor::{LogFile, Sink};
 pub use choose::{argmax, sample};
 pub use error::Error;
 pub use isa::Isa;

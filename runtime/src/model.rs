@@ -175,6 +175,15 @@ impl<'a> Model<'a> {
         self.ops
     }
 
+    pub(crate) fn input_records(&self) -> &'a [TensorRecord] {
+        self.inputs
+    }
+
+    /// A tensor's name, without the checks that make a [`Tensor`].
+    pub(crate) fn name_of(&self, record: &TensorRecord) -> &'a [u8] {
+        &self.file[record.name as usize..][..record.name_size as usize]
+    }
+
     fn tensors(&self, records: &'a [TensorRecord]) -> impl Iterator<Item = Tensor<'a>> + use<'a> {
         let (file, scratch_size) = (self.file, self.scratch_size);
         records.iter().filter_map(move |record| Tensor::decode(record, file, scratch_size))
