@@ -5,7 +5,7 @@ use rlopt_export::{Arithmetic, Precision};
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct ArithmeticArgs {
-    /// That of dense layers: w8a8, int8, f16 or f32 [default: int8; f32 for TFLite and quantized files]
+    /// The precision of dense layers: w8a8, int8, f16 or f32 [default: int8; f32 for TFLite and quantized files]
     #[arg(long)]
     precision: Option<Precision>,
     /// In f16 and f32, fuse each multiplication with its addition, which is faster

@@ -44,7 +44,7 @@ pub struct WorkerArgs {
     /// The most that is kept of modules and policies, in MiB
     #[arg(long, value_name = "MIB", env = "RLOPT_WORKER_CACHE", default_value_t = 4096)]
     cache: u32,
-    /// The version of the trainer's compiler
+    /// The version of the trainer's compiler; empty if it needs none
     #[arg(long, hide = true)]
     prefer: Option<String>,
     /// Where its files go
@@ -58,7 +58,10 @@ pub fn serve(args: WorkerArgs) -> Result<()> {
         all.filter_map(|clang| Toolchain::find(Some(&clang)).ok())
             .find(|toolchain| Some(&toolchain.version) == args.prefer.as_ref())
     };
-    let preferred = args.clang.is_none().then(installed).flatten();
-    let toolchain = preferred.map_or_else(|| Toolchain::find(args.clang.as_deref()), Ok)?;
+    let find = || {
+        let preferred = args.clang.is_none().then(installed).flatten();
+        preferred.map_or_else(|| Toolchain::find(args.clang.as_deref()), Ok)
+    };
+    let toolchain = (args.prefer.as_deref() != Some("")).then(find).transpose()?;
     cluster::serve(toolchain, &args.folder, i64::from(args.cache) << 20)
 }

@@ -9,6 +9,8 @@ use crate::{Graph, encoder};
 
 /// The name of the output that holds a score for each action.
 pub const LOGITS: &str = "logits";
+/// The name of the output that holds the standard deviation with which a number is sampled.
+pub const SPREAD: &str = "spread";
 /// The name of the input that is zero where there is no candidate.
 pub const MASK: &str = "mask";
 
@@ -22,10 +24,7 @@ pub fn graph(
     decision: &str,
 ) -> Result<Graph> {
     let mut graph = Graph::default();
-    let inputs: Result<Vec<_>> =
-        features.iter().map(|name| graph.input(name, ElementType::I64, &[1])).collect();
-    let row = graph.concat(&inputs?, 0)?;
-    let row = graph.reshape(row, &[1, features.len()])?;
+    let row = row_of_inputs(&mut graph, features, ElementType::I64)?;
     let logits = network(&mut graph, row, None, boundaries, layers)?;
     choose(&mut graph, logits, decision)?;
     Ok(graph)
@@ -83,6 +82,87 @@ impl Scorer {
         }
         Ok(graph)
     }
+}
+
+/// A policy for a problem of the user's own. Its inputs are an `f32` for each feature. A choice among
+/// candidates takes a run for each, and has their score as its one logit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hosted {
+    /// Whether it chooses among candidates.
+    pub has_candidates: bool,
+    /// If the action is a number, how it follows from the network's output.
+    pub number: Option<NumberScale>,
+}
+
+/// The network's output `x` stands for the number `centre + spread × x`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NumberScale {
+    /// The number for an output of zero.
+    pub centre: f32,
+    /// The standard deviation with which the number is first sampled.
+    pub spread: f32,
+}
+
+impl NumberScale {
+    /// The scale around some numbers, of which there must be one. Without a `spread`, it is half
+    /// their standard deviation. If they are all equal, it is a quarter of that number, or else 1.
+    pub fn around(numbers: &[f32], spread: Option<f32>) -> Self {
+        let mean = |value: &dyn Fn(f64) -> f64| {
+            numbers.iter().map(|&number| value(number.into())).sum::<f64>() / numbers.len() as f64
+        };
+        let centre = mean(&|number| number);
+        let deviation = mean(&|number| (number - centre).powi(2)).sqrt();
+        let varies = numbers.iter().any(|&number| number != numbers[0]);
+        let usual = if varies { deviation / 2.0 } else { centre.abs() / 4.0 } as f32;
+        let usual = if usual.is_normal() { usual } else { 1.0 };
+        Self { centre: centre as f32, spread: spread.unwrap_or(usual) }
+    }
+
+    /// The network's output that stands for a number.
+    pub fn output_for(self, number: f32) -> f32 {
+        (number - self.centre) / self.spread
+    }
+}
+
+impl Hosted {
+    /// As [`graph`]. For a number, [`LOGITS`] is the number itself, and [`SPREAD`] is `noise` times the scale's.
+    pub fn graph(
+        &self,
+        features: &[String],
+        boundaries: &[Vec<f32>],
+        layers: Vec<Dense>,
+        decision: &str,
+        noise: f64,
+    ) -> Result<Graph> {
+        let mut graph = Graph::default();
+        let row = row_of_inputs(&mut graph, features, ElementType::F32)?;
+        let logits = network(&mut graph, row, None, boundaries, layers)?;
+        if let Some(NumberScale { centre, spread }) = self.number {
+            let [centre, spread, sampled] = [centre, spread, spread * noise as f32]
+                .map(|value| graph.constant(vec![value], &[1]));
+            let distance = graph.binary(Binary::Mul, logits, spread?)?;
+            let number = graph.binary(Binary::Add, distance, centre?)?;
+            graph.output(LOGITS, ElementType::F32, number)?;
+            graph.output(SPREAD, ElementType::F32, sampled?)?;
+        } else if self.has_candidates {
+            graph.output(LOGITS, ElementType::F32, logits)?;
+        } else {
+            choose(&mut graph, logits, decision)?;
+        }
+        Ok(graph)
+    }
+}
+
+/// Adds an input of one element for each feature, and returns them all as a row.
+fn row_of_inputs(
+    graph: &mut Graph,
+    features: &[String],
+    element_type: ElementType,
+) -> Result<Value> {
+    let inputs: Result<Vec<_>> =
+        features.iter().map(|name| graph.input(name, element_type, &[1])).collect();
+    let row = graph.concat(&inputs?, 0)?;
+    graph.reshape(row, &[1, features.len()])
 }
 
 fn network(

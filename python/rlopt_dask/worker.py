@@ -18,7 +18,7 @@ TOPIC = "rlopt-files"
 
 
 class Session(NamedTuple):
-    """A trainer, the version of its clang, and what a worker must say of itself to serve it."""
+    """A trainer, the version of its clang if any, and what a worker must say to serve it."""
 
     name: str
     clang: str

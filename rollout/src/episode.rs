@@ -14,7 +14,7 @@ pub const RECORDED_CANDIDATES: usize = 2;
 /// One answer to the compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Decision {
-    /// The function being compiled.
+    /// The function being compiled. In the user's host, it is a hash of the decision's features.
     pub function: SymbolId,
     /// The function that it calls, or zero if the decision is not about a call.
     pub callee: SymbolId,
@@ -23,11 +23,14 @@ pub struct Decision {
     /// The action that the policy chose.
     pub chosen: f32,
     /// The action that the compiler took. It differs from the chosen one if a guard refused that.
+    /// Of a host's candidates, it counts among all, and the chosen one among those that are recorded.
     pub applied: f32,
     /// Whether no policy was asked, because the case was obvious or the build needs LLVM's decision.
     pub forced: bool,
     /// What the action did, if it was measured on its own.
     pub probe: Option<Probe>,
+    /// What it cost, if the user's host has said so.
+    pub cost: Option<f64>,
 }
 
 impl Decision {
@@ -115,6 +118,8 @@ pub struct Episode {
     pub live_ranges: Vec<(SymbolId, Vec<f32>)>,
     /// The names of the opcodes in all of its tokens.
     pub opcodes: Vec<String>,
+    /// The cost of the whole rollout, if the user's host has made it.
+    pub reported_cost: f64,
 }
 
 impl Episode {
@@ -204,9 +209,7 @@ impl Rollout {
     /// A copy with only what an objective needs to tell its cost, which takes far less memory.
     pub fn without_decisions(&self) -> Self {
         let size = self.size.clone();
-        Self {
-            episode: Episode { scores: self.episode.scores.clone(), ..Episode::default() },
-            size,
-        }
+        let (scores, reported_cost) = (self.episode.scores.clone(), self.episode.reported_cost);
+        Self { episode: Episode { scores, reported_cost, ..Episode::default() }, size }
     }
 }

@@ -1,15 +1,13 @@
 //! Compiles a corpus's modules, several at once.
 
-use std::io::Write;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
-use std::thread::ScopedJoinHandle;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rlopt_support::interrupt::Temporary;
-use rlopt_support::process::{Failure, Limits};
+use rlopt_support::process::Limits;
 use rlopt_support::{files, machine};
 use rlopt_toolchain::command_line::Lto;
 use rlopt_toolchain::compilation::Compilation;
@@ -23,14 +21,10 @@ use tempfile::TempDir;
 
 use crate::cluster::Cluster;
 use crate::episode::{Episode, Rollout};
-use crate::executor::{Executor, Local};
+use crate::executor::{Executor, Local, Process};
+use crate::pool::Pool;
 use crate::problem::{Advisor, Problem};
 use crate::registry;
-
-/// The most compilations that are under way at once.
-pub const MAX_JOBS: usize = 4096;
-/// A disk that has no room for this many bytes counts as full.
-const MIN_FREE_BYTES: usize = 256 << 10;
 
 /// Which compiler to run, where, and under what limits.
 pub struct WorkerConfig {
@@ -44,11 +38,18 @@ pub struct WorkerConfig {
     pub cluster: Option<String>,
 }
 
-/// Threads that each wait for one compilation at a time, here or on a cluster.
+/// A pool that runs clang with the plugin.
 pub struct Workers {
-    executor: Box<dyn Executor>,
+    pool: Pool,
     runner: Arc<Runner>,
-    _folder: Temporary,
+}
+
+impl Deref for Workers {
+    type Target = Pool;
+
+    fn deref(&self) -> &Pool {
+        &self.pool
+    }
 }
 
 impl Workers {
@@ -60,101 +61,15 @@ impl Workers {
         // Finding the plugin may mean building it, which had better happen once and first.
         runner.plugin()?;
         let executor: Box<dyn Executor> = match &config.cluster {
-            Some(address) => Box::new(Cluster::connect(address, runner.toolchain())?),
-            None => Box::new(Local { runner: runner.clone(), slots: config.jobs }),
+            Some(address) => Box::new(Cluster::connect(address, &runner.toolchain().version)?),
+            None => Box::new(Local { runner: Some(runner.clone()), slots: config.jobs }),
         };
-        Ok(Self { executor, runner, _folder: folder })
+        Ok(Self { pool: Pool::new(executor, folder), runner })
     }
 
     /// The toolchain on this machine, for links and checks.
     pub fn runner(&self) -> &Runner {
         &self.runner
-    }
-
-    /// A folder for temporary files, which lasts as long as the workers.
-    pub fn folder(&self) -> &Path {
-        self.runner.folder()
-    }
-
-    /// The number of workers. On a cluster it may change.
-    pub fn count(&self) -> usize {
-        self.executor.slots().min(MAX_JOBS)
-    }
-
-    /// Applies `work` to every job, and returns the results in the same order. Jobs also start in
-    /// that order, so callers can put long ones first.
-    ///
-    /// An error among the results is the fault of its job. A job that fails through the fault of the
-    /// machine is repeated. If the machine does not recover, or the cluster breaks down, the whole
-    /// call fails, because the jobs' failures then say nothing about their modules.
-    pub fn map<J: Sync, R: Send>(
-        &self,
-        jobs: &[J],
-        work: impl Fn(&J) -> Result<R> + Sync,
-    ) -> Result<Vec<Result<R>>> {
-        let next = AtomicUsize::new(0);
-        let (sender, finished) = mpsc::channel();
-        let breakdown = OnceLock::new();
-        let take_jobs = |sender: mpsc::Sender<(usize, Result<R>)>| {
-            while breakdown.get().is_none() && self.executor.check_health().is_ok() {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(job) = jobs.get(index) else { break };
-                match machine::retry(|| self.attempt(|| work(job))) {
-                    Ok(result) => drop(sender.send((index, result))),
-                    Err(error) => drop(breakdown.set(error)),
-                }
-            }
-        };
-        let mut results = Vec::new();
-        std::thread::scope(|scope| {
-            // A cluster may grow meanwhile, so threads are added for as long as jobs are waiting.
-            let mut threads = Vec::new();
-            while !threads.iter().any(ScopedJoinHandle::is_finished)
-                && next.load(Ordering::Relaxed) < jobs.len()
-            {
-                for _ in threads.len()..self.count().min(jobs.len()) {
-                    let sender = sender.clone();
-                    threads.push(scope.spawn(|| take_jobs(sender)));
-                }
-                results.extend(finished.recv_timeout(Duration::from_millis(500)));
-            }
-        });
-        self.executor.check_health()?;
-        if let Some(error) = breakdown.into_inner() {
-            return Err(error.context("this machine cannot compile now; no module is at fault"));
-        }
-        results.extend(finished.try_iter());
-        results.sort_by_key(|(index, _)| *index);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
-    }
-
-    /// Runs one job. The inner error is the job's fault, and the outer one is the machine's.
-    fn attempt<R>(&self, job: impl Fn() -> Result<R>) -> Result<Result<R>> {
-        let mut result = job();
-        // A compiler that is killed from outside, or meets a full disk, does not always say so.
-        if let Err(error) = &result
-            && let Some(Failure::Crashed { .. } | Failure::Exited { .. }) = error.downcast_ref()
-            && !machine::is_at_fault(error)
-        {
-            result = job();
-        }
-        match result {
-            Err(error) if self.executor.check_health().is_ok() => {
-                if machine::is_at_fault(&error) {
-                    return Err(error);
-                }
-                self.check_room()?;
-                Ok(Err(error))
-            }
-            result => Ok(result),
-        }
-    }
-
-    /// Fails if the disk is full, which would explain a damaged or a missing output.
-    fn check_room(&self) -> Result<()> {
-        tempfile::tempfile_in(self.folder())
-            .and_then(|mut file| file.write_all(&vec![1; MIN_FREE_BYTES]))
-            .with_context(|| format!("cannot write in {}", self.folder().display()))
     }
 
     /// Compiles a module to `object`: with the plugin and these options, or else as stock clang.
@@ -165,7 +80,7 @@ impl Workers {
         plugin: Option<&Options>,
         object: &Path,
     ) -> Result<Duration> {
-        self.executor.run(Compilation::new(module, plugin, object, self.runner.limits())?)
+        self.run(Process::Clang(Compilation::new(module, plugin, object, self.runner.limits())?))
     }
 
     /// Compiles a module as [`Self::compile`] does, but to bitcode for the linker.
@@ -177,7 +92,7 @@ impl Workers {
         object: &Path,
     ) -> Result<Duration> {
         let compilation = Compilation::new(module, plugin, object, self.runner.limits())?;
-        self.executor.run(compilation.for_lto(lto))
+        self.run(Process::Clang(compilation.for_lto(lto)))
     }
 
     /// Finds out whether the plugin can use an advisor, before every module fails on it.
@@ -254,7 +169,7 @@ impl Workers {
         let object = folder.path().join("batch");
         let batch =
             Compilation::new(module, Some(&shared), &object, self.runner.limits())?.batched(lines);
-        self.executor.run(batch.clone())?;
+        self.run(Process::Clang(batch.clone()))?;
         ensure!(
             batch.batch_object(0).exists(),
             "the compiler never ran the pass that makes these decisions"

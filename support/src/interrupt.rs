@@ -125,6 +125,14 @@ impl Temporary {
         Self(path)
     }
 
+    /// Creates a new folder under `parent`. Its path is absolute.
+    pub fn folder_in(parent: &Path) -> anyhow::Result<Self> {
+        let folder = std::path::absolute(parent)
+            .and_then(|parent| tempfile::TempDir::with_prefix_in("rlopt", parent));
+        let context = || format!("cannot create a folder in {}", parent.display());
+        Ok(Self::new(anyhow::Context::with_context(folder, context)?.keep()))
+    }
+
     /// Its path.
     pub fn path(&self) -> &Path {
         &self.0

@@ -7,6 +7,7 @@ pub mod config;
 pub mod encoder;
 pub mod export;
 mod mlgo;
+mod offline;
 mod policy_inputs;
 mod run;
 pub mod train;

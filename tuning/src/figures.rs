@@ -13,6 +13,17 @@ pub fn signed(change: i64) -> String {
     format!("{sign}{}", with_commas(change.unsigned_abs()))
 }
 
+/// A cost of any scale, with all its whole digits and at least five significant ones.
+pub fn significant(number: f64) -> String {
+    match number.abs() {
+        0.0 | 1e-4..1e15 if number.fract() == 0.0 => format!("{number}"),
+        1e-4..1e15 => {
+            format!("{number:.*}", (4.0 - number.abs().log10().floor()).max(0.0) as usize)
+        }
+        _ => format!("{number:.4e}"),
+    }
+}
+
 /// The change from one size to another, in percent.
 pub fn percent(old: u64, new: u64) -> f64 {
     100.0 * (new as f64 - old as f64) / old.max(1) as f64

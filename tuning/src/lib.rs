@@ -6,7 +6,7 @@
 pub mod check;
 pub mod evaluate;
 pub mod explain;
-mod figures;
+pub mod figures;
 pub mod history;
 pub mod html;
 mod module_key;

@@ -4,9 +4,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::hint::black_box;
 
-use rlopt::{AlignedBytes, Isa, Model};
+use rlopt::{Advisor, AlignedBytes, Isa, Model};
 use rlopt_export::compile;
 
+use crate::advisor::{CHOICE, policy};
 use crate::networks::{Example, examples};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -56,4 +57,18 @@ fn loading_and_running_allocate_nothing() {
         });
         assert_eq!(count, 0, "{name}");
     }
+}
+
+#[test]
+fn an_advisor_allocates_nothing() {
+    let file = policy(CHOICE, &[[0.0, 0.0], [1.0, 0.0]]);
+    let count = allocations(|| {
+        let mut advisor = Advisor::new(Model::load(&file).unwrap()).unwrap();
+        advisor.set("a", 1.0);
+        advisor.set("b", 1.0);
+        assert_eq!(advisor.choose(2, 0), 1);
+        advisor.cost(1.0);
+        advisor.close().unwrap();
+    });
+    assert_eq!(count, 0);
 }

@@ -1,5 +1,6 @@
 //! The runtime, on models that this crate compiles. These tests also run on AArch64, under qemu.
 
+mod advisor;
 mod allocation;
 mod kernels;
 mod layer_networks;

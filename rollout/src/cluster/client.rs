@@ -9,16 +9,14 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use rlopt_support::files;
 use rlopt_support::progress::note;
-use rlopt_toolchain::compilation::Compilation;
-use rlopt_toolchain::compiler::Toolchain;
+use rlopt_support::{files, lock};
 use rlopt_toolchain::plugin::protocol::Access;
 use serde_bytes::ByteBuf;
 
 use super::python::python;
 use super::wire::{self, Hash, Input, Outcome, Reply, Request, Task};
-use crate::executor::Executor;
+use crate::executor::{Executor, Process};
 
 /// A file up to this size travels in its task.
 const MAX_INLINE_BYTES: u64 = 2 << 10;
@@ -57,10 +55,11 @@ struct Pending {
 }
 
 impl Cluster {
-    /// Returns once a worker with this compiler's version has joined the cluster.
-    pub fn connect(address: &str, toolchain: &Toolchain) -> Result<Self> {
+    /// Returns once a worker with this version of clang has joined the cluster. The version is
+    /// empty if the workers need no clang.
+    pub fn connect(address: &str, clang: &str) -> Result<Self> {
         let mut command = python()?;
-        command.args(["bridge", address, &toolchain.version, &wire::identity(&toolchain.version)]);
+        command.args(["bridge", address, clang, &wire::identity(clang)]);
         let bridge = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut bridge = bridge.with_context(|| {
             format!("--cluster needs Python, but cannot run {}", command.get_program().display())
@@ -129,11 +128,11 @@ impl Cluster {
 }
 
 impl Executor for Cluster {
-    fn run(&self, mut compilation: Compilation) -> Result<Duration> {
-        let outputs = compilation.outputs();
+    fn run(&self, mut process: Process) -> Result<Duration> {
+        let outputs = process.outputs();
         // On the worker, the files lie in an empty folder as `in.N` and `out.N`.
         let (mut paths, mut written) = (Vec::<PathBuf>::new(), 0);
-        compilation.relocate(&mut |access, path| {
+        process.relocate(&mut |access, path| {
             if access == Access::Write {
                 written += 1;
                 return format!("out.{written}").into();
@@ -146,7 +145,7 @@ impl Executor for Cluster {
         });
         let inputs = paths.iter().map(|path| self.input(path)).collect::<Result<_>>()?;
         let (time, contents) =
-            self.submit(&Task { compilation, inputs }, paths)?.map_err(anyhow::Error::msg)?;
+            self.submit(&Task { process, inputs }, paths)?.map_err(anyhow::Error::msg)?;
         ensure!(contents.len() == outputs.len(), "a worker answered another task");
         for (path, content) in outputs.iter().zip(contents) {
             let Some(content) = content else { continue };
@@ -213,8 +212,4 @@ impl Shared {
             }
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

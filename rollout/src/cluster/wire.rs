@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use rlopt_support::files::MAX_FILE_SIZE;
-use rlopt_toolchain::compilation::Compilation;
+
+use crate::executor::Process;
 
 /// The largest message, which holds one file or a task's outputs.
 const MAX_MESSAGE: u64 = 2 * MAX_FILE_SIZE;
@@ -24,11 +25,12 @@ pub fn hash(bytes: &[u8]) -> Hash {
 }
 
 /// Raised whenever a message changes, so that a worker of another build is refused.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 
-/// What a worker must share with the trainer, in words.
+/// What a worker must share with the trainer, in words. `clang` is empty if it needs none.
 pub fn identity(clang: &str) -> String {
-    format!("rlopt {} (protocol {PROTOCOL}) with clang {clang}", env!("CARGO_PKG_VERSION"))
+    let rlopt = format!("rlopt {} (protocol {PROTOCOL})", env!("CARGO_PKG_VERSION"));
+    if clang.is_empty() { rlopt } else { format!("{rlopt} with clang {clang}") }
 }
 
 /// From the trainer towards a worker.
@@ -59,10 +61,10 @@ pub enum Reply {
     Broken { id: Option<u64>, cause: String },
 }
 
-/// A compilation in an empty folder, which reads `in.0`, `in.1` and so on.
+/// A process in an empty folder, which reads `in.0`, `in.1` and so on.
 #[derive(Serialize, Deserialize)]
 pub struct Task {
-    pub compilation: Compilation,
+    pub process: Process,
     pub inputs: Vec<Input>,
 }
 
@@ -78,7 +80,7 @@ pub fn input_name(index: usize) -> String {
     format!("in.{index}")
 }
 
-/// The CPU time and each output file, compressed; or else how the compiler failed.
+/// The process's time and each output file, compressed; or else how it failed.
 pub type Outcome = Result<(Duration, Vec<Option<ByteBuf>>), String>;
 
 pub fn encode(value: &impl Serialize) -> Result<ByteBuf> {

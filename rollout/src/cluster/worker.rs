@@ -16,25 +16,30 @@ use tempfile::TempDir;
 
 use super::cache::Cache;
 use super::wire::{self, Hash, Input, Outcome, Reply, Request, Task};
+use crate::executor::Process;
 
 /// How long a task waits for a file that it has asked for.
 const FILE_TIMEOUT: Duration = Duration::from_secs(120);
 
 struct Worker {
-    runner: Runner,
+    runner: Option<Runner>,
+    folder: PathBuf,
     cache: Mutex<Cache>,
 }
 
 /// Runs the tasks on standard input until it closes. Keeps its files in a new folder under
-/// `parent`, where at most `cache_bytes` of them stay between tasks.
-pub fn serve(toolchain: Toolchain, parent: &Path, cache_bytes: i64) -> Result<()> {
-    let runner = Runner::new(toolchain, Limits::default(), parent)?;
-    // Threads that are still compiling at the end keep the runner alive, but not its folder.
-    let _folder = Temporary::new(runner.folder());
-    runner.plugin()?;
-    reply(&Reply::Ready { identity: wire::identity(&runner.toolchain().version) })?;
-    let cache = Mutex::new(Cache::new(runner.folder().into(), cache_bytes));
-    Arc::new(Worker { runner, cache }).serve()
+/// `parent`, where at most `cache_bytes` of them stay between tasks. Without a toolchain it runs only
+/// the hosts of users' own problems.
+pub fn serve(toolchain: Option<Toolchain>, parent: &Path, cache_bytes: i64) -> Result<()> {
+    // Threads that are still compiling at the end keep the worker alive, but not its folder.
+    let temporary = Temporary::folder_in(parent)?;
+    let folder = temporary.path().to_owned();
+    let runner = toolchain.map(|it| Runner::new(it, Limits::default(), &folder)).transpose()?;
+    runner.as_ref().map(Runner::plugin).transpose()?;
+    let clang = runner.as_ref().map_or("", |runner| &runner.toolchain().version);
+    reply(&Reply::Ready { identity: wire::identity(clang) })?;
+    let cache = Mutex::new(Cache::new(folder.clone(), cache_bytes));
+    Arc::new(Worker { runner, folder, cache }).serve()
 }
 
 fn reply(message: &Reply) -> Result<()> {
@@ -72,19 +77,19 @@ impl Worker {
     /// A failure of the compiler is an outcome. An error means that this worker is at fault, and
     /// that another should try.
     fn run(&self, task: &[u8]) -> Result<Outcome> {
-        let Task { compilation, inputs } = wire::decode(task)?;
-        let folder = TempDir::new_in(self.runner.folder())?;
+        let Task { process, inputs } = wire::decode(task)?;
+        let folder = TempDir::new_in(&self.folder)?;
         self.fetch_inputs(inputs, folder.path())?;
-        let time = match self.runner.compile(&compilation, folder.path()) {
+        let time = match process.run(self.runner.as_ref(), folder.path()) {
             Ok(time) => time,
-            Err(error) if is_fault_of_machine(&error) => return Err(error),
+            Err(error) if is_fault_of_machine(&error, &process) => return Err(error),
             Err(error) => return Ok(Err(format!("{error:#}"))),
         };
         let output = |name: PathBuf| {
             let path = folder.path().join(name);
             path.exists().then(|| Ok(wire::compress(&files::read(&path)?))).transpose()
         };
-        Ok(Ok((time, compilation.outputs().into_iter().map(output).collect::<Result<_>>()?)))
+        Ok(Ok((time, process.outputs().into_iter().map(output).collect::<Result<_>>()?)))
     }
 
     /// Puts a task's inputs into its folder, and asks for those that are not in the cache.
@@ -117,10 +122,13 @@ impl Worker {
     }
 }
 
-/// Whether the compiler could not start, had no room to write, or was killed from outside.
-fn is_fault_of_machine(error: &anyhow::Error) -> bool {
+/// Whether the compiler could not start, had no room to write, or was killed from outside. A user's
+/// host may kill itself, or be killed for its memory, so there a signal blames no worker.
+fn is_fault_of_machine(error: &anyhow::Error, process: &Process) -> bool {
     match error.downcast_ref() {
-        Some(Failure::Crashed { signal: libc::SIGKILL | libc::SIGTERM, .. }) => true,
+        Some(Failure::Crashed { signal: libc::SIGKILL | libc::SIGTERM, .. }) => {
+            matches!(process, Process::Clang(_))
+        }
         Some(_) => machine::is_at_fault(error),
         None => error.root_cause().is::<io::Error>(),
     }

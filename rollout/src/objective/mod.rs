@@ -4,6 +4,7 @@ mod allocation;
 mod components;
 mod linkage;
 mod linked_size;
+mod reported;
 mod sharing;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ pub use allocation::{AllocationCost, COST_OF_A_CALL, Measure};
 use anyhow::Result;
 pub use linkage::{Linkage, Linker};
 pub use linked_size::LinkedSize;
+pub use reported::ReportedCost;
 use rlopt_support::progress::note;
 use rlopt_toolchain::corpus::Corpus;
 use rlopt_toolchain::plugin::Options;

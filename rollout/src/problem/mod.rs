@@ -4,6 +4,7 @@
 
 pub mod allocation;
 pub mod functions;
+pub mod hosted;
 pub mod inlining;
 
 use std::path::Path;

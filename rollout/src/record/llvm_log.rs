@@ -77,5 +77,14 @@ fn decision(observation: &[u8], action: Column, annotations: [Option<Column>; 6]
     // A guard only ever refuses action 1, such as to inline.
     let chosen = if refused != 0 { 1.0 } else { applied };
     let twins = [caller_twins, callee_twins];
-    Decision { function, callee, twins, chosen, applied, forced: forced != 0, probe: None }
+    Decision {
+        function,
+        callee,
+        twins,
+        chosen,
+        applied,
+        forced: forced != 0,
+        probe: None,
+        cost: None,
+    }
 }

@@ -41,6 +41,17 @@ fn the_cpp_wrapper_works_without_exceptions() {
 }
 
 #[test]
+fn an_advisor_runs_clean_under_sanitizers_and_follows_the_heuristic_if_it_cannot_open() {
+    let sandbox = Sandbox::default();
+    sandbox.ok(&format!(
+        r#"c++ -std=c++17 -fno-exceptions {FLAGS} {SANITIZE} "$CHECKOUT/tests/c/advisor.cpp" "$BUILT/librlopt_runtime.a"
+        ./a.out {MODELS}/model-v2/policy.rlopt {MODELS}/model-v1/int8.rlopt"#
+    ));
+    let row = r#"{"candidates":[{"x":0.5}],"action":0,"probability":1,"cost":2}"#;
+    assert_eq!(sandbox.ok("cat log"), format!("{row}\n{{\"cost\":3}}\n").repeat(2));
+}
+
+#[test]
 fn the_libraries_export_the_header_and_nothing_else() {
     let sandbox = Sandbox::default();
     let declared = sandbox.ok(
@@ -81,6 +92,7 @@ fn the_library_needs_no_allocator() {
         "munmap",
         "open",
         "strlen",
+        "write",
     ];
     let needed =
         Sandbox::default().ok(r#"nm -u "$BUILT/librlopt_runtime.a" | awk 'NF == 2 { print $2 }'"#);
@@ -91,12 +103,12 @@ fn the_library_needs_no_allocator() {
 }
 
 #[test]
-fn the_whole_library_adds_under_320_kb_to_a_program() {
+fn the_whole_library_adds_under_360_kb_to_a_program() {
     let sandbox = Sandbox::default();
     sandbox.write("empty.c", "int main(void) { return 0; }");
     sandbox.ok(&format!(r#"cc -s empty.c -o empty; cc -s {FLAGS} "$CHECKOUT/benches/c/run_once.c" "$BUILT/librlopt_runtime.a""#));
     let added = sandbox.read("a.out").len() - sandbox.read("empty").len();
-    assert!((20_000..320_000).contains(&added), "{added}");
+    assert!((20_000..360_000).contains(&added), "{added}");
 }
 
 #[test]

@@ -123,6 +123,12 @@ print(*{{it.laddr.ip for it in sockets if it.status == 'LISTEN'}})""#,
     });
     assert_eq!((&remote["tuned"]["replayed"], &local), (&5.into(), &remote));
 
+    // A host of the user's own needs no clang.
+    let host = crate::hosts::with_host();
+    let train = "trainer train --problem tier.toml --set iterations=2 --set modules=2 --set survey=4 --set cloning.steps=50";
+    host.ok(&format!("{dask} {train} --run local; {train} --run remote {on}"));
+    assert_eq!(result(&host, "remote"), result(&host, "local"));
+
     sandbox.ok("head -c 3000 corpus/m0.cpp.bc >cut; mv cut corpus/m0.cpp.bc");
     let report = sandbox.json(&format!("{dask} trainer evaluate corpus --json {on}"));
     assert_eq!(report["skipped"].as_array().unwrap().len(), 1);

@@ -15,6 +15,7 @@ mod extraction;
 mod fragile;
 mod full_disk;
 mod header;
+mod hosts;
 mod hub;
 mod install;
 mod interrupts;

@@ -2,9 +2,11 @@
 //! test, in the `export` crate.
 
 use rlopt_rollout::episode::column;
-use rlopt_rollout::problem::Problem;
 use rlopt_rollout::problem::functions::Functions;
+use rlopt_rollout::problem::hosted::Hosted;
 use rlopt_rollout::problem::inlining::Inlining;
+use rlopt_rollout::problem::{ActionKind, Problem};
+use rlopt_rollout::record::decision_log::read_offline;
 use rlopt_tests::{Sandbox, checkout};
 use rlopt_toolchain::symbol::symbol_id;
 
@@ -187,4 +189,18 @@ fn a_version_1_pack_replays_with_switches_only_if_it_was_tuned_with_them() {
         sandbox.json(&command)["objects"]["policy"].as_u64().unwrap()
     };
     assert!(size("") == size("--never all") && size("") > size("--always plain-constants,recolor"));
+}
+
+#[test]
+fn a_version_1_problem_file_and_its_logs_open() {
+    let fixture = |name: &str| checkout("tests/fixtures/problem-v1").join(name);
+    let problem = Hosted::read(&fixture("problem.toml")).unwrap();
+    assert_eq!(problem.action_kind(), ActionKind::Candidate);
+    assert!(problem.rollouts.as_ref().unwrap().is_noisy);
+    let episode = problem.read_episode(&fixture("log.jsonl")).unwrap();
+    assert_eq!((episode.decisions.len(), episode.reported_cost), (2, 90.5));
+    assert_eq!(episode.row(0), [2.0, 121.0, 1.0, 25.0, 166.0, 1.0]);
+    let [lines, table] =
+        ["log.jsonl", "log.csv"].map(|name| read_offline(&fixture(name), &problem).unwrap());
+    assert_eq!((&lines, lines[1].probability), (&table, Some(0.25)));
 }

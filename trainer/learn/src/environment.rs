@@ -70,6 +70,8 @@ impl Group {
 pub struct Samples<'a> {
     /// The policy that they were drawn from.
     pub behaviour_policy: &'a Layers,
+    /// The standard deviation with which actions that are numbers were drawn. For choices it is 1.
+    pub noise: f64,
     /// The rollouts of each module.
     pub groups: &'a [Group],
 }
@@ -79,7 +81,13 @@ pub trait Environment {
     /// The modules of this iteration.
     fn modules(&mut self) -> Result<Vec<usize>>;
 
-    /// Runs the jobs. Those that fail are left out of the result.
+    /// Whether a job may have an [`Actor::Replay`].
+    fn can_replay(&self) -> bool {
+        true
+    }
+
+    /// Runs the jobs. Those that fail are left out of the result. Where a rollout can fail alone, its
+    /// trajectory has no decisions, and the cost of the worst in its group.
     fn run(&mut self, networks: &[Layers], jobs: &[Job]) -> Result<Vec<Group>>;
 
     /// Draws a group of rollouts of each of this iteration's modules, and hands them to `learn`.

@@ -4,6 +4,7 @@
 
 mod action;
 pub mod adam;
+pub mod bandit;
 pub mod bc_max;
 pub mod cloning;
 mod curiosity;

@@ -132,9 +132,8 @@ impl Ppo {
         scale_rewards(&mut batch.rewards);
         self.add_curiosity(network, &mut batch, iteration, random);
         let advantages = self.advantages(network, &batch, rate, &mut report, random);
-        let behaviour = network.with_layers(samples.behaviour_policy);
         let (entropy, divergence) =
-            self.update_policy(network, &behaviour, &batch, &advantages, annealing, random);
+            self.update_policy(network, &samples, &batch, &advantages, annealing, random);
         if self.config.kl_target > 0.0 {
             self.adapt_kl_weight(divergence);
             report.insert("kl_weight".into(), self.kl_weight.into());
@@ -243,12 +242,12 @@ impl Ppo {
     /// Raises the clipped surrogate objective. Returns the policy's entropy before the update, and
     /// how far the update has moved it.
     ///
-    /// The actions were drawn from `behaviour`, which is one update behind the network if compiling
+    /// The actions were drawn from a policy that is one update behind the network if compiling
     /// overlaps with learning. The probability ratios are taken against that policy.
     fn update_policy(
         &mut self,
         network: &Network,
-        behaviour: &Network,
+        samples: &Samples,
         batch: &Batch,
         advantages: &[f32],
         annealing: f64,
@@ -258,12 +257,15 @@ impl Ppo {
         let kl_weight = if kl_target > 0.0 { f64::from(self.kl_weight) } else { 0.0 };
         let entropy_weight = self.config.entropy * annealing;
         let kind = network.shape().action;
-        let policy =
-            |network: &Network, rows: &Tensor| kind.distribution(network.forward(rows), 1.0);
+        let behaviour = &network.with_layers(samples.behaviour_policy);
+        // In units of the noise, a number has the variance of 1 that `kind` assumes.
+        let policy = |network: &Network, rows: &Tensor| {
+            kind.distribution(network.forward(rows) / samples.noise, 1.0)
+        };
 
         let observations = network.inputs(&batch.observations);
         let (actions, advantages) =
-            (tensors::rows(&batch.actions, 1), tensors::rows(advantages, 1));
+            (tensors::rows(&batch.actions, 1) / samples.noise, tensors::rows(advantages, 1));
         let old_log_probs =
             tch::no_grad(|| kind.log_prob(&policy(behaviour, &observations), &actions));
         let before = tch::no_grad(|| policy(network, &observations));

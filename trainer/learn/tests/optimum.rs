@@ -98,7 +98,7 @@ impl Environment for World {
                 rollout.credit = Some((0..SITES).map(credit).collect());
             }
         }
-        learn(Samples { behaviour_policy: &policy, groups: &groups });
+        learn(Samples { behaviour_policy: &policy, noise: 1.0, groups: &groups });
         Ok(())
     }
 }

@@ -33,7 +33,7 @@ impl Environment for Lagging {
             cost: 1.0,
         };
         let group = Group { module: 0, heuristic_cost: 1.0, trajectories: vec![trajectory] };
-        learn(Samples { behaviour_policy: &policy, groups: &[group] });
+        learn(Samples { behaviour_policy: &policy, noise: 1.0, groups: &[group] });
         Ok(())
     }
 }

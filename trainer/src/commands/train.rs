@@ -17,14 +17,20 @@ use super::DEFAULT_RUN;
 Examples:
   trainer train corpus --budget 10m
   trainer train corpus other-corpus --algo bc-max --from heuristic --set bc_max.explorations=8
-  trainer train traces.tfrecord --algo bc --vocab vocab")]
+  trainer train traces.tfrecord --algo bc --vocab vocab
+  trainer train --problem problem.toml
+  trainer train decisions.csv --problem problem.toml")]
 pub struct Args {
-    /// A corpus for each program; and any TFRecord traces or LLVM training logs to start from
-    #[arg(required = true)]
+    /// A corpus for each program; and any TFRecord traces or LLVM training logs to start from.
+    /// With a problem.toml: logs to learn from, or nothing to run its host
+    #[arg(required_unless_present = "problem")]
     corpus: Vec<PathBuf>,
-    #[arg(long, default_value = registry::DEFAULT.problem.name())]
-    #[arg(help = format!("The heuristic to learn: {}", registry::names().join(", ")))]
-    problem: String,
+    #[arg(long, help = format!(
+        "The heuristic to learn: {}, or a problem.toml [default: {}]",
+        registry::names().join(", "),
+        registry::DEFAULT.problem.name()
+    ))]
+    problem: Option<String>,
     /// The algorithm [default: the problem's own; bc without a corpus; bc-max with a library]
     #[arg(long, value_enum)]
     algo: Option<Algorithm>,
@@ -65,7 +71,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let request = Request {
         corpora,
         traces,
-        problem: args.problem,
+        problem: args.problem.unwrap_or(registry::DEFAULT.problem.name().into()),
         algorithm: args.algo,
         from: args.from,
         library: args.library,

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rlopt_learn::{bc_max, cloning, dpi, dqn, es, ppo, self_imitation};
+use rlopt_learn::{Quantiles, bc_max, cloning, dpi, dqn, es, ppo, self_imitation};
 use rlopt_rollout::problem::{Exploration, Problem};
 use rlopt_rollout::tokens;
 use rlopt_toolchain::corpus::Frontend;
@@ -118,6 +118,12 @@ impl Config {
     /// The number of tokens that the problem records of each candidate.
     pub fn tokens(&self) -> usize {
         self.problem.get(tokens::SETTING).and_then(Value::as_integer).unwrap_or(0) as usize
+    }
+
+    /// The boundaries of a feature that has these values.
+    pub fn boundaries(&self, values: Vec<f32>) -> Vec<f32> {
+        let fit = if self.log_scale { Quantiles::logarithmic } else { Quantiles::fit };
+        fit([values], self.quantiles).boundaries.concat()
     }
 
     /// These settings with some changed. A section of `changes` changes only the keys that it has.

@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rlopt_support::archive::Arrays;
 use rlopt_support::interrupt::Temporary;
 use rlopt_support::{archive, files};
 use rlopt_tuning::history::CHECKPOINT_FILE;
 
-use super::{Policy, Preparation, metrics};
+use super::{Policy, Preparation, State, metrics};
 use crate::mlgo::tfrecord;
 
 pub struct RunFolder(PathBuf);
@@ -31,6 +32,11 @@ impl RunFolder {
     /// The state after the latest iteration.
     pub fn checkpoint(&self) -> PathBuf {
         self.0.join(CHECKPOINT_FILE)
+    }
+
+    /// The checkpoint's contents, if there is one.
+    pub fn read_checkpoint(&self) -> Result<Option<(State, Arrays)>> {
+        self.checkpoint().exists().then(|| archive::read(&self.checkpoint())).transpose()
     }
 
     /// The policy with the best validation so far.

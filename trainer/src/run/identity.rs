@@ -14,7 +14,7 @@ use crate::config::{Algorithm, Config};
 pub struct Identity {
     pub problem: String,
     pub algorithm: Algorithm,
-    /// The compiler's version.
+    /// clang's version. It is empty for the user's own host.
     pub clang: String,
     pub seed: u64,
     pub config: Config,
@@ -53,6 +53,8 @@ impl Identity {
             Some(format!("the problem {}", self.problem))
         } else if self.algorithm != other.algorithm {
             Some(format!("--algo {}", self.algorithm))
+        } else if self.corpora != other.corpora && self.clang.is_empty() {
+            Some("other features, actions or modules".into())
         } else if self.corpora != other.corpora {
             Some("other corpora".into())
         } else if self.clang.split('.').next() != other.clang.split('.').next() {

@@ -12,5 +12,5 @@ mod survey;
 pub use folder::RunFolder;
 pub use identity::{Identity, Purpose};
 pub use policy::Policy;
-pub use state::State;
-pub use survey::{Preparation, Survey, SurveyedModule};
+pub use state::{StartingPoint, State};
+pub use survey::{ModuleId, Preparation, Survey, SurveyedModule};

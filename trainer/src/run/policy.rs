@@ -48,7 +48,7 @@ impl Policy {
 
     /// The graph with other layers of the same shape.
     pub fn graph_with(&self, layers: Layers) -> Result<Graph> {
-        let mut graph = self.inputs.graph(layers, &self.action_name)?;
+        let mut graph = self.inputs.graph(layers, &self.action_name, 1.0)?;
         graph.metadata.extend(self.metadata.clone());
         Ok(graph)
     }

@@ -7,31 +7,30 @@ use anyhow::{Context, Result};
 use rlopt_export::Row;
 use rlopt_rollout::objective::Sharing;
 use rlopt_support::archive::{self, Arrays};
-use rlopt_toolchain::corpus::{Corpus, Module};
 use serde::{Deserialize, Serialize};
 
 use crate::policy_inputs::PolicyInputs;
 
 const CALIBRATION: &str = "calibration";
 
+/// The index of a module's corpus, and its index in that corpus.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ModuleId {
+    pub corpus: usize,
+    pub module: usize,
+}
+
 /// A module that has decisions to make.
 #[derive(Serialize, Deserialize)]
 pub struct SurveyedModule {
-    /// The index of its corpus, and its index in that corpus.
-    pub corpus: usize,
-    pub module: usize,
+    #[serde(flatten)]
+    pub id: ModuleId,
     /// The number of its decisions under the heuristic, which stands for how long it compiles.
     pub decisions: usize,
     #[serde(rename = "cost")]
     pub heuristic_cost: f64,
     /// Its cost under the policy that the run started from.
     pub starting_cost: f64,
-}
-
-impl SurveyedModule {
-    pub fn in_corpora<'a>(&self, corpora: &'a [Corpus]) -> &'a Module {
-        &corpora[self.corpus].modules[self.module]
-    }
 }
 
 /// The modules that a run works on.
@@ -61,15 +60,13 @@ impl Survey {
 
     /// What a module shares with the others of its corpus.
     pub fn sharing_of(&self, module: usize) -> &Sharing {
-        &self.sharing[self.modules[module].corpus]
+        &self.sharing[self.modules[module].id.corpus]
     }
 
-    /// Whether the indices of a stored survey are valid in these corpora.
-    fn fits(&self, corpora: &[Corpus]) -> bool {
-        let exists = |it: &SurveyedModule| {
-            corpora.get(it.corpus).is_some_and(|corpus| it.module < corpus.modules.len())
-        };
-        self.modules.iter().all(exists)
+    /// Whether the indices of a stored survey are valid in corpora of these sizes.
+    fn fits(&self, corpora: &[usize]) -> bool {
+        let exists = |id: ModuleId| corpora.get(id.corpus).is_some_and(|&size| id.module < size);
+        self.modules.iter().all(|it| exists(it.id))
             && self.held_out < self.modules.len()
             && self.sharing.len() == corpora.len()
     }
@@ -90,8 +87,8 @@ impl Preparation {
         archive::write(path, self, &Arrays::from([(CALIBRATION.into(), self.calibration.concat())]))
     }
 
-    /// Reads the file of a run on these corpora.
-    pub fn read(path: &Path, corpora: &[Corpus]) -> Result<Self> {
+    /// Reads the file of a run on corpora of these sizes.
+    pub fn read(path: &Path, corpora: &[usize]) -> Result<Self> {
         let (Self { survey, inputs, .. }, arrays) = archive::read(path)?;
         let is_valid = survey.fits(corpora)
             && !inputs.features.is_empty()

@@ -80,6 +80,10 @@ impl Environment for CompilerEnvironment<'_> {
         self.modules_of(self.state.iteration())
     }
 
+    fn can_replay(&self) -> bool {
+        self.collector.task.compiler.has_plugin()
+    }
+
     fn run(&mut self, networks: &[Layers], jobs: &[Job]) -> Result<Vec<Group>> {
         let outcomes = self.collector.trajectories(networks, jobs, Credit::Module)?;
         Ok(self.groups(outcomes))
@@ -91,9 +95,12 @@ impl Environment for CompilerEnvironment<'_> {
             self.state.identity;
         let makes_trials = algorithm.learns_from_trials()
             && credit == Credit::Component
+            && collector.task.compiler.has_plugin()
             && collector.task.problem.action_kind() == ActionKind::Choice(2)
             && collector.task.training().exploration == Exploration::Sampling;
-        let draw = move |policy: &Layers, jobs: &[Job]| {
+        let noise = |iteration| collector.preparation.inputs.noise(iteration);
+        let draw = move |policy: &Layers, jobs: &[Job], iteration| {
+            let collector = Collector { noise: noise(iteration), ..collector };
             if makes_trials {
                 trials::collect(collector, policy, jobs)
             } else {
@@ -105,14 +112,15 @@ impl Environment for CompilerEnvironment<'_> {
         let behaviour_policy = earlier_policy.as_ref().unwrap_or(&policy);
         let outcomes = match outcomes {
             Some(prefetched) => prefetched,
-            None => draw(behaviour_policy, &self.sampling_jobs(iteration)?)?,
+            None => draw(behaviour_policy, &self.sampling_jobs(iteration)?, iteration)?,
         };
-        let samples = Samples { behaviour_policy, groups: &self.groups(outcomes) };
+        let samples =
+            Samples { behaviour_policy, noise: noise(iteration), groups: &self.groups(outcomes) };
 
         if overlap && !self.is_last_iteration {
             let next_jobs = self.sampling_jobs(iteration + 1)?;
             let next = std::thread::scope(|scope| {
-                let drawing = scope.spawn(|| draw(&policy, &next_jobs));
+                let drawing = scope.spawn(|| draw(&policy, &next_jobs, iteration + 1));
                 learn(samples);
                 drawing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });

@@ -12,7 +12,7 @@ use super::collector::Collector;
 use super::environment::{CompilerEnvironment, Prefetch};
 use super::task::Task;
 use super::validation::{self, relative_change};
-use crate::run::{Policy, Preparation, Purpose, State, layers, metrics};
+use crate::run::{Policy, Preparation, Purpose, State, Survey, layers, metrics};
 
 // The names of the networks in a checkpoint.
 const NETWORK: &str = "network";
@@ -47,7 +47,9 @@ impl<'a> Learner<'a> {
     pub fn resume(task: &'a Task, mut state: State, arrays: &Arrays) -> Result<Self> {
         // Release 0.1 also blamed a module for a full disk.
         state.failed.retain(|_, reason| !machine::is_blamed_by(reason));
-        let preparation = Preparation::read(&task.folder.survey(), &task.corpora)?;
+        // The user may have mended their host.
+        state.failed.retain(|_, _| task.compiler.has_plugin());
+        let preparation = Preparation::read(&task.folder.survey(), &task.compiler.corpus_sizes())?;
         let identity = &state.identity;
         let shape = preparation.inputs.network_shape(&identity.config, task.problem.action_kind());
         let network = Network::new(shape, &mut identity.random(Purpose::WarmStart, 0));
@@ -69,9 +71,8 @@ impl<'a> Learner<'a> {
         self.algorithm.is_some()
     }
 
-    /// Whether the survey has left out modules.
-    pub fn is_survey_partial(&self) -> bool {
-        self.preparation.survey.is_partial
+    pub fn survey(&self) -> &Survey {
+        &self.preparation.survey
     }
 
     pub fn skipped_modules(&self) -> usize {
@@ -89,7 +90,7 @@ impl<'a> Learner<'a> {
         let iteration = self.state.iteration();
         let random = &mut self.state.identity.random(Purpose::Iteration, iteration);
         let mut environment = CompilerEnvironment {
-            collector: Collector { task: self.task, preparation: &self.preparation, progress },
+            collector: Collector::new(self.task, &self.preparation, progress),
             state: &mut self.state,
             prefetch: &mut self.prefetch,
             is_last_iteration: is_last,
@@ -121,7 +122,7 @@ impl<'a> Learner<'a> {
 
     /// Measures the averaged network, and keeps it as the run's policy if it is the best so far.
     pub fn validate(&mut self, progress: &Progress) -> Result<()> {
-        let collector = Collector { task: self.task, preparation: &self.preparation, progress };
+        let collector = Collector::new(self.task, &self.preparation, progress);
         let layers = self.average.layers();
         let result = validation::measure(collector, &layers, &mut self.state)?;
         if self.state.best_validation().is_none_or(|(_, best)| result.change < best) {

@@ -3,9 +3,13 @@
 //! [`train`] reads from top to bottom. Each step calls into one of the files below, and none of
 //! those calls back. `docs/development.md` has the map.
 
+mod clang;
 mod collector;
+mod compiler;
 mod environment;
 mod learner;
+mod own_host;
+mod plugin_inputs;
 mod programs;
 mod request;
 mod schedule;
@@ -19,51 +23,123 @@ mod validation;
 mod warm_start;
 
 use anyhow::{Result, ensure};
+use clang::Clang;
 use learner::Learner;
+use own_host::OwnHost;
+use request::Circumstances;
 pub use request::Request;
+use rlopt_rollout::host::{Host, Setup};
+use rlopt_rollout::problem::hosted::Hosted;
 use rlopt_rollout::workers::Workers;
 use rlopt_rollout::{objective, registry};
-use rlopt_support::archive;
+use rlopt_support::archive::Arrays;
 use rlopt_support::progress::note;
+use rlopt_toolchain::corpus::Frontend;
 pub use summary::Summary;
 use task::Task;
 use teacher::Teacher;
 use traces::Traces;
+pub(crate) use validation::relative_change;
 use warm_start::WarmStart;
 
 use crate::budget::Budget;
 use crate::encoder::Encoder;
 use crate::mlgo::vocabulary::Vocabulary;
+use crate::offline;
 use crate::run::{Identity, Preparation, Purpose, RunFolder, State, Survey};
 
 /// Starts a run or resumes it, and trains until its iterations or its budget are spent.
 pub fn train(request: &Request) -> Result<Summary> {
     let budget = Budget::start(request.budget);
+    if !Hosted::is_file(&request.problem) {
+        return train_clang(request, budget);
+    }
+    let problem = Hosted::read(request.problem.as_ref())?;
+    ensure!(
+        request.library.is_none() && request.encoder.is_none() && request.vocabulary.is_none(),
+        "--library, --encoder and --vocab have no effect on a problem of your own"
+    );
+    if request.corpora.is_empty() && request.traces.is_empty() {
+        ensure!(
+            problem.rollouts.is_some(),
+            "{} has no [rollout], so name a log to learn from",
+            request.problem
+        );
+        train_host(request, Setup::new(problem, &[])?, budget)
+    } else {
+        offline::train(request, &problem, budget)
+    }
+}
+
+/// Trains a policy for one of rlopt's own problems.
+fn train_clang(request: &Request, budget: Budget) -> Result<Summary> {
     // Mistakes in the arguments are found before the run's folder is made.
-    let corpora = request.open_corpora()?;
     let entry = registry::find(&request.problem)?;
+    ensure!(!request.corpora.is_empty() || !request.traces.is_empty(), "name a corpus to train on");
+    let corpora = request.open_corpora()?;
     let encoder = request.encoder.as_deref().map(Encoder::read).transpose()?;
     objective::note_unfit_level(entry.objective, &corpora);
 
-    let folder = RunFolder::new(&request.run);
+    let folder = &RunFolder::new(&request.run);
     let lock = folder.lock()?;
     folder.ensure_files_are_ours()?;
     let workers = Workers::start(&request.workers, lock.work())?;
-    let checkpoint = folder.checkpoint();
-    let stored = checkpoint.exists().then(|| archive::read::<State>(&checkpoint)).transpose()?;
+    let stored = folder.read_checkpoint()?;
+    let circumstances = Circumstances {
+        frontend: Frontend::of(&corpora),
+        clang: workers.runner().toolchain().version.clone(),
+        corpora: corpora.iter().map(Identity::fingerprint_of).collect::<Result<_>>()?,
+        workers: workers.count(),
+    };
     let earlier = stored.as_ref().map(|(state, _)| &state.identity);
-    let identity =
-        request.identity(entry.problem, &corpora, encoder.as_ref(), &workers, earlier)?;
-    let task = Task::new(entry, &identity, corpora, request.library.as_deref(), &workers, folder)?;
+    let identity = request.identity(entry.problem, circumstances, encoder.as_ref(), earlier)?;
+    let problem = &*entry.problem.with_settings(&identity.config.problem)?;
+    let library = request.library.as_deref();
+    let compiler = &Clang::new(problem, &identity.config, corpora, library, workers, folder)?;
+    let task = Task { problem, objective: entry.objective, compiler, folder };
+    train_task(request, &task, identity, stored, encoder, budget)
+}
+
+/// Trains a policy from rollouts of the user's own host.
+fn train_host(request: &Request, setup: Setup, budget: Budget) -> Result<Summary> {
+    let (problem, objective) = (&setup.problem.clone(), &setup.objective());
+    let folder = &RunFolder::new(&request.run);
+    let lock = folder.lock()?;
+    folder.ensure_files_are_ours()?;
+    let mut host = Host::start(setup, &request.workers, lock.work())?;
+    host.limit_time(own_host::longest_rollout(budget));
+    let stored = folder.read_checkpoint()?;
+    let circumstances = Circumstances {
+        frontend: Frontend::Clang,
+        clang: String::new(),
+        corpora: vec![host.setup.fingerprint()?],
+        workers: host.pool.count(),
+    };
+    let earlier = stored.as_ref().map(|(state, _)| &state.identity);
+    let identity = request.identity(problem, circumstances, None, earlier)?;
+    host.check()?;
+    let task = Task { problem, objective, compiler: &OwnHost::new(host), folder };
+    train_task(request, &task, identity, stored, None, budget)
+}
+
+/// `stored` is the checkpoint of a run that is resumed.
+fn train_task(
+    request: &Request,
+    task: &Task,
+    identity: Identity,
+    stored: Option<(State, Arrays)>,
+    encoder: Option<Encoder>,
+    budget: Budget,
+) -> Result<Summary> {
     if rlopt_learn::uses_cuda() {
         note("Learning on the GPU.");
     }
 
     let mut learner = if let Some((state, arrays)) = stored {
         note(format!("Resuming {} after iteration {}.", request.run.display(), state.iteration()));
-        Learner::resume(&task, State { identity, ..state }, &arrays)?
+        Learner::resume(task, State { identity, ..state }, &arrays)?
     } else {
-        let (survey, start) = prepare(request, &task, &identity, encoder, budget)?;
+        let (survey, start) = prepare(request, task, &identity, encoder, budget)?;
         let state = State::new(identity, start.teacher.clone(), start.accuracy);
         let warm_start_summary = start.describe(!request.traces.is_empty());
         let Some(survey) = survey else {
@@ -73,17 +149,17 @@ pub fn train(request: &Request) -> Result<Summary> {
             return Ok(Summary::from(warm_start_summary));
         };
         let training = survey.training_modules().len();
-        let validating = validation::modules(&task, &survey, &state).len();
+        let validating = validation::modules(task, &survey, &state).len();
         note(format!(
             "Training on {training} modules, validating on {validating}. {warm_start_summary}"
         ));
         let preparation =
             Preparation { survey, inputs: start.inputs, calibration: start.calibration };
-        Learner::start(&task, preparation, start.network, state)?
+        Learner::start(task, preparation, start.network, state)?
     };
 
     schedule::run(&mut learner, budget)?;
-    Summary::of(&learner).with_images(&learner)
+    Summary::of(&learner).with_measurement(&learner)
 }
 
 /// Surveys the corpora, if there are any, and clones the starting point.
@@ -106,10 +182,10 @@ fn prepare(
 
     let mut traces = Traces::default();
     if has_traces {
-        traces = Traces::read(&request.traces, &*task.problem, random)?;
+        traces = Traces::read(&request.traces, task.problem, random)?;
     }
     let mut survey = None;
-    if !task.corpora.is_empty() {
+    if !task.compiler.corpus_sizes().is_empty() {
         let (found, recorded) = survey::take(task, identity, teacher.as_ref(), budget)?;
         survey = Some(found);
         if !has_traces {

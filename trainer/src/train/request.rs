@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use rlopt_rollout::problem::{ActionKind, Problem};
-use rlopt_rollout::workers::{WorkerConfig, Workers};
+use rlopt_rollout::workers::WorkerConfig;
 use rlopt_rollout::{selection, tokens};
 use rlopt_support::progress::note;
 use rlopt_toolchain::corpus::{Corpus, Frontend};
@@ -22,9 +22,10 @@ use crate::run::Identity;
 pub struct Request {
     /// The folder of each program's corpus.
     pub corpora: Vec<PathBuf>,
-    /// TFRecord files and LLVM training logs, whose decisions the run starts from.
+    /// TFRecord files and LLVM training logs, whose decisions the run starts from. For a problem of
+    /// the user's own, the logs that it learns from.
     pub traces: Vec<PathBuf>,
-    /// The problem's name.
+    /// The problem's name, or the path of a `problem.toml`.
     pub problem: String,
     /// The algorithm.
     pub algorithm: Option<Algorithm>,
@@ -48,6 +49,17 @@ pub struct Request {
     pub workers: WorkerConfig,
 }
 
+/// What a run's identity takes from its compiler and its modules.
+pub(super) struct Circumstances {
+    pub frontend: Frontend,
+    /// clang's version, if the run uses it.
+    pub clang: String,
+    /// Each corpus's fingerprint.
+    pub corpora: Vec<u64>,
+    /// The number of workers.
+    pub workers: usize,
+}
+
 impl Request {
     /// A ThinLTO corpus counts as two: its modules in the link, and those from before it.
     pub(super) fn open_corpora(&self) -> Result<Vec<Corpus>> {
@@ -66,12 +78,11 @@ impl Request {
     pub(super) fn identity(
         &self,
         problem: &dyn Problem,
-        corpora: &[Corpus],
+        Circumstances { frontend, clang, corpora, workers }: Circumstances,
         encoder: Option<&Encoder>,
-        workers: &Workers,
         earlier: Option<&Identity>,
     ) -> Result<Identity> {
-        let training = problem.training(Frontend::of(corpora));
+        let training = problem.training(frontend);
         let algorithm = match (self.algorithm, earlier) {
             (Some(algorithm), _) => algorithm,
             (_, Some(earlier)) => earlier.algorithm,
@@ -79,7 +90,7 @@ impl Request {
             _ if self.library.is_some() => Algorithm::BcMax,
             _ => Algorithm::from_str(training.algorithm, false).map_err(anyhow::Error::msg)?,
         };
-        self.check_algorithm(algorithm, problem)?;
+        self.check_algorithm(algorithm, problem, !corpora.is_empty())?;
 
         let mut defaults = algorithm.default_config().merged(training.settings)?;
         if let Some(encoder) = encoder {
@@ -110,10 +121,10 @@ impl Request {
         let identity = Identity {
             problem: problem.name().into(),
             algorithm,
-            clang: workers.runner().toolchain().version.clone(),
+            clang,
             seed: self.seed.or(earlier.as_ref().map(|earlier| earlier.seed)).unwrap_or(0),
             config,
-            corpora: corpora.iter().map(Identity::fingerprint_of).collect::<Result<_>>()?,
+            corpora,
         };
         if let Some(difference) = earlier.and_then(|earlier| earlier.difference(&identity)) {
             let run = self.run.display();
@@ -122,10 +133,15 @@ impl Request {
         Ok(identity)
     }
 
-    fn check_algorithm(&self, algorithm: Algorithm, problem: &dyn Problem) -> Result<()> {
+    fn check_algorithm(
+        &self,
+        algorithm: Algorithm,
+        problem: &dyn Problem,
+        has_modules: bool,
+    ) -> Result<()> {
         let name = problem.name();
         ensure!(
-            algorithm == Algorithm::Bc || !self.corpora.is_empty(),
+            algorithm == Algorithm::Bc || has_modules,
             "--algo {algorithm} needs a corpus, not just traces"
         );
         if self.library.is_some() {
@@ -147,7 +163,7 @@ impl Request {
         &self,
         defaults: Config,
         problem: &dyn Problem,
-        workers: &Workers,
+        workers: usize,
     ) -> Result<Config> {
         let config = self.overrides.apply(defaults.clone(), problem)?;
         if config.iterations > 0 {
@@ -155,7 +171,7 @@ impl Request {
         }
         // A run that only its budget ends cannot be repeated anyway, so it may as well take enough
         // modules to keep every worker busy.
-        let modules = defaults.modules.max(workers.count());
+        let modules = defaults.modules.max(workers);
         self.overrides.apply(Config { modules, ..defaults }, problem)
     }
 }

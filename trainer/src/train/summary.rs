@@ -44,24 +44,17 @@ impl Summary {
         Self(lines)
     }
 
-    /// Adds what the best policy does to each program's image, if the run is to measure that. A run
-    /// that had no time to compile every module once has no time for whole builds either.
-    pub(super) fn with_images(mut self, learner: &Learner) -> Result<Self> {
-        let Task { problem, programs, workers, folder, .. } = learner.task;
-        if programs.is_empty() || !learner.state.identity.config.measure {
-            return Ok(self);
-        }
-        if learner.is_survey_partial() {
-            self.0.push("No program was built whole. `rlopt evaluate` gives the image.".into());
-            return Ok(self);
-        }
-        let model = workers.folder().join("best.rlopt");
-        let policy = Policy::read(&folder.best())?;
-        files::write(&model, &export::quantize(&policy, Precision::Int8.into())?)?;
-        for program in programs {
-            self.0.push(program.measure(&**problem, &model, workers).unwrap_or_else(|error| {
-                format!("image: unknown for {}: {error:#}", program.corpus.folder.display())
-            }));
+    /// Adds what the best policy does once it is quantized, if the run is to measure that.
+    pub(super) fn with_measurement(mut self, learner: &Learner) -> Result<Self> {
+        let Task { compiler, folder, .. } = learner.task;
+        let write_model = || {
+            let (model, policy) =
+                (compiler.pool().folder().join("best.rlopt"), Policy::read(&folder.best())?);
+            files::write(&model, &export::quantize(&policy, Precision::Int8.into())?)?;
+            Ok(model)
+        };
+        if learner.state.identity.config.measure {
+            self.0.extend(compiler.measure(learner.survey(), &write_model)?);
         }
         Ok(self)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rlopt_export::{Graph, Precision, compile, import};
-use rlopt_rollout::problem::{self, Advisor};
+use rlopt_rollout::problem;
 use rlopt_support::files;
 
 use super::task::Task;
@@ -29,27 +29,27 @@ impl Teacher {
         // Cloning the shipped policy, and nothing more, would only copy it.
         let prefers_shipped = task.training().starts_from_shipped && algorithm != Algorithm::Bc;
         let from = from.unwrap_or(Path::new(if prefers_shipped { SHIPPED } else { HEURISTIC }));
-        let problem = &*task.problem;
+        let problem = task.problem;
         let mut name = from.display().to_string();
         let bytes = match name.as_str() {
             HEURISTIC => return Ok(None),
             SHIPPED => {
                 name = "the shipped policy".into();
-                problem::shipped_policy(problem, task.frontend())?.to_vec()
+                problem::shipped_policy(problem, task.compiler.frontend())?.to_vec()
             }
             _ if from.is_dir() => exact(&Policy::read(&RunFolder::new(from).best())?.graph()?)?,
             _ if name.ends_with(".onnx") => {
                 exact(&import::read_path(from, &Default::default())?.graph)?
             }
             _ => {
-                // Checking the user's own file makes the plugin's message name it.
-                task.workers.check(problem, Advisor::Greedy(from))?;
+                // Checking the user's own file makes the message name it.
+                task.compiler.check_model(from)?;
                 files::read(from)?
             }
         };
-        let path = task.workers.folder().join("start.rlopt");
+        let path = task.compiler.pool().folder().join("start.rlopt");
         files::write(&path, &bytes)?;
-        task.workers.check(problem, Advisor::Greedy(&path)).context(name.clone())?;
+        task.compiler.check_model(&path).context(name.clone())?;
         Ok(Some(Self { name, path }))
     }
 }

@@ -12,7 +12,7 @@ use super::task::Task;
 use crate::run::{Preparation, Purpose, State, Survey};
 
 /// A validation compiles at most this many modules. More would add time, but little precision.
-const MAX_MODULES: usize = 256;
+pub const MAX_MODULES: usize = 256;
 
 /// The result of a validation. A change in cost is given as a fraction of the heuristic's cost.
 pub struct Validation {
@@ -24,9 +24,9 @@ pub struct Validation {
     pub held_out: Vec<Row>,
 }
 
-/// `cost` against the heuristic's, as a share of it.
+/// `cost` against the heuristic's, as a share of it. A host's costs may be tiny, or negative.
 pub fn relative_change(cost: f64, heuristic_cost: f64) -> f64 {
-    (cost - heuristic_cost) / heuristic_cost.max(1.0)
+    (cost - heuristic_cost) / if heuristic_cost == 0.0 { 1.0 } else { heuristic_cost.abs() }
 }
 
 /// The modules that a validation compiles, which are mainly the held-out ones.
@@ -34,13 +34,10 @@ pub fn relative_change(cost: f64, heuristic_cost: f64) -> f64 {
 /// A policy for a single program will be used on its training modules too, so some of those are
 /// added. If no module is held out, validation uses only training modules.
 pub fn modules(task: &Task, survey: &Survey, state: &State) -> Vec<usize> {
-    // The second corpus of a ThinLTO build lies inside the first one's folder.
-    let is_one_program =
-        task.corpora.iter().all(|it| it.folder.starts_with(&task.corpora[0].folder));
     let mut modules = state.usable(survey.held_out_modules());
     let from_training = if modules.is_empty() {
         MAX_MODULES
-    } else if is_one_program {
+    } else if task.compiler.is_one_program() {
         state.identity.config.validation_extra
     } else {
         0
@@ -68,7 +65,7 @@ pub fn measure(collector: Collector, policy: &Layers, state: &mut State) -> Resu
                 Err(error) => {
                     // The policy may be why it failed, so a failure counts as doubling the cost.
                     collector.drop_module(module, error, state);
-                    cost += 2.0 * surveyed.heuristic_cost;
+                    cost += surveyed.heuristic_cost + surveyed.heuristic_cost.abs();
                     continue;
                 }
             };

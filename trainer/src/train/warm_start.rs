@@ -1,18 +1,18 @@
-//! The warm start: chooses a policy's inputs, and makes a new network clone the starting point.
+//! The warm start: makes a new network clone the starting point.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rand::seq::SliceRandom;
 use rlopt::Model;
 use rlopt_export::Row;
-use rlopt_export::policy::Scorer;
 use rlopt_learn::cloning::{self, Examples};
-use rlopt_learn::{Network, Quantiles, Random};
-use rlopt_rollout::episode::{Columns, column};
+use rlopt_learn::{Network, Random};
+use rlopt_rollout::episode::Columns;
 use rlopt_rollout::inference::PolicySession;
-use rlopt_rollout::problem::{ActionKind, Feature, FeatureKind};
+use rlopt_rollout::problem::ActionKind;
 use rlopt_support::progress::note;
 use rlopt_toolchain::model_file;
 
+use super::compiler::InputSources;
 use super::task::Task;
 use super::teacher::Teacher;
 use super::traces::{Example, Traces};
@@ -76,7 +76,10 @@ pub fn clone_behaviour(
     let config = &identity.config;
     sources.traces.examples.items.shuffle(random);
     sources.encoder = sources.encoder.map(|encoder| encoder.shortened(config.tokens()));
-    let inputs = choose_inputs(task, identity, &sources)?;
+    let Sources { traces, vocabulary, encoder, .. } = &sources;
+    let (vocabulary, encoder) = (vocabulary.as_ref(), encoder.as_ref());
+    let inputs =
+        task.compiler.policy_inputs(identity, InputSources { traces, vocabulary, encoder })?;
     let columns = Columns::find(&sources.traces.features, &inputs.recorded_features())?;
 
     let all = &sources.traces.examples.items[..];
@@ -87,7 +90,7 @@ pub fn clone_behaviour(
     };
     let to_clone = |examples: &[Example]| -> Result<Examples> {
         let selected: Vec<f32> = examples.iter().flat_map(|it| columns.select(&it.row)).collect();
-        let targets = targets(task, identity, &sources, examples)?;
+        let targets = targets(task, identity, &sources, &inputs, examples)?;
         Ok(Examples { inputs: inputs.normalise(&selected), targets })
     };
     let network = Network::new(inputs.network_shape(config, task.problem.action_kind()), random);
@@ -116,70 +119,17 @@ pub fn clone_behaviour(
     })
 }
 
-/// The features that the policy will take, and their quantiles.
-fn choose_inputs(task: &Task, identity: &Identity, sources: &Sources) -> Result<PolicyInputs> {
-    let Sources { traces, vocabulary, encoder, .. } = sources;
-    let available = task.workers.empty_episode(&*task.problem)?;
-    let mut features = task.problem.features(&available.features);
-    if let Some(vocabulary) = vocabulary {
-        let names = features.iter().map(|feature| &feature.name);
-        vocabulary
-            .warn_of_unmatched(&Vec::from_iter(names.filter(|it| traces.features.contains(it))));
-    }
-    if !identity.algorithm.sees_heuristic() {
-        features.retain(|feature| feature.kind != FeatureKind::HeuristicDecision);
-    }
-    let mut sampled: Vec<(Feature, Vec<f32>)> = Vec::new();
-    for feature in features {
-        // Another compiler's traces may lack some of the plugin's features.
-        if let Ok(column) = column(&traces.features, &feature.name) {
-            let rows = traces.examples.items.iter().map(|example| &example.row);
-            let candidates = rows.flat_map(|row| row.chunks(traces.features.len()));
-            sampled.push((feature, candidates.map(|candidate| candidate[column]).collect()));
-        }
-    }
-    ensure!(!sampled.is_empty(), "the traces have none of the features of {}", task.problem.name());
-    // A feature that never varies teaches nothing. But a network needs some input.
-    let varies = |(_, values): &(Feature, Vec<f32>)| values.iter().any(|&value| value != values[0]);
-    if sampled.iter().any(varies) {
-        sampled.retain(varies);
-    }
-
-    let fit = if identity.config.log_scale { Quantiles::logarithmic } else { Quantiles::fit };
-    let (mut names, mut boundaries) = (Vec::new(), Vec::new());
-    for (Feature { name, kind }, values) in sampled {
-        let lists = match (vocabulary.as_ref().and_then(|all| all.get(&name)), kind) {
-            (Some(given), _) => vec![given.to_vec()],
-            // With a step at each category, the first layer learns an embedding for each.
-            (_, FeatureKind::Category(steps)) => steps.iter().map(|&step| vec![step]).collect(),
-            _ => fit([values], identity.config.quantiles).boundaries,
-        };
-        names.extend(lists.iter().map(|_| name.clone()));
-        boundaries.extend(lists);
-    }
-    let scorer = match task.problem.action_kind() {
-        ActionKind::Choice(_) => None,
-        kind => Some(Scorer {
-            // Most places for candidates are empty, and encoding those would be most of the work.
-            // So a model with an encoder is run once for each candidate.
-            rows: if encoder.is_some() { 1 } else { available.max_candidates },
-            chooses: kind == ActionKind::Candidate,
-            encoder: encoder.as_ref().map(|encoder| encoder.shape.clone()),
-        }),
-    };
-    Ok(PolicyInputs { features: names, quantiles: Quantiles { boundaries }, scorer })
-}
-
 /// What the clone should give for each example: a probability for each action, or a number.
 fn targets(
     task: &Task,
     identity: &Identity,
     sources: &Sources,
+    inputs: &PolicyInputs,
     examples: &[Example],
 ) -> Result<Vec<f32>> {
     let kind = task.problem.action_kind();
     if kind == ActionKind::Number {
-        return Ok(examples.iter().map(|example| example.action).collect());
+        return Ok(examples.iter().map(|example| inputs.network_action(example.action)).collect());
     }
     let Some(teacher) = &sources.teacher else {
         let smoothed =

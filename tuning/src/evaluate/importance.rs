@@ -8,11 +8,12 @@ use rand::seq::SliceRandom;
 use rlopt::Model;
 use rlopt_rollout::episode::{Rollout, column};
 use rlopt_rollout::inference::PolicySession;
+use rlopt_rollout::pool::Pool;
 use rlopt_rollout::problem::{Advisor, Problem};
 use rlopt_rollout::workers::Workers;
 use rlopt_support::Random;
 use rlopt_support::reservoir::Reservoir;
-use rlopt_toolchain::corpus::Corpus;
+use rlopt_toolchain::corpus::{Corpus, Module};
 use rlopt_toolchain::model_file;
 
 /// At most this many modules are compiled again, and this many of their decisions are used.
@@ -29,17 +30,31 @@ pub(super) fn measure(
 ) -> Result<Vec<(String, f64)>> {
     let random = &mut Random::seed_from_u64(0);
     let recorded = workers.empty_episode(problem)?.features;
-    let rows = sample_decisions(problem, model_path, corpus, workers, random)?;
+    let run = |module: &Module| workers.rollout(problem, module, Advisor::Greedy(model_path));
+    let (rows, _) = sample_decisions(&corpus.modules, workers, &run, random)?;
+    of_decisions(problem, model_path, &recorded, &rows, 1.0, random)
+}
+
+/// The same for these rows of `recorded` features. An action that is a number counts as changed if it
+/// moves by a tenth of `unit`.
+pub(super) fn of_decisions(
+    problem: &dyn Problem,
+    model_path: &Path,
+    recorded: &[String],
+    rows: &[Vec<f32>],
+    unit: f32,
+    random: &mut Random,
+) -> Result<Vec<(String, f64)>> {
     let bytes = model_file::read(model_path)?;
     let model = Model::load(&bytes)?;
-    let mut session = PolicySession::new(model, &recorded, problem.action_name())?;
-    let original = actions(&mut session, &rows)?;
+    let mut session = PolicySession::new(model, recorded, problem.action_name())?;
+    let original = actions(&mut session, rows, unit)?;
 
     let mut shares = Vec::new();
     for input in model.inputs() {
-        let Ok(column) = column(&recorded, input.name()) else { continue };
-        let shuffled = with_shuffled_column(&rows, column, recorded.len(), random);
-        let actions = actions(&mut session, &shuffled)?;
+        let Ok(column) = column(recorded, input.name()) else { continue };
+        let shuffled = with_shuffled_column(rows, column, recorded.len(), random);
+        let actions = actions(&mut session, &shuffled, unit)?;
         let changed = actions.iter().zip(&original).filter(|(new, old)| new != old).count();
         shares.push((input.name().to_owned(), changed as f64 / rows.len().max(1) as f64));
     }
@@ -47,35 +62,31 @@ pub(super) fn measure(
     Ok(shares)
 }
 
-/// The features of some of the decisions that the model makes in the corpus.
-fn sample_decisions(
-    problem: &dyn Problem,
-    model: &Path,
-    corpus: &Corpus,
-    workers: &Workers,
+/// The features and the actions of some of the decisions that `run` makes in these modules.
+pub(super) fn sample_decisions<M: Sync>(
+    modules: &[M],
+    pool: &Pool,
+    run: &(dyn Fn(&M) -> Result<Rollout> + Sync),
     random: &mut Random,
-) -> Result<Vec<Vec<f32>>> {
-    let stride = corpus.modules.len().div_ceil(MAX_MODULES);
-    let modules: Vec<_> = corpus.modules.iter().step_by(stride).collect();
-    let rollouts =
-        workers.map(&modules, |module| workers.rollout(problem, module, Advisor::Greedy(model)))?;
-    let mut rows = Reservoir::new(MAX_DECISIONS);
+) -> Result<(Vec<Vec<f32>>, Vec<f32>)> {
+    let modules: Vec<_> = modules.iter().step_by(modules.len().div_ceil(MAX_MODULES)).collect();
+    let mut sample = Reservoir::new(MAX_DECISIONS);
     // A module that fails has been reported already.
-    for Rollout { episode, .. } in rollouts.into_iter().flatten() {
+    for Rollout { episode, .. } in pool.map(&modules, |module| run(module))?.into_iter().flatten() {
         for step in episode.choices() {
-            rows.offer(random, || episode.row(step).to_vec());
+            sample.offer(random, || (episode.row(step).to_vec(), episode.decisions[step].chosen));
         }
     }
-    Ok(rows.items)
+    Ok(sample.items.into_iter().unzip())
 }
 
-/// The model's action for each row. One that is a number is rounded to a tenth, so that a smaller
+/// The model's action for each row. One that is a number is rounded to a tenth of `unit`, so that a smaller
 /// change does not count.
-fn actions(session: &mut PolicySession, rows: &[Vec<f32>]) -> Result<Vec<Option<i64>>> {
+fn actions(session: &mut PolicySession, rows: &[Vec<f32>], unit: f32) -> Result<Vec<Option<i64>>> {
     let mut actions = Vec::new();
     for row in rows {
         actions.push(match &session.outputs(row)?[..] {
-            [number] => Some((10.0 * number).round() as i64),
+            [number] => Some((10.0 * number / unit).round() as i64),
             logits => rlopt::argmax(logits).map(|best| best as i64),
         });
     }

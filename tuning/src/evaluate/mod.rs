@@ -1,5 +1,6 @@
 //! Compares a build with a policy against the same build without.
 
+mod host;
 mod importance;
 mod measure;
 mod page;
@@ -8,6 +9,7 @@ mod report;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+pub use host::HostReport;
 use measure::Comparison;
 use page::Page;
 pub(crate) use report::LinkKind;

@@ -2,13 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::report::{Item, Pair, Report, best_and_worst};
+use super::report::{Item, Pair, Report, Skipped, best_and_worst};
 use crate::figures::{demangled, signed, with_commas};
 use crate::history::{Iteration, TRAINING_METRIC};
 use crate::html::{self, bar, card, css_class};
 
 /// The most rows of one kind in a table.
-const LISTED: usize = 12;
+pub(super) const LISTED: usize = 12;
 
 pub(super) struct Page<'a> {
     pub corpus: &'a str,
@@ -52,21 +52,37 @@ impl Page<'_> {
             h2 { "Functions" }
             p { "Bytes of code in the linked program. A function grows by those that vanish into it." }
             (winners_and_losers(functions, demangled))
-            h2 { "Features that mattered" }
-            p { "The share of decisions that change when a feature's values are shuffled." }
-            (features(self.features))
-            @if !self.history.is_empty() {
-                h2 { "Learning" }
-                p { "Estimated cost against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
-                (curves(self.history))
-            }
-            @if !skipped.is_empty() {
-                h2 { "Left out on both sides" }
-                ul { @for module in skipped { li { (module.name) ": " (module.error) } } }
-            }
+            (closing_sections(self.features, self.history, skipped))
         };
         html::page(self.corpus, body)
     }
+}
+
+/// The features that mattered, the learning curves and the modules that failed.
+pub(super) fn closing_sections(
+    shares: &[(String, f64)],
+    history: &[Iteration],
+    skipped: &[Skipped],
+) -> Markup {
+    html! {
+        h2 { "Features that mattered" }
+        p { "The share of decisions that change when a feature's values are shuffled." }
+        (features(shares))
+        @if !history.is_empty() {
+            h2 { "Learning" }
+            p { "Estimated cost against the heuristic, by iteration: " span.accent { "validation" } ", and training with exploration in grey." }
+            (curves(history))
+        }
+        @if !skipped.is_empty() {
+            h2 { "Left out on both sides" }
+            ul { @for module in skipped { li { (module.name) ": " (module.error) } } }
+        }
+    }
+}
+
+/// The row above `listed` of `all` items that won, or that lost.
+pub(super) fn table_header(title: &str, listed: usize, all: usize) -> Markup {
+    html! { tr { th { (title) " (" (listed) " of " (all) ")" } th { "heuristic" } th { "policy" } th { "change" } th {} } }
 }
 
 /// A table of the items that shrank most and grew most. `name` makes a name readable.
@@ -79,7 +95,7 @@ fn winners_and_losers(all: &[Item], name: fn(&str) -> String) -> Markup {
     html! {
         table {
             @for (title, sign, items) in [("Won", -1, best), ("Lost", 1, worst)] {
-                tr { th { (title) " (" (items.len()) " of " (count(sign)) ")" } th { "heuristic" } th { "policy" } th { "change" } th {} }
+                (table_header(title, items.len(), count(sign)))
                 @for Item { name: symbol, sizes, .. } in items {
                     @let (name, growth) = (name(symbol), sizes.growth());
                     tr {

@@ -14,7 +14,7 @@ use crate::figures::{demangled, percent};
 use crate::module_key::Fit;
 
 /// How many of the best and of the worst modules or functions the text lists.
-const LISTED: usize = 5;
+pub(super) const LISTED: usize = 5;
 
 /// A figure without the policy, and with it.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -35,7 +35,7 @@ impl Pair<u64> {
 
 impl Pair<f64> {
     pub fn percent(&self) -> f64 {
-        100.0 * (self.policy - self.baseline) / self.baseline.max(1e-9)
+        100.0 * (self.policy - self.baseline) / self.baseline.abs().max(1e-9)
     }
 }
 

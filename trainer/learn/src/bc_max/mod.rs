@@ -3,6 +3,7 @@
 //! The trajectories come from tuning or the heuristic, from each policy, and from exploring: the best
 //! trajectory is replayed up to one of the policy's least certain steps, another action is forced,
 //! and the policy goes on from there. `docs/algorithms.md` lists where this departs from the paper.
+//! A compiler that cannot replay explores by sampling from the policy instead.
 
 mod buckets;
 mod predictions;
@@ -131,6 +132,14 @@ impl BcMax {
         Job { module: group.module, actors }
     }
 
+    /// Runs the policy on a module, and then samples from it. The heuristic comes in on the first visit.
+    fn sampling(&self, module: usize, random: &mut Random) -> Job {
+        let mut actors = vec![Actor::Greedy(0)];
+        actors.extend((!self.modules.contains_key(&module)).then_some(Actor::Baseline));
+        actors.extend((0..self.config.explorations).map(|_| Actor::Sampling(0, random.random())));
+        Job { module, actors }
+    }
+
     /// Makes the group's best trajectory the one that is cloned of its module.
     fn remember(&mut self, network: &Network, group: &Group, random: &mut Random) {
         let (policy, best) = (&group.trajectories[0], cheapest(group));
@@ -214,6 +223,18 @@ impl Algorithm for BcMax {
     ) -> Result<Metrics> {
         let policy = [network.layers()];
         let modules = environment.modules()?;
+        if !environment.can_replay() {
+            let jobs = Vec::from_iter(modules.into_iter().map(|it| self.sampling(it, random)));
+            for group in environment.run(&policy, &jobs)? {
+                match self.modules.get_mut(&group.module) {
+                    Some(state) if state.best_cost < cheapest(&group).cost as f32 => {
+                        state.regret = (group.trajectories[0].cost - group.heuristic_cost) as f32;
+                    }
+                    _ => self.remember(network, &group, random),
+                }
+            }
+            return Ok(self.learn(network, random));
+        }
         let jobs: Vec<Job> = modules.into_iter().map(|module| self.comparison(module)).collect();
         let mut groups = environment.run(&policy, &jobs)?;
 

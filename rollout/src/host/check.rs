@@ -1,0 +1,117 @@
+//! The first runs of a host, which find the mistakes that would spoil every later one.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rlopt_export::graph::Dense;
+use rlopt_export::policy::{self, NumberScale};
+use rlopt_export::{Precision, compile};
+use rlopt_support::files;
+
+use super::Host;
+use crate::episode::Episode;
+use crate::problem::{ActionKind, Advisor, Problem};
+use crate::record::decision_log::Mistake;
+
+/// A host may fail now and then, so this many modules are tried before it counts as broken.
+const MAX_FAILURES: usize = 4;
+/// The most modules that are run in search of one that has decisions.
+const MAX_MODULES: usize = 32;
+/// Chance alone does not make this many sampled decisions all equal to the heuristic's.
+const ENOUGH_DECISIONS: usize = 30;
+
+impl Host {
+    /// Runs the host on one module. It fails if the log is wrong, if equal runs differ in their
+    /// costs, or if the host does not sample from a model.
+    pub fn check(&self) -> Result<()> {
+        let mut failures = Vec::new();
+        let modules = self.setup.modules.iter().enumerate().take(MAX_MODULES);
+        for (index, module) in modules.cycle().take(MAX_MODULES) {
+            let on_module = || format!("{}: on {}", self.setup.problem.path.display(), module.name);
+            match self.check_on(index).with_context(on_module)? {
+                Verdict::Sound => return Ok(()),
+                Verdict::NoDecisions if self.setup.modules.len() <= index + 1 => break,
+                Verdict::NoDecisions => {}
+                Verdict::Failed(error) => failures.push(error.context(on_module())),
+            }
+            if failures.len() == MAX_FAILURES {
+                return Err(failures.swap_remove(0).context("the host fails in its first runs"));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_on(&self, module: usize) -> Result<Verdict> {
+        let run = |advisors: &[Advisor]| -> Result<Result<Vec<Episode>>> {
+            let results = self.pool.map(advisors, |&it| Ok(self.rollout(module, it)?.episode))?;
+            match results.into_iter().collect::<Result<_>>() {
+                Err(error) if error.is::<Mistake>() => Err(error),
+                result => Ok(result),
+            }
+        };
+        let equal_runs = match run(&[Advisor::Heuristic; 2])? {
+            Ok(episodes) => episodes,
+            Err(error) => return Ok(Verdict::Failed(error)),
+        };
+        let heuristic = &equal_runs[0];
+        if !self.setup.rollouts.is_noisy {
+            ensure_same_costs(heuristic, &equal_runs[1])?;
+        }
+        let choices = heuristic.choices().count();
+        if choices == 0 {
+            return Ok(Verdict::NoDecisions);
+        }
+
+        let model = self.pool.folder().join("undecided.rlopt");
+        files::write(&model, &self.undecided_model(heuristic)?)?;
+        let seeds = (1..).take(ENOUGH_DECISIONS.div_ceil(choices));
+        for seed in seeds.map(|seed| seed << 8) {
+            match run(&[Advisor::Sampling(&model, seed)]).context("with a model")? {
+                Ok(sampled) if !sampled[0].has_same_effect(heuristic) => return Ok(Verdict::Sound),
+                Ok(_) => {}
+                Err(error) => return Ok(Verdict::Failed(error.context("with a model"))),
+            }
+        }
+        Ok(Verdict::Failed(anyhow!(
+            "with a model and a seed, it decides as its heuristic does; it must sample from the model"
+        )))
+    }
+
+    /// A model for which all actions are equally likely, or numbers near the heuristic's first.
+    fn undecided_model(&self, heuristic: &Episode) -> Result<Vec<u8>> {
+        let problem = &self.setup.problem;
+        let (outputs, centre) = (problem.logits(), heuristic.decisions[0].applied);
+        let number = (problem.action_kind() == ActionKind::Number)
+            .then(|| NumberScale::around(&[centre], problem.spread));
+        let weights = vec![0.0; 2 * problem.features.len() * outputs];
+        let layers = vec![Dense { weights, bias: vec![0.0; outputs], relu: false }];
+        let boundaries = vec![vec![0.0]; problem.features.len()];
+        let graph = policy::Hosted {
+            has_candidates: problem.action_kind() == ActionKind::Candidate,
+            number,
+        }
+        .graph(&problem.features, &boundaries, layers, problem.action_name(), 1.0)?;
+        Ok(compile(&graph, Precision::F32, &[])?.to_vec())
+    }
+}
+
+/// What one module has shown, if that is no mistake.
+enum Verdict {
+    Sound,
+    NoDecisions,
+    /// The host crashed, hung, wrote half a log or ignored the model, which another module may not repeat.
+    Failed(anyhow::Error),
+}
+
+fn ensure_same_costs(first: &Episode, second: &Episode) -> Result<()> {
+    let pairs = first.decisions.iter().zip(&second.decisions);
+    let own =
+        pairs.filter(|(a, b)| a.function == b.function).filter_map(|(a, b)| a.cost.zip(b.cost));
+    for (a, b) in [(first.reported_cost, second.reported_cost)].into_iter().chain(own) {
+        // A sum that threads add up may differ in its last digits.
+        ensure!(
+            (a - b).abs() <= 1e-9 * a.abs().max(b.abs()),
+            "costs differ between two equal runs: {a} and {b}. Make the host deterministic, or if \
+             its cost is a time, set `noisy = true` in [rollout]"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! From a host's log to an episode.
+
+use anyhow::Result;
+use rand::{RngExt, SeedableRng};
+use rlopt::Model;
+use rlopt_support::{Random, fingerprint};
+
+use crate::episode::{Decision, Episode};
+use crate::inference::PolicySession;
+use crate::problem::hosted::Hosted;
+use crate::problem::{ActionKind, Problem};
+use crate::record::decision_log::{LoggedDecision, RolloutLog};
+
+/// Of a decision's candidates, the episode keeps the chosen one and a rival. If `model` made the
+/// decisions, the rival is drawn by its scores, so that it learns most about its close calls.
+pub(crate) fn episode(problem: &Hosted, log: &RolloutLog, model: Option<Model>) -> Result<Episode> {
+    let features = problem.features.clone();
+    let has_candidates = problem.action_kind() == ActionKind::Candidate;
+    let session = |model| PolicySession::new(model, &features, problem.action_name());
+    let mut session = model.filter(|_| has_candidates).map(session).transpose()?;
+    let random = &mut Random::seed_from_u64(log.total.to_bits());
+
+    let (mut decisions, mut all_values) = (Vec::new(), Vec::new());
+    for LoggedDecision { values, action, cost, .. } in &log.decisions {
+        let site = fingerprint(bytemuck::cast_slice(values));
+        let mut decision = Decision { cost: *cost, ..Decision::new(site, *action as f32) };
+        if has_candidates {
+            let (chosen, width) = (*action as usize, features.len());
+            let mut scores = match &mut session {
+                Some(session) => session.outputs(values)?,
+                None => vec![0.0; values.len() / width],
+            };
+            scores[chosen] = f32::NEG_INFINITY;
+            let rival = rlopt::sample(&scores, &mut random.random()).unwrap_or(chosen);
+            for candidate in [chosen.min(rival), chosen.max(rival)] {
+                all_values.extend(&values[candidate * width..][..width]);
+            }
+            (decision.chosen, decision.forced) = (f32::from(chosen > rival), chosen == rival);
+        } else {
+            all_values.extend(values);
+        }
+        decisions.push(decision);
+    }
+    let reported_cost = log.total;
+    Ok(Episode { features, values: all_values, decisions, reported_cost, ..Episode::default() })
+}

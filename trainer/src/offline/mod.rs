@@ -1,0 +1,172 @@
+//! Learns a problem of the user's own from logs alone, without running its host.
+
+mod verdict;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rlopt_export::Row;
+use rlopt_learn::bandit::{self, Logged, Parts};
+use rlopt_learn::{Random, Shape};
+use rlopt_rollout::problem::hosted::Hosted;
+use rlopt_rollout::problem::{ActionKind, Problem};
+use rlopt_rollout::record::decision_log::{self, LoggedDecision};
+use rlopt_support::progress::note;
+use rlopt_toolchain::corpus::Frontend;
+use rlopt_toolchain::plugin::protocol::common::PROBLEM_KEY;
+
+use crate::budget::Budget;
+use crate::config::{Algorithm, Config};
+use crate::policy_inputs::PolicyInputs;
+use crate::run::{Policy, RunFolder, StartingPoint};
+use crate::train::{Request, Summary};
+
+/// Fewer decisions cannot be divided into the three [`Parts`].
+const MIN_DECISIONS: usize = 20;
+/// Of more decisions than this, a random sample is used.
+const MAX_DECISIONS: usize = 1_000_000;
+/// One in so many of the decisions that are not held back tells when to stop, up to a number.
+const STOPPING_ONE_IN: usize = 8;
+const MAX_STOPPING: usize = 20_000;
+
+/// Learns a policy from the request's logs, and keeps it as the run's best.
+pub fn train(request: &Request, problem: &Hosted, budget: Budget) -> Result<Summary> {
+    let only_clones = check_request(request)?;
+    let defaults = Config::default().merged(problem.training(Frontend::Clang).settings)?;
+    let config = request.overrides.apply(defaults, problem)?;
+    let seed = request.seed.unwrap_or(0);
+    let random = &mut Random::seed_from_u64(seed);
+    let decisions = read_logs(request, problem, random)?;
+
+    let folder = RunFolder::new(&request.run);
+    let _lock = folder.lock()?;
+    folder.ensure_files_are_ours()?;
+    ensure!(
+        !folder.checkpoint().exists(),
+        "the run {} learns from rollouts; to learn from logs, pass another --run",
+        request.run.display()
+    );
+
+    let held_back = ((decisions.len() as f64 * config.validation_share) as usize).max(2);
+    let stopping = ((decisions.len() - held_back) / STOPPING_ONE_IN).clamp(2, MAX_STOPPING);
+    let training = &decisions[held_back + stopping..];
+    let samples = training.iter().map(|it| (&it.values[..], it.action as f32));
+    let inputs = PolicyInputs::of_host(problem, samples, &config);
+    let log = Vec::from_iter(decisions.iter().map(|decision| normalised(decision, &inputs)));
+    let parts = Parts {
+        held_back: &log[..held_back],
+        stopping: &log[held_back..][..stopping],
+        training: &log[held_back + stopping..],
+    };
+    note(format!(
+        "Learning from {} decisions, and holding back {held_back}.",
+        log.len() - held_back
+    ));
+
+    // This network takes any number of candidates, one at a time. Its layers are those of a pair's.
+    let shape = inputs.network_shape(&config, problem.action_kind());
+    let shape = Shape {
+        features: problem.features.len(),
+        outputs: problem.logits(),
+        candidates: 1,
+        ..shape
+    };
+    let is_late = |share| budget.has_spent(share);
+    let learned = (!only_clones).then(|| bandit::learn(&shape, parts, &is_late, random)).flatten();
+    let (network, assessment) = learned.unzip();
+    let network = network.unwrap_or_else(|| {
+        bandit::imitate(&shape, parts, config.cloning.exploration, &is_late, random)
+    });
+    if budget.has_spent(0.95) {
+        note("note: --budget has cut learning short");
+    }
+
+    let algorithm =
+        if assessment.is_some() { "doubly-robust".into() } else { Algorithm::Bc.to_string() };
+    let metadata = [
+        (PROBLEM_KEY, problem.name().into()),
+        ("algorithm", algorithm),
+        ("seed", seed.to_string()),
+    ];
+    let samples = |decisions: &[LoggedDecision]| {
+        decisions.iter().take(inputs.kept_decisions()).map(|it| as_recorded(it, problem)).collect()
+    };
+    let policy = Policy {
+        action_name: problem.action_name().into(),
+        metadata: BTreeMap::from(metadata.map(|(key, value)| (key.into(), value))),
+        validation: (!only_clones).then(|| assessment.as_ref().map_or(0.0, verdict::sure_change)),
+        starting_point: StartingPoint { name: None, validation: 0.0 },
+        layers: network.layers(),
+        calibration: samples(training),
+        held_out: samples(&decisions[..held_back]),
+        inputs,
+    };
+    policy.write(&folder.best())?;
+    Ok(Summary::from(match assessment {
+        Some(assessment) => verdict::describe(&assessment, held_back),
+        None if only_clones => verdict::CLONED.into(),
+        None => format!("{}\n{}", verdict::UNEXPLORED, verdict::CLONED),
+    }))
+}
+
+/// Refuses the options that need rollouts, and returns whether the log is only to be cloned.
+fn check_request(request: &Request) -> Result<bool> {
+    ensure!(request.from.is_none(), "a run starts from logs or from --from, not from both");
+    ensure!(
+        request.workers.cluster.is_none(),
+        "learning from logs runs no host, so it needs no --cluster"
+    );
+    match request.algorithm {
+        None => Ok(false),
+        Some(Algorithm::Bc) => Ok(true),
+        Some(other) => bail!("--algo {other} needs rollouts; leave it out to learn from logs"),
+    }
+}
+
+/// The decisions of all logs, in a random order.
+fn read_logs(
+    request: &Request,
+    problem: &Hosted,
+    random: &mut Random,
+) -> Result<Vec<LoggedDecision>> {
+    let mut decisions = Vec::new();
+    for path in request.corpora.iter().chain(&request.traces) {
+        decisions.append(&mut decision_log::read_offline(path, problem)?);
+    }
+    let count = decisions.len();
+    ensure!(
+        count >= MIN_DECISIONS,
+        "{} has {count} decisions, which is too few to learn from; it takes at least {MIN_DECISIONS}",
+        Vec::from_iter(request.traces.iter().map(|it| it.display().to_string())).join(" with ")
+    );
+    decisions.shuffle(random);
+    if count > MAX_DECISIONS {
+        note(format!("note: of {count} decisions, a sample of {MAX_DECISIONS} is used"));
+        decisions.truncate(MAX_DECISIONS);
+    }
+    Ok(decisions)
+}
+
+fn normalised(decision: &LoggedDecision, inputs: &PolicyInputs) -> Logged {
+    let spread = inputs.number_scale().map_or(1.0, |scale| f64::from(scale.spread));
+    Logged {
+        inputs: inputs.normalise(&decision.values),
+        action: inputs.network_action(decision.action as f32),
+        cost: decision.cost.unwrap_or_default(),
+        probability: decision.probability.unwrap_or(1.0) * spread,
+    }
+}
+
+/// A decision's features as a policy keeps them. Of its candidates, those are the chosen one and the
+/// next.
+fn as_recorded(decision: &LoggedDecision, problem: &Hosted) -> Row {
+    let (width, values) = (problem.features.len(), decision.values.iter().copied());
+    match problem.action_kind() {
+        ActionKind::Candidate => {
+            values.cycle().skip(decision.action as usize * width).take(2 * width).collect()
+        }
+        _ => values.collect(),
+    }
+}
