@@ -1,18 +1,24 @@
 //! The first runs of a host, which find the mistakes that would spoil every later one.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, anyhow, ensure};
+use rand::{RngExt, SeedableRng};
 use rlopt_export::graph::Dense;
 use rlopt_export::policy::{self, NumberScale};
 use rlopt_export::{Precision, compile};
-use rlopt_support::files;
+use rlopt_support::{Random, files};
 
-use super::Host;
+use super::{Host, insist, patience};
 use crate::episode::Episode;
 use crate::problem::{ActionKind, Advisor, Problem};
 use crate::record::decision_log::Mistake;
 
-/// A host may fail now and then, so this many modules are tried before it counts as broken.
+/// A host may fail now and then, so this many seeds, and this many modules, are tried before it
+/// counts as broken.
 const MAX_FAILURES: usize = 4;
+/// The number of runs under the heuristic whose costs are compared.
+const EQUAL_RUNS: usize = 3;
 /// The most modules that are run in search of one that has decisions.
 const MAX_MODULES: usize = 32;
 /// Chance alone does not make this many sampled decisions all equal to the heuristic's.
@@ -40,34 +46,50 @@ impl Host {
     }
 
     fn check_on(&self, module: usize) -> Result<Verdict> {
-        let run = |advisors: &[Advisor]| -> Result<Result<Vec<Episode>>> {
-            let results = self.pool.map(advisors, |&it| Ok(self.rollout(module, it)?.episode))?;
-            match results.into_iter().collect::<Result<_>>() {
-                Err(error) if error.is::<Mistake>() => Err(error),
-                result => Ok(result),
-            }
-        };
-        let equal_runs = match run(&[Advisor::Heuristic; 2])? {
+        let started = Instant::now();
+        let under_heuristic =
+            |_: &()| Ok(insist(|| self.rollout(module, Advisor::Heuristic))?.episode);
+        let equal_runs: Result<Vec<Episode>> =
+            self.pool.map(&[(); EQUAL_RUNS], under_heuristic)?.into_iter().collect();
+        let equal_runs = match equal_runs {
             Ok(episodes) => episodes,
-            Err(error) => return Ok(Verdict::Failed(error)),
+            Err(error) => return Ok(Verdict::Failed(unless_mistake(error)?)),
         };
         let heuristic = &equal_runs[0];
         if !self.setup.rollouts.is_noisy {
-            ensure_same_costs(heuristic, &equal_runs[1])?;
+            equal_runs[1..].iter().try_for_each(|other| ensure_same_costs(heuristic, other))?;
         }
-        let choices = heuristic.choices().count();
-        if choices == 0 {
+        if !heuristic.has_choices() {
             return Ok(Verdict::NoDecisions);
         }
+        self.check_sampling(module, heuristic, patience(started.elapsed()))
+    }
 
+    /// Samples from a model until the host decides otherwise than its heuristic.
+    fn check_sampling(
+        &self,
+        module: usize,
+        heuristic: &Episode,
+        time: Duration,
+    ) -> Result<Verdict> {
         let model = self.pool.folder().join("undecided.rlopt");
         files::write(&model, &self.undecided_model(heuristic)?)?;
-        let seeds = (1..).take(ENOUGH_DECISIONS.div_ceil(choices));
-        for seed in seeds.map(|seed| seed << 8) {
-            match run(&[Advisor::Sampling(&model, seed)]).context("with a model")? {
-                Ok(sampled) if !sampled[0].has_same_effect(heuristic) => return Ok(Verdict::Sound),
-                Ok(_) => {}
-                Err(error) => return Ok(Verdict::Failed(error.context("with a model"))),
+        let random = &mut Random::seed_from_u64(module as u64);
+        let (mut same_decisions, mut failures) = (0, 0);
+        while same_decisions < ENOUGH_DECISIONS {
+            let advisor = Advisor::Sampling(&model, random.random());
+            match self.pool.map(&[advisor], |&it| self.timed_rollout(module, it, time))?.remove(0) {
+                Ok((sampled, _)) if !sampled.episode.has_same_effect(heuristic) => {
+                    return Ok(Verdict::Sound);
+                }
+                Ok(_) => same_decisions += heuristic.choices().count(),
+                Err(error) => {
+                    let error = unless_mistake(error.context("with a model"))?;
+                    failures += 1;
+                    if failures == MAX_FAILURES {
+                        return Ok(Verdict::Failed(error));
+                    }
+                }
             }
         }
         Ok(Verdict::Failed(anyhow!(
@@ -84,11 +106,10 @@ impl Host {
         let weights = vec![0.0; 2 * problem.features.len() * outputs];
         let layers = vec![Dense { weights, bias: vec![0.0; outputs], relu: false }];
         let boundaries = vec![vec![0.0]; problem.features.len()];
-        let graph = policy::Hosted {
-            has_candidates: problem.action_kind() == ActionKind::Candidate,
-            number,
-        }
-        .graph(&problem.features, &boundaries, layers, problem.action_name(), 1.0)?;
+        let has_candidates = problem.action_kind() == ActionKind::Candidate;
+        let form = policy::Hosted { has_candidates, number };
+        let graph =
+            form.graph(&problem.features, &boundaries, layers, problem.action_name(), 1.0)?;
         Ok(compile(&graph, Precision::F32, &[])?.to_vec())
     }
 }
@@ -97,8 +118,13 @@ impl Host {
 enum Verdict {
     Sound,
     NoDecisions,
-    /// The host crashed, hung, wrote half a log or ignored the model, which another module may not repeat.
+    /// The host crashed, hung, wrote half a log or ignored the model. It may not do so on another.
     Failed(anyhow::Error),
+}
+
+/// Fails with a mistake in the log, and hands back any other error.
+fn unless_mistake(error: anyhow::Error) -> Result<anyhow::Error> {
+    if error.is::<Mistake>() { Err(error) } else { Ok(error) }
 }
 
 fn ensure_same_costs(first: &Episode, second: &Episode) -> Result<()> {

@@ -143,6 +143,12 @@ fn matching(patterns: &[String], folder: &Path) -> Result<BTreeSet<PathBuf>> {
     Ok(all)
 }
 
+/// The time after which a rollout counts as hung, if another of its module has taken `longest`.
+/// `--timeout` must allow for the largest module, so with that alone one hang could spend a budget.
+pub fn patience(longest: Duration) -> Duration {
+    20 * longest + Duration::from_secs(2)
+}
+
 /// Makes a rollout that no other can stand in for, and so tries it up to three times. It does not
 /// repeat a mistake in the log, or a failure that has taken long.
 pub fn insist(rollout: impl Fn() -> Result<Rollout>) -> Result<Rollout> {

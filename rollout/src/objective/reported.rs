@@ -52,19 +52,25 @@ impl ReportedCost {
     /// the host has logged that. It is also credited with the rest of the difference in the totals,
     /// which is what the changed decisions did to all others.
     fn savings(&self, ours: &Episode, theirs: &Episode) -> Vec<f64> {
-        let total = theirs.reported_cost - ours.reported_cost;
-        let (mut rest, mut own_savings) = (total, Vec::new());
-        for (decision, other) in ours.decisions.iter().zip(counterparts(ours, theirs)) {
-            let has_same_action = other.is_some_and(|other| other.applied == decision.applied);
-            let is_same =
-                has_same_action && other.is_some_and(|it| it.function == decision.function);
-            let mut saved =
-                other.and_then(|other| Some(other.cost? - decision.cost?)).unwrap_or(0.0);
-            // If the same action has another cost, earlier decisions have caused that, or noise has.
-            if has_same_action && !self.is_noisy {
-                saved = 0.0;
-            }
+        let pairs = Vec::from_iter(ours.decisions.iter().zip(counterparts(ours, theirs)));
+        // If the same action has another cost, earlier decisions have caused that, or noise has.
+        let is_disturbed = |decision: &Decision, other: &Decision| {
+            !self.is_noisy && decision.applied == other.applied && decision.cost != other.cost
+        };
+        let has_side_effects = pairs
+            .iter()
+            .any(|&(decision, other)| other.is_some_and(|it| is_disturbed(decision, it)));
+
+        let (mut rest, mut own_savings) = (theirs.reported_cost - ours.reported_cost, Vec::new());
+        for (decision, other) in pairs {
+            let alike = other.filter(|other| other.function == decision.function);
+            // Where decisions change later costs, only the same situation shows what an action costs.
+            let comparable = if has_side_effects { alike } else { other };
+            let comparable = comparable.filter(|other| !is_disturbed(decision, other));
+            let saved =
+                comparable.and_then(|other| Some(other.cost? - decision.cost?)).unwrap_or(0.0);
             rest -= saved;
+            let is_same = alike.is_some_and(|other| other.applied == decision.applied);
             own_savings.push((!is_same).then_some(saved));
         }
         // What rounding leaves of an exact sum is no effect.
@@ -106,6 +112,17 @@ mod tests {
             episode(&[(1, 1.0, Some(7.0)), (2, 1.0, Some(4.0)), (3, 0.0, Some(2.0))], 13.0);
         assert_eq!(ReportedCost { is_noisy: false }.savings(&ours, &theirs), [3.0, 0.0, -6.0]);
         assert_eq!(ReportedCost { is_noisy: true }.savings(&ours, &theirs), [2.0, 0.0, -7.0]);
+    }
+
+    #[test]
+    fn a_cost_in_another_situation_is_the_decisions_own_only_without_side_effects() {
+        let ours = episode(&[(1, 0.0, Some(1.0)), (2, 0.0, Some(9.0)), (3, 0.0, Some(5.0))], 15.0);
+        let savings = |last_cost: f64| {
+            let theirs = [(1, 1.0, Some(2.0)), (7, 1.0, Some(4.0)), (8, 0.0, Some(last_cost))];
+            ReportedCost { is_noisy: false }.savings(&ours, &episode(&theirs, 6.0 + last_cost))
+        };
+        assert_eq!(savings(5.0), [1.0, -5.0, 0.0]);
+        assert_eq!(savings(3.0), [-6.0, -7.0, -7.0]);
     }
 
     #[test]

@@ -207,17 +207,23 @@ impl Problem for Hosted {
     }
 
     fn training(&self, _: Frontend) -> Training {
-        // A decision's credit holds its later effects already, so DQN need not look ahead. And only
-        // modules that are held back tell whether a policy beats the heuristic.
+        // Only modules that are held back tell whether a policy beats the heuristic. Self-imitation
+        // takes lucky credit for merit, and a host's credit has much luck in it. That credit holds a
+        // decision's later effects already, so DQN need not look ahead.
         let mut settings = toml! {
             modules = 8
             validation_share = 0.2
             validation_extra = 0
+            replay.steps = 0
             dqn.gamma = 0.0
+            dqn.temperature = 1.0
         };
-        if self.kind == ActionKind::Number {
-            // Numbers that once paid off would hold the policy back from moving on.
-            settings.extend(toml! { replay.steps = 0 });
+        if self.kind != ActionKind::Number {
+            // An action that is poor on average must stay in play until the policy finds where it is good.
+            settings.extend(toml! {
+                ppo.entropy = 0.3
+                ppo.learning_rate = 0.002
+            });
         }
         Training {
             algorithm: "ppo",

@@ -2,14 +2,15 @@
 
 mod verdict;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rlopt_export::Row;
-use rlopt_learn::bandit::{self, Logged, Parts};
-use rlopt_learn::{Random, Shape};
+use rlopt_learn::bandit::{self, Assessment, Logged, Parts};
+use rlopt_learn::{Network, Random, Shape};
 use rlopt_rollout::problem::hosted::Hosted;
 use rlopt_rollout::problem::{ActionKind, Problem};
 use rlopt_rollout::record::decision_log::{self, LoggedDecision};
@@ -49,39 +50,17 @@ pub fn train(request: &Request, problem: &Hosted, budget: Budget) -> Result<Summ
         request.run.display()
     );
 
-    let held_back = ((decisions.len() as f64 * config.validation_share) as usize).max(2);
-    let stopping = ((decisions.len() - held_back) / STOPPING_ONE_IN).clamp(2, MAX_STOPPING);
-    let training = &decisions[held_back + stopping..];
+    let [held_back, _, training] = divide(&decisions, &config);
     let samples = training.iter().map(|it| (&it.values[..], it.action as f32));
     let inputs = PolicyInputs::of_host(problem, samples, &config);
-    let log = Vec::from_iter(decisions.iter().map(|decision| normalised(decision, &inputs)));
-    let parts = Parts {
-        held_back: &log[..held_back],
-        stopping: &log[held_back..][..stopping],
-        training: &log[held_back + stopping..],
+    let (learned_from, count) = (decisions.len() - held_back.len(), held_back.len());
+    note(format!("Learning from {learned_from} decisions, and holding back {count}."));
+    let (network, assessment) = {
+        let log = Vec::from_iter(decisions.iter().map(|decision| normalised(decision, &inputs)));
+        let [held_back, stopping, training] = divide(&log, &config);
+        let log = Parts { training, stopping, held_back };
+        learn(&network_shape(problem, &inputs, &config), log, &config, only_clones, budget, random)
     };
-    note(format!(
-        "Learning from {} decisions, and holding back {held_back}.",
-        log.len() - held_back
-    ));
-
-    // This network takes any number of candidates, one at a time. Its layers are those of a pair's.
-    let shape = inputs.network_shape(&config, problem.action_kind());
-    let shape = Shape {
-        features: problem.features.len(),
-        outputs: problem.logits(),
-        candidates: 1,
-        ..shape
-    };
-    let is_late = |share| budget.has_spent(share);
-    let learned = (!only_clones).then(|| bandit::learn(&shape, parts, &is_late, random)).flatten();
-    let (network, assessment) = learned.unzip();
-    let network = network.unwrap_or_else(|| {
-        bandit::imitate(&shape, parts, config.cloning.exploration, &is_late, random)
-    });
-    if budget.has_spent(0.95) {
-        note("note: --budget has cut learning short");
-    }
 
     let algorithm =
         if assessment.is_some() { "doubly-robust".into() } else { Algorithm::Bc.to_string() };
@@ -100,15 +79,57 @@ pub fn train(request: &Request, problem: &Hosted, budget: Budget) -> Result<Summ
         starting_point: StartingPoint { name: None, validation: 0.0 },
         layers: network.layers(),
         calibration: samples(training),
-        held_out: samples(&decisions[..held_back]),
+        held_out: samples(held_back),
         inputs,
     };
     policy.write(&folder.best())?;
     Ok(Summary::from(match assessment {
-        Some(assessment) => verdict::describe(&assessment, held_back),
+        Some(assessment) => verdict::describe(&assessment, count),
         None if only_clones => verdict::CLONED.into(),
         None => format!("{}\n{}", verdict::UNEXPLORED, verdict::CLONED),
     }))
+}
+
+/// The rows that are held back, those that tell when to stop, and those to train on.
+fn divide<'a, T>(rows: &'a [T], config: &Config) -> [&'a [T]; 3] {
+    let held_back = ((rows.len() as f64 * config.validation_share) as usize).max(2);
+    let (held_back, rest) = rows.split_at(held_back);
+    let (stopping, training) = rest.split_at((rest.len() / STOPPING_ONE_IN).clamp(2, MAX_STOPPING));
+    [held_back, stopping, training]
+}
+
+/// This network takes any number of candidates, one at a time. Its layers are those of a pair's.
+fn network_shape(problem: &Hosted, inputs: &PolicyInputs, config: &Config) -> Shape {
+    let (features, outputs) = (problem.features.len(), problem.logits());
+    Shape {
+        features,
+        outputs,
+        candidates: 1,
+        ..inputs.network_shape(config, problem.action_kind())
+    }
+}
+
+/// The best policy and its assessment. If the log does not explore, it is a clone, which has none.
+fn learn(
+    shape: &Shape,
+    log: Parts,
+    config: &Config,
+    only_clones: bool,
+    budget: Budget,
+    random: &mut Random,
+) -> (Network, Option<Assessment>) {
+    let was_late = Cell::new(false);
+    let is_late = |share| {
+        let is_late = budget.has_spent(share);
+        if is_late && !was_late.replace(true) {
+            note("note: learning is cut short; a larger --budget allows more");
+        }
+        is_late
+    };
+    let learned = (!only_clones).then(|| bandit::learn(shape, log, &is_late, random)).flatten();
+    let (network, assessment) = learned.unzip();
+    let clone = || bandit::imitate(shape, log, config.cloning.exploration, &is_late, random);
+    (network.unwrap_or_else(clone), assessment)
 }
 
 /// Refuses the options that need rollouts, and returns whether the log is only to be cloned.

@@ -151,7 +151,7 @@ impl<'a> Learner<'a> {
         }
         machine::retry(|| {
             archive::write(&self.task.folder.checkpoint(), &self.state, &arrays)?;
-            metrics::write(&self.task.folder, &self.state)
+            metrics::write(self.task.folder, &self.state)
         })
     }
 

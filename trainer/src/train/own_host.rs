@@ -23,10 +23,6 @@ use crate::budget::Budget;
 use crate::policy_inputs::PolicyInputs;
 use crate::run::{Identity, ModuleId, Survey};
 
-/// A rollout counts as hung after this many times the module's longest so far, and this much more.
-/// With only `--timeout`, which must allow for the largest module, one hang could spend the budget.
-const PATIENCE: u32 = 20;
-const MIN_PATIENCE: Duration = Duration::from_secs(2);
 /// A module is given up after this many failures in a row.
 const MAX_FAILURES_IN_A_ROW: usize = 24;
 /// The first failure of each kind is reported, up to this many. Others are only counted.
@@ -77,7 +73,7 @@ impl OwnHost {
 
     fn rollout(&self, module: usize, advisor: Advisor) -> Result<Rollout> {
         let longest = lock(&self.records)[module].longest;
-        let time = longest.map_or(Duration::MAX, |longest| PATIENCE * longest + MIN_PATIENCE);
+        let time = longest.map_or(Duration::MAX, host::patience);
         let result = self.host.timed_rollout(module, advisor, time);
         let record = &mut lock(&self.records)[module];
         record.failures_in_a_row += 1;

@@ -22,20 +22,17 @@ struct Table<'a> {
 
 impl<'a> Table<'a> {
     fn find(mut text: &'a str) -> Option<Self> {
+        let is_header = |(_, cells): (usize, StringRecord)| {
+            cells.len() > 1 && cells.iter().any(|cell| unquoted(cell).eq_ignore_ascii_case(ACTION))
+        };
         for lines_above in 0..MAX_LINES_ABOVE_HEADER {
-            let line = text.split_inclusive(['\n', '\r']).next()?;
+            let (line, rest) = text.split_at(text.find(['\n', '\r']).unwrap_or(text.len()));
             for separator in SEPARATORS {
-                let (_, cells) = Self { text: line, separator, lines_above }.rows().next().unzip();
-                let cells = cells.unwrap_or_default();
-                if cells.len() > 1
-                    && cells.iter().any(|cell| unquoted(cell).eq_ignore_ascii_case(ACTION))
-                {
+                if (Self { text: line, separator, lines_above }).rows().any(is_header) {
                     return Some(Self { text, separator, lines_above });
                 }
             }
-            text = text[line.len()..]
-                .strip_prefix(if line.ends_with('\r') { "\n" } else { "" })
-                .unwrap_or(&text[line.len()..]);
+            text = rest.strip_prefix("\r\n").or(rest.get(1..))?;
         }
         None
     }

@@ -75,7 +75,7 @@ fn a_problem_that_cannot_run_is_refused_at_once() {
 #[test]
 fn noisy_costs_may_be_allowed_and_may_be_negative() {
     let sandbox = with_script(
-        r#"action=$((${seed:-0} / 128 % 2))
+        r#"action=$((${seed:-0} % 2))
         echo "{\"x\": 1, \"y\": 2, \"action\": $action}"; echo "{\"cost\": -0.00$((RANDOM % 5 + 1))}""#,
     );
     let summary = sandbox.ok(&format!("echo 'noisy = true' >>problem.toml; {TRAIN}"));

@@ -54,7 +54,7 @@ impl Fitting<'_> {
         random: &mut Random,
     ) -> Network {
         let steps = (EPOCHS * rows.len() / MINIBATCH).clamp(STEPS[0], STEPS[1]);
-        // A duplicate has no gradients of its own yet.
+        // The parameters of a duplicate do not track gradients.
         network.parameters().iter().for_each(|it| drop(it.set_requires_grad(true)));
         let (mut adam, mut best) = (Adam::new(&network), (judge(&network), network.duplicate()));
         for step in 1..=steps {

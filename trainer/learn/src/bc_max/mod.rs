@@ -140,6 +140,26 @@ impl BcMax {
         Job { module, actors }
     }
 
+    /// Keeps each module's best trajectory, unless an earlier visit has found a better one.
+    fn explore_by_sampling(
+        &mut self,
+        network: &Network,
+        environment: &mut dyn Environment,
+        modules: Vec<usize>,
+        random: &mut Random,
+    ) -> Result<()> {
+        let jobs = Vec::from_iter(modules.into_iter().map(|it| self.sampling(it, random)));
+        for group in environment.run(&[network.layers()], &jobs)? {
+            match self.modules.get_mut(&group.module) {
+                Some(state) if state.best_cost < cheapest(&group).cost as f32 => {
+                    state.regret = (group.trajectories[0].cost - group.heuristic_cost) as f32;
+                }
+                _ => self.remember(network, &group, random),
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the group's best trajectory the one that is cloned of its module.
     fn remember(&mut self, network: &Network, group: &Group, random: &mut Random) {
         let (policy, best) = (&group.trajectories[0], cheapest(group));
@@ -221,20 +241,12 @@ impl Algorithm for BcMax {
         _: u64,
         random: &mut Random,
     ) -> Result<Metrics> {
-        let policy = [network.layers()];
         let modules = environment.modules()?;
         if !environment.can_replay() {
-            let jobs = Vec::from_iter(modules.into_iter().map(|it| self.sampling(it, random)));
-            for group in environment.run(&policy, &jobs)? {
-                match self.modules.get_mut(&group.module) {
-                    Some(state) if state.best_cost < cheapest(&group).cost as f32 => {
-                        state.regret = (group.trajectories[0].cost - group.heuristic_cost) as f32;
-                    }
-                    _ => self.remember(network, &group, random),
-                }
-            }
+            self.explore_by_sampling(network, environment, modules, random)?;
             return Ok(self.learn(network, random));
         }
+        let policy = [network.layers()];
         let jobs: Vec<Job> = modules.into_iter().map(|module| self.comparison(module)).collect();
         let mut groups = environment.run(&policy, &jobs)?;
 
