@@ -2,7 +2,7 @@
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: help setup build demo test test-slow onnx-conformance lint install install-cli dist dist-cli wheel bench bench-models bench-compiler bench-firmware bench-library bench-cluster code-recipe allocation own-profile encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb gate-arm header budgets
+.PHONY: help setup build demo test test-slow onnx-conformance lint install install-cli dist dist-cli wheel bench bench-models bench-compiler bench-firmware bench-library bench-cluster code-recipe allocation own-profile gcc-example encoder real-builds policy sizes stack levers fixed-switches csmith random-policies tuned levels curve compare fuzz test-aarch64 test-thumb gate-arm header budgets
 
 help:
 	@echo 'make install-cli   install rlopt alone under PREFIX (now $(PREFIX))'
@@ -36,6 +36,7 @@ help:
 	@echo 'make compare       compare the algorithms, and leave out one idea at a time'
 	@echo 'make allocation    measure the shipped eviction policy, also under cachegrind'
 	@echo 'make own-profile   train an eviction policy on a program and its profile'
+	@echo 'make gcc-example   train the plugin for GCC of the tutorial, and measure it on other programs'
 	@echo 'make encoder       train the encoder of live ranges, and policies with and without it'
 	@echo 'make code-recipe   train a small code model, and improve it with PPO'
 	@echo 'make fuzz          fuzz the model loader, and the readers of ONNX and TFLite'
@@ -127,6 +128,10 @@ sizes stack levers fixed-switches tuned curve csmith random-policies: build
 
 allocation own-profile: build
 	@scripts/setup.sh test profile
+	@benches/run.sh measure $@ $(OPTIONS)
+
+gcc-example: build
+	@scripts/setup.sh test
 	@benches/run.sh measure $@ $(OPTIONS)
 
 fuzz: setup

@@ -23,6 +23,17 @@ have() { command -v "$1" >/dev/null 2>&1; }
 has_llvm_headers() { have "llvm-config-$1" && [ -f "$("llvm-config-$1" --includedir)/llvm/Pass.h" ]; }
 has_llvm() { have "clang++-$1" && has_llvm_headers "$1"; }
 
+gcc_plugin_headers() { echo "$(dirname "$(gcc -print-libgcc-file-name)")/plugin/include"; }
+
+# Lets examples/gcc find those headers, and GMP's that they include, also where set-up unpacked them.
+export_gcc_plugin_headers() {
+  local root=$RLOPT_CACHE/debian
+  [ -d "$root$(gcc_plugin_headers)" ] || return 0
+  GCC_HEADERS=$root$(gcc_plugin_headers)
+  CPLUS_INCLUDE_PATH=$root/usr/include:$root/usr/include/$(gcc -print-multiarch)
+  export GCC_HEADERS CPLUS_INCLUDE_PATH
+}
+
 # pip, also where Debian's Python came without it and set-up unpacked it.
 pip_tool() {
   PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$RLOPT_CACHE/debian/usr/lib/python3/dist-packages" \

@@ -37,6 +37,7 @@ for job; do
     need ccache have ccache
     need cmake have cmake
     need csmith have csmith
+    need "gcc-$(gcc -dumpversion)-plugin-dev" has_file "$(gcc_plugin_headers)/gcc-plugin.h"
     need libcsmith-dev has_file /usr/include/csmith
     need libstdc++-12-dev-armhf-cross has_file /usr/arm-linux-gnueabihf/include/c++
     need qemu-user have qemu-arm

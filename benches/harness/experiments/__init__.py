@@ -11,6 +11,7 @@ from .code_model import CodeModel
 from .comparison import Comparison
 from .curve import Curve
 from .demo import Demo
+from .gcc_passes import GccPasses
 from .levers import FixedSwitches, Levers
 from .own_profile import OwnProfile
 from .random_policies import Csmith, OwnTests, RandomPolicies
@@ -33,6 +34,7 @@ KINDS: dict[str, Callable[..., Step]] = {
     "demo": Demo,
     "encoder": Encoder,
     "fixed-switches": FixedSwitches,
+    "gcc-passes": GccPasses,
     "instruction-counts": InstructionCounts,
     "levels": Levels,
     "levers": Levers,

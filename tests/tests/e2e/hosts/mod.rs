@@ -3,6 +3,7 @@
 mod logs;
 mod mistakes;
 mod rollouts;
+mod tutorial;
 
 use rlopt_tests::Sandbox;
 
