@@ -12,7 +12,7 @@ from . import commands, data
 from .commands import HarnessError
 from .executables import Executable
 from .modes import Flags, Mode
-from .projects import Project, object_files
+from .projects import CLANG, Compilers, Project, object_files
 
 # An entry point lies outside its project, so it needs a path to the project's headers.
 PROJECT_HEADERS = "-I."
@@ -71,16 +71,16 @@ class Program:
         main = [data.CHECKOUT / self.main] if self.main and not self.shared else []
         return [*project.source_files(), *main, *project.machine.start_files()]
 
-    def build(self, output: Path, flags: Flags) -> Executable:
+    def build(self, output: Path, flags: Flags, compilers: Compilers = CLANG) -> Executable:
         """Compiles a program in C or C++, and links it."""
         self.fetch()
         output, started = output.resolve(), commands.cpu_seconds()
         with tempfile.TemporaryDirectory() as work:
-            self.compile(Path(work), flags.compile)
+            self.compile(Path(work), flags.compile, compilers)
             self.link_objects(Path(work), flags.link, output)
         return self.executable(output, commands.cpu_seconds() - started)
 
-    def compile(self, folder: Path, flags: list[str]) -> None:
+    def compile(self, folder: Path, flags: list[str], compilers: Compilers = CLANG) -> None:
         """Compiles its sources into a folder, on all cores."""
         if self.is_rust:
             raise HarnessError(f"{self.title} is built by cargo, and takes no flags of clang")
@@ -88,7 +88,9 @@ class Program:
         folder.mkdir(exist_ok=True)
 
         def compile_file(source: Path, object_file: Path) -> None:
-            command = project.compile_command(source, object_file, [PROJECT_HEADERS, *flags])
+            command = project.compile_command(
+                source, object_file, [PROJECT_HEADERS, *flags], compilers
+            )
             commands.prepare(*command, folder=project.source_folder)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -15,13 +15,23 @@ import tarfile
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from . import commands, data, debian
 from .commands import HarnessError
 from .machines import MACHINES, Machine
 
 COG = "cogapp==3.6.0"
+
+
+class Compilers(NamedTuple):
+    """The commands that compile C and C++."""
+
+    c: str
+    cxx: str
+
+
+CLANG = Compilers(data.CLANG, data.CLANG_CXX)
 
 
 @dataclass
@@ -99,9 +109,11 @@ class Project:
         own = [flag.replace("{checkout}", str(data.CHECKOUT)) for flag in shlex.split(self.flags)]
         return ["-Oz", "-w", f"-I{self.build_folder}", *own, *self.machine.compile_flags()]
 
-    def compile_command(self, source: Path, object_file: Path, flags: list[str]) -> list[str]:
+    def compile_command(
+        self, source: Path, object_file: Path, flags: list[str], compilers: Compilers = CLANG
+    ) -> list[str]:
         """Returns the command that compiles a file, with `flags` after the project's own."""
-        compiler = data.CLANG if source.suffix == ".c" else data.CLANG_CXX
+        compiler = compilers.c if source.suffix == ".c" else compilers.cxx
         return [compiler, *self.compile_flags(), *flags, "-c", str(source), "-o", str(object_file)]
 
     def write_compile_commands(self, folder: Path, sources: list[Path], flags: list[str]) -> None:

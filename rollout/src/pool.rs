@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
@@ -11,8 +11,11 @@ use anyhow::{Context, Result};
 use rlopt_support::interrupt::Temporary;
 use rlopt_support::machine;
 use rlopt_support::process::Failure;
+use rlopt_toolchain::runner::Runner;
 
-use crate::executor::{Executor, Process};
+use crate::cluster::Cluster;
+use crate::executor::{Executor, Local, Process};
+use crate::workers::WorkerConfig;
 
 /// The most processes that are under way at once.
 pub const MAX_JOBS: usize = 4096;
@@ -26,8 +29,18 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub(crate) fn new(executor: Box<dyn Executor>, folder: Temporary) -> Self {
-        Self { executor, folder }
+    /// Starts a pool that keeps its files in `folder`. Without a runner, it cannot run clang.
+    pub(crate) fn start(
+        config: &WorkerConfig,
+        runner: Option<Arc<Runner>>,
+        folder: Temporary,
+    ) -> Result<Self> {
+        let clang = runner.as_ref().map_or("", |runner| &runner.toolchain().version);
+        let executor: Box<dyn Executor> = match &config.cluster {
+            Some(address) => Box::new(Cluster::connect(address, clang)?),
+            None => Box::new(Local { runner, slots: config.jobs }),
+        };
+        Ok(Self { executor, folder })
     }
 
     /// Returns once the process's outputs are in their places, with the time that it took.

@@ -19,9 +19,8 @@ use rlopt_toolchain::runner::Runner;
 use rlopt_toolchain::size::ObjectSize;
 use tempfile::TempDir;
 
-use crate::cluster::Cluster;
 use crate::episode::{Episode, Rollout};
-use crate::executor::{Executor, Local, Process};
+use crate::executor::Process;
 use crate::pool::Pool;
 use crate::problem::{Advisor, Problem};
 use crate::registry;
@@ -60,11 +59,7 @@ impl Workers {
         let folder = Temporary::new(runner.folder());
         // Finding the plugin may mean building it, which had better happen once and first.
         runner.plugin()?;
-        let executor: Box<dyn Executor> = match &config.cluster {
-            Some(address) => Box::new(Cluster::connect(address, &runner.toolchain().version)?),
-            None => Box::new(Local { runner: Some(runner.clone()), slots: config.jobs }),
-        };
-        Ok(Self { pool: Pool::new(executor, folder), runner })
+        Ok(Self { pool: Pool::start(config, Some(runner.clone()), folder)?, runner })
     }
 
     /// The toolchain on this machine, for links and checks.

@@ -137,6 +137,12 @@ pub fn ensure_symlink(link: &Path, target: &Path) -> bool {
     link.read_link().is_ok_and(|found| found == target)
 }
 
+/// A new folder under `parent`, which is removed when it is dropped. Its path is absolute.
+pub fn temporary_folder_in(parent: &Path) -> Result<tempfile::TempDir> {
+    tempfile::TempDir::with_prefix_in("rlopt", std::path::absolute(parent)?)
+        .with_context(|| format!("cannot create a folder in {}", parent.display()))
+}
+
 /// Creates a training run's folder, and keeps other trainers out of it while the result lives.
 pub fn lock_run(folder: &Path) -> Result<File> {
     let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder));

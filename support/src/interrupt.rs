@@ -18,7 +18,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -127,10 +127,7 @@ impl Temporary {
 
     /// Creates a new folder under `parent`. Its path is absolute.
     pub fn folder_in(parent: &Path) -> anyhow::Result<Self> {
-        let folder = std::path::absolute(parent)
-            .and_then(|parent| tempfile::TempDir::with_prefix_in("rlopt", parent));
-        let context = || format!("cannot create a folder in {}", parent.display());
-        Ok(Self::new(anyhow::Context::with_context(folder, context)?.keep()))
+        Ok(Self::new(crate::files::temporary_folder_in(parent)?.keep()))
     }
 
     /// Its path.
@@ -147,7 +144,7 @@ impl Drop for Temporary {
 }
 
 fn temporary_paths() -> MutexGuard<'static, Vec<PathBuf>> {
-    TEMPORARY_PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::lock(&TEMPORARY_PATHS)
 }
 
 /// Another thread may still be adding files to a folder, so one attempt is not always enough.

@@ -164,6 +164,14 @@ impl Sandbox {
         size.trim().parse().unwrap()
     }
 
+    /// What a training run has learned and counted, without its times.
+    pub fn run_result(&self, run: &str) -> String {
+        self.ok(&format!(
+            "trainer export {run}.onnx --run {run} --precision f32 >/dev/null
+            cksum <{run}.rlopt; cut -d, -f1,3- {run}/metrics.csv"
+        ))
+    }
+
     /// Checks that a command fails, neither by a signal nor by a panic, and says all of `expected`.
     #[track_caller]
     pub fn fails(&self, line: &str, expected: &[&str]) {

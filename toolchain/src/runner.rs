@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rlopt_support::files;
 use rlopt_support::process::{self, Limits};
 use tempfile::TempDir;
 
@@ -26,8 +27,7 @@ pub struct Runner {
 impl Runner {
     /// A runner that keeps its files in a new folder under `parent`.
     pub fn new(toolchain: Toolchain, limits: Limits, parent: &Path) -> Result<Self> {
-        let folder = TempDir::with_prefix_in("rlopt", std::path::absolute(parent)?)
-            .with_context(|| format!("cannot create a folder in {}", parent.display()))?;
+        let folder = files::temporary_folder_in(parent)?;
         Ok(Self { toolchain, limits, folder, plugin: OnceLock::new() })
     }
 

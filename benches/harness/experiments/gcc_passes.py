@@ -3,16 +3,16 @@
 import os
 import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import commands, data, tables
-from ..executables import Executable, check_same_output
-from ..modes import Mode
+from ..executables import check_same_output
+from ..modes import Flags, Mode
 from ..programs import PROJECT_HEADERS, Program
-from ..projects import Project, object_files
+from ..projects import Compilers, Project
 
+GCC = Compilers("gcc", "g++")
 RELEASE = Mode.SEPARATE.release_flags("Os")
 
 
@@ -40,11 +40,10 @@ class GccPasses:
             tables.header(["program"], ["image at -Os", "fixed flags", "policy"])
             all_ratios = []
             for program in map(Program.named, self.programs):
-                plain = build(program, [], work / "plain")
-                others = [
-                    build(program, self.flags, work / "fixed"),
-                    build(program, plugin, work / "policy"),
-                ]
+                plain, *others = (
+                    program.build(work / output, RELEASE + Flags(flags), GCC)
+                    for output, flags in [("plain", []), ("fixed", self.flags), ("policy", plugin)]
+                )
                 check_same_output(program.title, plain.run(), others[1].run())
                 all_ratios.append([it.size() / plain.size() for it in others])
                 tables.row(program.title, f"{plain.size():,}", *map(tables.change, all_ratios[-1]))
@@ -57,30 +56,11 @@ class GccPasses:
             project.fetch()
             for index, source in enumerate(project.sampled_files()):
                 module = work / f"modules/{project.name}-{index}-{source.stem}.i"
-                run_gcc(project, source, module, ["-Os", "-E", "-P"])
+                flags = [PROJECT_HEADERS, "-Os", "-E", "-P"]
+                command = project.compile_command(source, module, flags, GCC)
+                commands.prepare(*command, folder=project.source_folder)
         commands.prepare(
             "trainer", "train", "--problem", "problem.toml", "--budget", self.budget, folder=work
         )
         commands.prepare("trainer", "export", "passes.onnx", folder=work)
         return work / "passes.rlopt"
-
-
-def run_gcc(project: Project, source: Path, output: Path, flags: list[str]) -> None:
-    _clang, *arguments = project.compile_command(source, output, [PROJECT_HEADERS, *flags])
-    commands.prepare(
-        "gcc" if source.suffix == ".c" else "g++", *arguments, folder=project.source_folder
-    )
-
-
-def build(program: Program, flags: list[str], folder: Path) -> Executable:
-    """Compiles a program with GCC, and links it for release."""
-    project, sources = program.fetch(), program.sources()
-    folder.mkdir(exist_ok=True)
-
-    def compile_file(source: Path, object_file: Path) -> None:
-        run_gcc(project, source, object_file, [*RELEASE.compile, *flags])
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compile_file, sources, object_files(folder, sources)))
-    program.link_objects(folder, RELEASE.link, folder / "program")
-    return program.executable(folder / "program", build_seconds=0)

@@ -9,7 +9,7 @@ use rlopt_export::policy::{self, NumberScale};
 use rlopt_export::{Precision, compile};
 use rlopt_support::{Random, files};
 
-use super::{Host, insist, patience};
+use super::{Host, hang_timeout, with_retries};
 use crate::episode::Episode;
 use crate::problem::{ActionKind, Advisor, Problem};
 use crate::record::decision_log::Mistake;
@@ -29,7 +29,7 @@ impl Host {
     /// costs, or if the host does not sample from a model.
     pub fn check(&self) -> Result<()> {
         let mut failures = Vec::new();
-        let modules = self.setup.modules.iter().enumerate().take(MAX_MODULES);
+        let modules = self.setup.modules.iter().enumerate();
         for (index, module) in modules.cycle().take(MAX_MODULES) {
             let on_module = || format!("{}: on {}", self.setup.problem.path.display(), module.name);
             match self.check_on(index).with_context(on_module)? {
@@ -48,7 +48,7 @@ impl Host {
     fn check_on(&self, module: usize) -> Result<Verdict> {
         let started = Instant::now();
         let under_heuristic =
-            |_: &()| Ok(insist(|| self.rollout(module, Advisor::Heuristic))?.episode);
+            |_: &()| Ok(with_retries(|| self.rollout(module, Advisor::Heuristic))?.episode);
         let equal_runs: Result<Vec<Episode>> =
             self.pool.map(&[(); EQUAL_RUNS], under_heuristic)?.into_iter().collect();
         let equal_runs = match equal_runs {
@@ -62,7 +62,7 @@ impl Host {
         if !heuristic.has_choices() {
             return Ok(Verdict::NoDecisions);
         }
-        self.check_sampling(module, heuristic, patience(started.elapsed()))
+        self.check_sampling(module, heuristic, hang_timeout(started.elapsed()))
     }
 
     /// Samples from a model until the host decides otherwise than its heuristic.
@@ -72,8 +72,8 @@ impl Host {
         heuristic: &Episode,
         time: Duration,
     ) -> Result<Verdict> {
-        let model = self.pool.folder().join("undecided.rlopt");
-        files::write(&model, &self.undecided_model(heuristic)?)?;
+        let model = self.pool.folder().join("uniform.rlopt");
+        files::write(&model, &self.uniform_model(heuristic)?)?;
         let random = &mut Random::seed_from_u64(module as u64);
         let (mut same_decisions, mut failures) = (0, 0);
         while same_decisions < ENOUGH_DECISIONS {
@@ -98,7 +98,7 @@ impl Host {
     }
 
     /// A model for which all actions are equally likely, or numbers near the heuristic's first.
-    fn undecided_model(&self, heuristic: &Episode) -> Result<Vec<u8>> {
+    fn uniform_model(&self, heuristic: &Episode) -> Result<Vec<u8>> {
         let problem = &self.setup.problem;
         let (outputs, centre) = (problem.logits(), heuristic.decisions[0].applied);
         let number = (problem.action_kind() == ActionKind::Number)

@@ -1,23 +1,31 @@
 //! From a host's log to an episode.
 
+use std::path::Path;
+
 use anyhow::Result;
 use rand::{RngExt, SeedableRng};
 use rlopt::Model;
 use rlopt_support::{Random, fingerprint};
+use rlopt_toolchain::model_file;
 
 use crate::episode::{Decision, Episode};
 use crate::inference::PolicySession;
 use crate::problem::hosted::Hosted;
 use crate::problem::{ActionKind, Problem};
-use crate::record::decision_log::{LoggedDecision, RolloutLog};
+use crate::record::decision_log::{self, LoggedDecision};
 
 /// Of a decision's candidates, the episode keeps the chosen one and a rival. If `model` made the
 /// decisions, the rival is drawn by its scores, so that it learns most about its close calls.
-pub(crate) fn episode(problem: &Hosted, log: &RolloutLog, model: Option<Model>) -> Result<Episode> {
-    let features = problem.features.clone();
+pub(crate) fn read_episode(problem: &Hosted, log: &Path, model: Option<&Path>) -> Result<Episode> {
+    let (log, features) = (decision_log::read_rollout(log, problem)?, problem.features.clone());
     let has_candidates = problem.action_kind() == ActionKind::Candidate;
-    let session = |model| PolicySession::new(model, &features, problem.action_name());
-    let mut session = model.filter(|_| has_candidates).map(session).transpose()?;
+    let model = model.filter(|_| has_candidates).map(model_file::read).transpose()?;
+    let mut session = match &model {
+        Some(bytes) => {
+            Some(PolicySession::new(Model::load(bytes)?, &features, problem.action_name())?)
+        }
+        None => None,
+    };
     let random = &mut Random::seed_from_u64(log.total.to_bits());
 
     let (mut decisions, mut all_values) = (Vec::new(), Vec::new());

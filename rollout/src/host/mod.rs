@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use command::{Invocation, Template};
-pub(crate) use episodes::episode;
+pub(crate) use episodes::read_episode;
 use rlopt::Model;
 use rlopt_export::policy::LOGITS;
 use rlopt_support::interrupt::Temporary;
@@ -20,18 +20,17 @@ use rlopt_toolchain::model_file;
 use rlopt_toolchain::size::ObjectSize;
 use tempfile::TempDir;
 
-use crate::cluster::Cluster;
 use crate::episode::Rollout;
-use crate::executor::{Executor, Local, Process};
+use crate::executor::Process;
 use crate::objective::ReportedCost;
 use crate::pool::Pool;
+use crate::problem::Advisor;
 use crate::problem::hosted::{Hosted, Rollouts};
-use crate::problem::{ActionKind, Advisor, Problem};
-use crate::record::decision_log::{self, Mistake};
+use crate::record::decision_log::Mistake;
 use crate::workers::WorkerConfig;
 
 /// A rollout that has failed after this time is not tried again.
-const TIME_TO_INSIST: Duration = Duration::from_secs(5);
+const MAX_TIME_TO_RETRY: Duration = Duration::from_secs(5);
 
 /// One input of a host.
 #[derive(Clone)]
@@ -145,16 +144,16 @@ fn matching(patterns: &[String], folder: &Path) -> Result<BTreeSet<PathBuf>> {
 
 /// The time after which a rollout counts as hung, if another of its module has taken `longest`.
 /// `--timeout` must allow for the largest module, so with that alone one hang could spend a budget.
-pub fn patience(longest: Duration) -> Duration {
+pub fn hang_timeout(longest: Duration) -> Duration {
     20 * longest + Duration::from_secs(2)
 }
 
 /// Makes a rollout that no other can stand in for, and so tries it up to three times. It does not
 /// repeat a mistake in the log, or a failure that has taken long.
-pub fn insist(rollout: impl Fn() -> Result<Rollout>) -> Result<Rollout> {
+pub fn with_retries(rollout: impl Fn() -> Result<Rollout>) -> Result<Rollout> {
     let started = Instant::now();
     let retry = |error: anyhow::Error| {
-        if error.is::<Mistake>() || started.elapsed() > TIME_TO_INSIST {
+        if error.is::<Mistake>() || started.elapsed() > MAX_TIME_TO_RETRY {
             Err(error)
         } else {
             rollout()
@@ -176,12 +175,8 @@ impl Host {
     /// Starts workers that keep their files in a new folder under `parent`. They need no clang.
     pub fn start(setup: Setup, config: &WorkerConfig, parent: &Path) -> Result<Self> {
         ensure!(config.clang.is_none(), "--clang has no effect on a host of your own");
-        let folder = Temporary::folder_in(parent)?;
-        let executor: Box<dyn Executor> = match &config.cluster {
-            Some(address) => Box::new(Cluster::connect(address, "")?),
-            None => Box::new(Local { runner: None, slots: config.jobs }),
-        };
-        Ok(Self { setup, pool: Pool::new(executor, folder), limits: config.limits })
+        let pool = Pool::start(config, None, Temporary::folder_in(parent)?)?;
+        Ok(Self { setup, pool, limits: config.limits })
     }
 
     /// Lowers the time that a rollout may take.
@@ -222,15 +217,7 @@ impl Host {
             limits: Limits { time: self.limits.time.min(time), ..self.limits },
         }))?;
 
-        let model = model.filter(|_| problem.action_kind() == ActionKind::Candidate);
-        let episode = match model.map(model_file::read).transpose()? {
-            Some(bytes) => episode(
-                problem,
-                &decision_log::read_rollout(&log, problem)?,
-                Some(Model::load(&bytes)?),
-            )?,
-            None => problem.read_episode(&log)?,
-        };
+        let episode = read_episode(problem, &log, model)?;
         Ok((Rollout { episode, size: ObjectSize::default() }, time))
     }
 }

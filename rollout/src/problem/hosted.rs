@@ -16,7 +16,7 @@ use toml::{Table, Value, toml};
 use super::{ActionKind, Advisor, Exploration, Feature, FeatureKind, Problem, Training};
 use crate::episode::Episode;
 use crate::host::{self, Template};
-use crate::record::decision_log::{self, ACTION, KEYS};
+use crate::record::decision_log::{ACTION, KEYS};
 use crate::registry;
 
 /// The runtime's advisor holds this many features.
@@ -203,17 +203,16 @@ impl Problem for Hosted {
     }
 
     fn read_episode(&self, record: &Path) -> Result<Episode> {
-        host::episode(self, &decision_log::read_rollout(record, self)?, None)
+        host::read_episode(self, record, None)
     }
 
     fn training(&self, _: Frontend) -> Training {
-        // Only modules that are held back tell whether a policy beats the heuristic. Self-imitation
-        // takes lucky credit for merit, and a host's credit has much luck in it. That credit holds a
-        // decision's later effects already, so DQN need not look ahead.
+        // Self-imitation is off because it reinforces actions whose credit was high by chance, and a
+        // host's credit is noisy. That credit holds a decision's later effects already, so DQN need
+        // not look ahead.
         let mut settings = toml! {
             modules = 8
             validation_share = 0.2
-            validation_extra = 0
             replay.steps = 0
             dqn.gamma = 0.0
             dqn.temperature = 1.0

@@ -65,19 +65,11 @@ fn worker(sandbox: &Sandbox, address: &str, name: &str, hook: &str) -> Daemon {
     Daemon::start(sandbox, &line)
 }
 
-/// What a run has learned and counted, without its times.
-fn result(sandbox: &Sandbox, run: &str) -> String {
-    sandbox.ok(&format!(
-        "trainer export {run}.onnx --run {run} --precision f32 >/dev/null
-        cksum <{run}.rlopt; cut -d, -f1,3- {run}/metrics.csv"
-    ))
-}
-
 fn with_local_run() -> (Sandbox, String) {
     let sandbox = Sandbox::default();
     sandbox.small_corpus(5);
     sandbox.ok(&format!("{TRAIN} --run local"));
-    let expected = result(&sandbox, "local");
+    let expected = sandbox.run_result("local");
     (sandbox, expected)
 }
 
@@ -101,7 +93,7 @@ print(*{{it.laddr.ip for it in sockets if it.status == 'LISTEN'}})""#,
     assert_eq!(hosts, "127.0.0.1\n");
 
     sandbox.ok(&format!("{dask} {TRAIN} --run remote {on}"));
-    assert_eq!(result(&sandbox, "remote"), expected);
+    assert_eq!(sandbox.run_result("remote"), expected);
     // The survey holds the episodes that calibrate a policy.
     let survey = |run| {
         let bytes = sandbox.read(&format!("{run}/survey.safetensors"));
@@ -127,7 +119,7 @@ print(*{{it.laddr.ip for it in sockets if it.status == 'LISTEN'}})""#,
     let host = crate::hosts::with_host();
     let train = "trainer train --problem tier.toml --set iterations=2 --set modules=2 --set survey=4 --set cloning.steps=50";
     host.ok(&format!("{dask} {train} --run local; {train} --run remote {on}"));
-    assert_eq!(result(&host, "remote"), result(&host, "local"));
+    assert_eq!(host.run_result("remote"), host.run_result("local"));
 
     sandbox.ok("head -c 3000 corpus/m0.cpp.bc >cut; mv cut corpus/m0.cpp.bc");
     let report = sandbox.json(&format!("{dask} trainer evaluate corpus --json {on}"));
@@ -152,7 +144,7 @@ fn workers_that_die_straggle_or_join_late_change_nothing() {
 
     let (status, log) = (trainer.0.wait().unwrap(), sandbox.ok("cat log"));
     assert!(status.success() && log.contains("the worker dies (tcp://"), "{log}");
-    assert_eq!(result(&sandbox, "remote"), expected, "{log}");
+    assert_eq!(sandbox.run_result("remote"), expected, "{log}");
     assert_eq!(sandbox.read("straggles.modules"), b"\n");
 }
 
@@ -174,7 +166,7 @@ fn another_compiler_is_refused_and_a_lost_scheduler_leaves_a_run_that_resumes() 
     sandbox.fails(&train, &["refused the worker old", "the scheduler is lost"]);
     let (summary, log) = sandbox.outputs(&format!("{TRAIN} --run remote"));
     assert!(log.contains("Resuming") && summary.contains("0 modules skipped"), "{log}{summary}");
-    assert_eq!(result(&sandbox, "remote"), expected);
+    assert_eq!(sandbox.run_result("remote"), expected);
 }
 
 #[test]

@@ -43,7 +43,6 @@ pub fn train(request: &Request, problem: &Hosted, budget: Budget) -> Result<Summ
 
     let folder = RunFolder::new(&request.run);
     let _lock = folder.lock()?;
-    folder.ensure_files_are_ours()?;
     ensure!(
         !folder.checkpoint().exists(),
         "the run {} learns from rollouts; to learn from logs, pass another --run",

@@ -55,7 +55,7 @@ impl RunFolder {
     }
 
     /// Fails if a run would replace a file that no run wrote. The folder may hold any other files.
-    pub fn ensure_files_are_ours(&self) -> Result<()> {
+    fn ensure_files_are_ours(&self) -> Result<()> {
         let check = |path: PathBuf, is_ours: fn(&[u8]) -> bool| {
             files::ensure_replaceable(&path, is_ours, "no run wrote; pass another --run")
         };
@@ -70,6 +70,7 @@ impl RunFolder {
     }
 
     /// Creates the folder and keeps other trainers out of it for as long as the result lives.
+    /// It fails if a run would replace a file that no run wrote.
     pub fn lock(&self) -> Result<RunLock> {
         let work = self.0.join(".rlopt-work");
         let lock = files::lock_run(&self.0)?;
@@ -84,6 +85,7 @@ impl RunFolder {
         let work = Temporary::new(work);
         fs::create_dir_all(work.path())
             .with_context(|| format!("cannot create {}", work.path().display()))?;
+        self.ensure_files_are_ours()?;
         Ok(RunLock { work, _lock: lock })
     }
 }

@@ -26,7 +26,7 @@ use anyhow::{Result, ensure};
 use clang::Clang;
 use learner::Learner;
 use own_host::OwnHost;
-use request::Circumstances;
+use request::CompilerFacts;
 pub use request::Request;
 use rlopt_rollout::host::{Host, Setup};
 use rlopt_rollout::problem::hosted::Hosted;
@@ -82,17 +82,16 @@ fn train_clang(request: &Request, budget: Budget) -> Result<Summary> {
 
     let folder = &RunFolder::new(&request.run);
     let lock = folder.lock()?;
-    folder.ensure_files_are_ours()?;
     let workers = Workers::start(&request.workers, lock.work())?;
     let stored = folder.read_checkpoint()?;
-    let circumstances = Circumstances {
+    let facts = CompilerFacts {
         frontend: Frontend::of(&corpora),
         clang: workers.runner().toolchain().version.clone(),
         corpora: corpora.iter().map(Identity::fingerprint_of).collect::<Result<_>>()?,
         workers: workers.count(),
     };
     let earlier = stored.as_ref().map(|(state, _)| &state.identity);
-    let identity = request.identity(entry.problem, circumstances, encoder.as_ref(), earlier)?;
+    let identity = request.identity(entry.problem, facts, encoder.as_ref(), earlier)?;
     let problem = &*entry.problem.with_settings(&identity.config.problem)?;
     let library = request.library.as_deref();
     let compiler = &Clang::new(problem, &identity.config, corpora, library, workers, folder)?;
@@ -105,18 +104,17 @@ fn train_host(request: &Request, setup: Setup, budget: Budget) -> Result<Summary
     let (problem, objective) = (&setup.problem.clone(), &setup.objective());
     let folder = &RunFolder::new(&request.run);
     let lock = folder.lock()?;
-    folder.ensure_files_are_ours()?;
     let mut host = Host::start(setup, &request.workers, lock.work())?;
     host.limit_time(own_host::longest_rollout(budget));
     let stored = folder.read_checkpoint()?;
-    let circumstances = Circumstances {
+    let facts = CompilerFacts {
         frontend: Frontend::Clang,
         clang: String::new(),
         corpora: vec![host.setup.fingerprint()?],
         workers: host.pool.count(),
     };
     let earlier = stored.as_ref().map(|(state, _)| &state.identity);
-    let identity = request.identity(problem, circumstances, None, earlier)?;
+    let identity = request.identity(problem, facts, None, earlier)?;
     host.check()?;
     let task = Task { problem, objective, compiler: &OwnHost::new(host), folder };
     train_task(request, &task, identity, stored, None, budget)

@@ -73,7 +73,7 @@ impl OwnHost {
 
     fn rollout(&self, module: usize, advisor: Advisor) -> Result<Rollout> {
         let longest = lock(&self.records)[module].longest;
-        let time = longest.map_or(Duration::MAX, host::patience);
+        let time = longest.map_or(Duration::MAX, host::hang_timeout);
         let result = self.host.timed_rollout(module, advisor, time);
         let record = &mut lock(&self.records)[module];
         record.failures_in_a_row += 1;
@@ -125,7 +125,7 @@ impl Compiler for OwnHost {
     }
 
     fn survey(&self, id: ModuleId, advisors: &[Advisor], _: &Path) -> Result<Vec<Rollout>> {
-        advisors.iter().map(|&it| host::insist(|| self.rollout(id.module, it))).collect()
+        advisors.iter().map(|&it| host::with_retries(|| self.rollout(id.module, it))).collect()
     }
 
     fn sharing(&self, _: usize, _: &Linkage, _: &Path) -> Sharing {
@@ -147,7 +147,7 @@ impl Compiler for OwnHost {
         let run = |actor: &Actor| match advisor(actor, models) {
             // Another sample is as good as this one, but nothing stands in for a greedy rollout.
             sampling @ Advisor::Sampling(..) => self.rollout(id.module, sampling),
-            other => host::insist(|| self.rollout(id.module, other)),
+            other => host::with_retries(|| self.rollout(id.module, other)),
         };
         let rollouts: Result<_> = actors.iter().map(run).collect();
         rollouts.inspect_err(|error| self.report(id, error, progress))

@@ -50,7 +50,7 @@ pub struct Request {
 }
 
 /// What a run's identity takes from its compiler and its modules.
-pub(super) struct Circumstances {
+pub(super) struct CompilerFacts {
     pub frontend: Frontend,
     /// clang's version, if the run uses it.
     pub clang: String,
@@ -78,7 +78,7 @@ impl Request {
     pub(super) fn identity(
         &self,
         problem: &dyn Problem,
-        Circumstances { frontend, clang, corpora, workers }: Circumstances,
+        CompilerFacts { frontend, clang, corpora, workers }: CompilerFacts,
         encoder: Option<&Encoder>,
         earlier: Option<&Identity>,
     ) -> Result<Identity> {

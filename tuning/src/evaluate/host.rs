@@ -62,8 +62,9 @@ impl HostReport {
         host.setup.check_model(model)?;
         let progress = Progress::new("Running", modules.len());
         let results = host.pool.map(modules, |&module| {
-            let cost =
-                |advisor| host::insist(|| run(module, advisor)).map(|it| it.episode.reported_cost);
+            let cost = |advisor| {
+                host::with_retries(|| run(module, advisor)).map(|it| it.episode.reported_cost)
+            };
             progress.step();
             let baseline = cost(Advisor::Heuristic)?;
             Ok(Pair { baseline, policy: cost(Advisor::Greedy(model)).context(WithPolicy)? })

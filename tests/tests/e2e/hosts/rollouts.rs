@@ -1,7 +1,5 @@
 //! Learning from rollouts of the host.
 
-use rlopt_tests::Sandbox;
-
 use super::{Costs, KINDS, with_host};
 
 const QUICK: &str = "--set cloning.steps=100 --set modules=4";
@@ -69,14 +67,6 @@ fn a_host_that_crashes_hangs_or_writes_half_a_log_loses_only_that_rollout() {
     assert!(Costs::of(&sandbox, "tier", "rlopt-run").gap_closed() >= 0.9);
 }
 
-/// What a run has learned.
-fn result(sandbox: &Sandbox, run: &str) -> String {
-    sandbox.ok(&format!(
-        "trainer export {run}.onnx --run {run} --precision f32 >/dev/null
-        cksum <{run}.rlopt; cut -d, -f1,3,5- {run}/metrics.csv"
-    ))
-}
-
 #[test]
 fn a_resumed_run_with_other_workers_gives_the_same_model() {
     let sandbox = with_host();
@@ -86,7 +76,7 @@ fn a_resumed_run_with_other_workers_gives_the_same_model() {
         "{train} --run whole --set iterations=4 --jobs 3
         {train} --run parts --set iterations=2 --jobs 1; {train} --run parts --set iterations=4"
     ));
-    assert_eq!(result(&sandbox, "parts"), result(&sandbox, "whole"));
+    assert_eq!(sandbox.run_result("parts"), sandbox.run_result("whole"));
     sandbox.fails(
         &format!("rm inputs/7.txt; {train} --run parts"),
         &["other features, actions or modules"],

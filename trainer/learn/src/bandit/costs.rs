@@ -3,7 +3,7 @@
 use tch::{Reduction, Tensor};
 
 use super::fitting::{Fitting, Scores, in_batches, outputs_of};
-use super::options::{Options, Row, inputs_of};
+use super::options::{LoggingPolicy, Options, inputs_of};
 use super::{Logged, Parts};
 use crate::{Network, Random, Shape, tensors};
 
@@ -24,9 +24,13 @@ struct Regression {
     deviation: f64,
 }
 
-/// Inputs, the index of the output that is known for them, and its value. Without an index, it is
-/// the mean of the outputs that is known.
-struct Example(Vec<f32>, Option<usize>, f64);
+/// What a regression learns from.
+struct Example {
+    inputs: Vec<f32>,
+    /// The index of the output whose target is known. Without one, it is that of the outputs' mean.
+    output: Option<usize>,
+    target: f64,
+}
 
 impl Regression {
     fn fit(
@@ -36,16 +40,18 @@ impl Regression {
         random: &mut Random,
     ) -> Self {
         let count = parts[0].len() as f64;
-        let mean = parts[0].iter().map(|it| it.2).sum::<f64>() / count;
-        let variance = parts[0].iter().map(|it| (it.2 - mean).powi(2)).sum::<f64>() / count;
+        let mean = parts[0].iter().map(|it| it.target).sum::<f64>() / count;
+        let variance = parts[0].iter().map(|it| (it.target - mean).powi(2)).sum::<f64>() / count;
         let deviation = variance.sqrt().max(f64::MIN_POSITIVE);
         let loss = |network: &Network, rows: &[&Example]| -> Tensor {
-            let scores = Scores::new(network, &Vec::from_iter(rows.iter().map(|it| &it.0[..])));
-            let found = match rows[0].1 {
-                Some(_) => scores.at(rows.iter().filter_map(|it| it.1)),
+            let scores =
+                Scores::new(network, &Vec::from_iter(rows.iter().map(|it| &it.inputs[..])));
+            let found = match rows[0].output {
+                Some(_) => scores.at(rows.iter().filter_map(|it| it.output)),
                 None => scores.mean(),
             };
-            let wanted = Vec::from_iter(rows.iter().map(|it| ((it.2 - mean) / deviation) as f32));
+            let wanted =
+                Vec::from_iter(rows.iter().map(|it| ((it.target - mean) / deviation) as f32));
             found.mse_loss(&tensors::rows(&wanted, 1), Reduction::Mean)
         };
         let network = Network::new(Shape { hidden: HIDDEN.into(), ..shape }, random);
@@ -69,38 +75,41 @@ impl Regression {
 impl CostModel {
     pub fn fit(
         policy: &Shape,
-        options: &Options,
+        logging: &LoggingPolicy,
         log: Parts,
         is_late: &dyn Fn(f64) -> bool,
         random: &mut Random,
     ) -> Self {
         let parts = [log.training, log.stopping];
-        let whole = |row: &Logged| Example(row.inputs.clone(), None, row.cost);
+        let whole =
+            |row: &Logged| Example { inputs: row.inputs.clone(), output: None, target: row.cost };
         let examples = parts.map(|rows| rows.iter().map(whole).collect());
         let shape = Shape { outputs: 1, ..policy.clone() };
         let situation = Regression::fit(shape, examples, &|| is_late(0.4), random);
-        let examples =
-            parts.map(|rows| in_batches(rows, |rows| rest_of_costs(&situation, options, rows)));
+        let rests =
+            |rows: &[&Logged]| rest_of_costs(&situation, logging, rows, &logging.options(rows));
+        let examples = parts.map(|rows| in_batches(rows, rests));
         let option =
-            Regression::fit(options.cost_shape(policy), examples, &|| is_late(0.6), random);
+            Regression::fit(logging.cost_shape(policy), examples, &|| is_late(0.6), random);
         Self { situation, option }
     }
 
-    pub fn costs<'a>(&self, options: &Options, log: &'a [Logged]) -> Vec<OptionCosts<'a>> {
+    pub fn costs<'a>(&self, logging: &LoggingPolicy, log: &'a [Logged]) -> Vec<OptionCosts<'a>> {
         in_batches(log, |rows| {
-            let (all_options, rests) =
-                (options.of(rows), rest_of_costs(&self.situation, options, rows));
-            let of_logged = self.option.predict(&Vec::from_iter(rests.iter().map(|it| &it.0[..])));
+            let all_options = logging.options(rows);
+            let rests = rest_of_costs(&self.situation, logging, rows, &all_options);
+            let of_logged =
+                self.option.predict(&Vec::from_iter(rests.iter().map(|it| &it.inputs[..])));
             let inputs = rows
                 .iter()
                 .zip(&all_options)
-                .map(|(row, it)| options.cost_inputs(row, it, &it.numbers));
+                .map(|(row, it)| logging.cost_inputs(row, it, &it.numbers));
             let inputs = Vec::from_iter(inputs);
             let added = self.option.predict(&Vec::from_iter(inputs.iter().map(AsRef::as_ref)));
 
             let mut costs = Vec::new();
             for (index, (options, added)) in all_options.into_iter().zip(added).enumerate() {
-                let (logged, Example(_, output, rest)) = (rows[index], &rests[index]);
+                let (logged, Example { output, target: rest, .. }) = (rows[index], &rests[index]);
                 let error = rest - of_logged[index][output.unwrap_or(0)];
                 costs.push(OptionCosts {
                     logged,
@@ -116,22 +125,24 @@ impl CostModel {
 }
 
 /// What is left of each logged cost after the situation's usual one.
-fn rest_of_costs(situation: &Regression, options: &Options, rows: &[&Logged]) -> Vec<Example> {
-    let example = |((row, own), usual): ((&&Logged, Row), f64)| {
-        let output = if options.are_numbers() { 0 } else { row.action as usize };
-        Example(
-            options.cost_inputs(row, &own, &[row.action]).into_owned(),
-            Some(output),
-            row.cost - usual,
-        )
+fn rest_of_costs(
+    situation: &Regression,
+    logging: &LoggingPolicy,
+    rows: &[&Logged],
+    all_options: &[Options],
+) -> Vec<Example> {
+    let example = |((row, own), usual): ((&&Logged, &Options), f64)| Example {
+        inputs: logging.cost_inputs(row, own, &[row.action]).into_owned(),
+        output: Some(if logging.takes_numbers() { 0 } else { row.action as usize }),
+        target: row.cost - usual,
     };
-    rows.iter().zip(options.of(rows)).zip(situation.predict_mean(rows)).map(example).collect()
+    rows.iter().zip(all_options).zip(situation.predict_mean(rows)).map(example).collect()
 }
 
 /// A logged decision, with what each of its options would have cost.
 pub(super) struct OptionCosts<'a> {
     pub logged: &'a Logged,
-    pub options: Row,
+    pub options: Options,
     /// The model's cost of the situation, and what it says that each option adds.
     situation: f64,
     added: Vec<f64>,

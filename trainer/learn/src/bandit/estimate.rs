@@ -3,7 +3,7 @@
 use rlopt_support::statistics::Interval;
 
 use super::costs::OptionCosts;
-use super::options::Options;
+use super::options::LoggingPolicy;
 use crate::Network;
 
 /// With fewer rows than this behind it, an interval is too narrow to believe.
@@ -39,8 +39,8 @@ pub enum Doubt {
 }
 
 impl Assessment {
-    pub(super) fn new(options: &Options, policy: &Network, rows: &[OptionCosts]) -> Self {
-        let taken = Vec::from_iter(rows.iter().zip(options.taken(policy, rows)));
+    pub(super) fn new(logging: &LoggingPolicy, policy: &Network, rows: &[OptionCosts]) -> Self {
+        let taken = Vec::from_iter(rows.iter().zip(logging.taken(policy, rows)));
         let mean = |value: &dyn Fn(&OptionCosts, usize) -> f64| {
             Interval::of_mean(&Vec::from_iter(
                 taken.iter().map(|&(row, option)| value(row, option)),
@@ -64,7 +64,7 @@ impl Assessment {
             };
         let coverage = mean(&weight);
         let least =
-            if options.are_numbers() { MIN_MEAN_WEIGHT_OF_NUMBERS } else { MIN_MEAN_WEIGHT };
+            if logging.takes_numbers() { MIN_MEAN_WEIGHT_OF_NUMBERS } else { MIN_MEAN_WEIGHT };
         let doubt = if effective_rows < MIN_EFFECTIVE_ROWS {
             Some(Doubt::FewRows(effective_rows))
         } else {
@@ -81,14 +81,9 @@ fn effective_count(weights: impl Iterator<Item = f64> + Clone) -> f64 {
     weights.sum::<f64>().powi(2) / squares.max(f64::MIN_POSITIVE)
 }
 
-/// The second policy's cost less the first's, plus half the margin of that estimate. So a change
-/// counts as a gain only if it stands out from the noise.
-pub(super) fn pessimistic_change(
-    options: &Options,
-    policies: [&Network; 2],
-    rows: &[OptionCosts],
-) -> f64 {
-    let [old, new] = policies.map(|policy| options.taken(policy, rows));
+/// The cost of taking the `new` option in each row, less that of the `old`, plus half the margin of
+/// that estimate. So a change counts as a gain only if it stands out from the noise.
+pub(super) fn pessimistic_change(old: &[usize], new: &[usize], rows: &[OptionCosts]) -> f64 {
     let change = |index: usize| rows[index].robust(new[index]) - rows[index].robust(old[index]);
     let Interval { mean, margin } = Interval::of_mean(&Vec::from_iter((0..rows.len()).map(change)));
     mean + margin / 2.0

@@ -14,7 +14,7 @@ mod options;
 use costs::{CostModel, OptionCosts};
 pub use estimate::{Assessment, Doubt};
 use fitting::{Fitting, padded};
-use options::Options;
+use options::LoggingPolicy;
 use tch::{Kind, Tensor};
 
 use crate::{Network, Random, Shape};
@@ -75,19 +75,19 @@ pub fn learn(
     is_late: &dyn Fn(f64) -> bool,
     random: &mut Random,
 ) -> Option<(Network, Assessment)> {
-    let options = Options::new(imitate(shape, log, 0.0, is_late, random), log.training);
-    if !options.are_explored(log.training) {
+    let logging = LoggingPolicy::new(imitate(shape, log, 0.0, is_late, random), log.training);
+    if !logging.explores(log.training) {
         return None;
     }
-    let model = CostModel::fit(shape, &options, log, is_late, random);
+    let model = CostModel::fit(shape, &logging, log, is_late, random);
     let [training, stopping, held_back] =
-        [log.training, log.stopping, log.held_back].map(|rows| model.costs(&options, rows));
+        [log.training, log.stopping, log.held_back].map(|rows| model.costs(&logging, rows));
 
     // The policy first learns what the model thinks best. From there it follows the doubly robust
     // costs, which mend what the model has got wrong.
     let stake = training.iter().map(OptionCosts::stake).sum::<f64>() / training.len() as f64;
     let stake = stake.max(f64::MIN_POSITIVE);
-    let log_probs = |network: &Network, rows: &[&OptionCosts]| options.log_probs(network, rows);
+    let log_probs = |network: &Network, rows: &[&OptionCosts]| logging.log_probs(network, rows);
     let follow_model = |network: &Network, rows: &[&OptionCosts]| {
         let regrets = padded(rows.iter().map(|row| row.regrets(stake)), f32::INFINITY);
         let wanted = (regrets / -TEMPERATURE).softmax(1, Kind::Float);
@@ -101,11 +101,13 @@ pub fn learn(
     let first = Network::new(shape.clone(), random);
     let first = fitting.minimise(first, [&training, &stopping], &follow_model, random);
     let fitting = Fitting { is_late: &|| is_late(0.95), rate: REFINING_RATE };
-    let judge =
-        |network: &Network| estimate::pessimistic_change(&options, [&first, network], &stopping);
-    let policy = fitting.descend(first.duplicate(), &training, &robust_cost, &judge, random);
+    let first_options = logging.taken(&first, &stopping);
+    let judge = |network: &Network| {
+        estimate::pessimistic_change(&first_options, &logging.taken(network, &stopping), &stopping)
+    };
+    let policy = fitting.descend(first, &training, &robust_cost, &judge, random);
 
-    let assessment = Assessment::new(&options, &policy, &held_back);
+    let assessment = Assessment::new(&logging, &policy, &held_back);
     Some((policy, assessment))
 }
 

@@ -21,7 +21,7 @@ const BANDWIDTH: f32 = 0.1;
 const SHARE_OF_RAREST: f64 = 0.1;
 
 /// What is known of the policy that made a log.
-pub(super) struct Options {
+pub(super) struct LoggingPolicy {
     /// A clone of it.
     behaviour: Network,
     /// The probability under the clone below which an action counts as never tried.
@@ -32,7 +32,7 @@ pub(super) struct Options {
 }
 
 /// The options of one decision.
-pub(super) struct Row {
+pub(super) struct Options {
     /// The logging policy's likeliest option.
     pub usual: usize,
     /// Whether the logging policy ever takes each.
@@ -43,7 +43,7 @@ pub(super) struct Row {
     pub numbers: Vec<f32>,
 }
 
-impl Options {
+impl LoggingPolicy {
     pub fn new(behaviour: Network, log: &[Logged]) -> Self {
         let rarest = log.iter().map(|row| row.probability).fold(1.0, f64::min);
         let least_probability = (SHARE_OF_RAREST * rarest).max(1.0 / log.len() as f64) as f32;
@@ -55,38 +55,38 @@ impl Options {
         Self { behaviour, least_probability, deviation: (variance.sqrt() as f32).max(1e-4), range }
     }
 
-    pub fn are_numbers(&self) -> bool {
+    pub fn takes_numbers(&self) -> bool {
         self.behaviour.shape().action == Action::Number
     }
 
     /// Whether the logging policy has left anything to chance.
-    pub fn are_explored(&self, log: &[Logged]) -> bool {
-        let is_constant = log.iter().all(|row| row.probability == log[0].probability);
-        if !self.are_numbers() {
+    pub fn explores(&self, log: &[Logged]) -> bool {
+        if !self.takes_numbers() {
             return log.iter().any(|row| row.probability < 1.0);
         }
         // A number that is not drawn is logged with a probability of 1, but so is one that is drawn
         // evenly from a range of 1. Only the second is as far from the usual as its density says.
+        let is_constant = log.iter().all(|row| row.probability == log[0].probability);
         let width = f64::from(self.deviation) * 12f64.sqrt();
         !is_constant || (0.5..2.0).contains(&(width * log[0].probability))
     }
 
-    pub fn of(&self, rows: &[&Logged]) -> Vec<Row> {
+    pub fn options(&self, rows: &[&Logged]) -> Vec<Options> {
         let outputs = outputs_of(&self.behaviour, &inputs_of(rows));
-        let options = |(row, outputs): (&&Logged, Vec<f32>)| match self.are_numbers() {
+        let options = |(row, outputs): (&&Logged, Vec<f32>)| match self.takes_numbers() {
             true => self.numbers_around(outputs[0], row),
             false => self.choices(&outputs, row),
         };
         rows.iter().zip(outputs).map(options).collect()
     }
 
-    fn choices(&self, logits: &[f32], row: &Logged) -> Row {
+    fn choices(&self, logits: &[f32], row: &Logged) -> Options {
         let usual = rlopt::argmax(logits).unwrap_or(0);
         let odds = || logits.iter().map(|logit| (logit - logits[usual]).exp());
         let least = (self.least_probability * odds().sum::<f32>()).min(1.0);
         let mut weights = vec![0.0; logits.len()];
         weights[row.action as usize] = row.probability.recip() as f32;
-        Row {
+        Options {
             usual,
             is_tried: odds().map(|odds| odds >= least).collect(),
             weights,
@@ -94,7 +94,7 @@ impl Options {
         }
     }
 
-    fn numbers_around(&self, usual: f32, row: &Logged) -> Row {
+    fn numbers_around(&self, usual: f32, row: &Logged) -> Options {
         let step = self.deviation * REACH / STEPS as f32;
         let numbers =
             Vec::from_iter((0..=2 * STEPS).map(|it| usual + step * (it as f32 - STEPS as f32)));
@@ -106,12 +106,12 @@ impl Options {
             let distance = f64::from(number - row.action) / bandwidth;
             ((-0.5 * distance * distance).exp() / (bandwidth * TAU.sqrt() * row.probability)) as f32
         };
-        Row { usual: STEPS, is_tried, weights: numbers.iter().map(weight).collect(), numbers }
+        Options { usual: STEPS, is_tried, weights: numbers.iter().map(weight).collect(), numbers }
     }
 
     /// The shape of a network with an output for each option of a policy of this shape.
     pub fn cost_shape(&self, policy: &Shape) -> Shape {
-        let features = policy.features + if self.are_numbers() { 2 } else { 0 };
+        let features = policy.features + if self.takes_numbers() { 2 } else { 0 };
         Shape { features, ..policy.clone() }
     }
 
@@ -120,10 +120,10 @@ impl Options {
     pub fn cost_inputs<'a>(
         &self,
         logged: &'a Logged,
-        row: &Row,
+        row: &Options,
         numbers: &[f32],
     ) -> Cow<'a, [f32]> {
-        if !self.are_numbers() {
+        if !self.takes_numbers() {
             return Cow::Borrowed(&logged.inputs);
         }
         let [least, most] = self.range;
@@ -145,7 +145,7 @@ impl Options {
         let mut scores =
             Scores::new(policy, &Vec::from_iter(rows.iter().map(|it| &it.logged.inputs[..])))
                 .values;
-        if self.are_numbers() {
+        if self.takes_numbers() {
             let numbers = padded(rows.iter().map(|it| it.options.numbers.clone()), 0.0);
             scores = ((numbers - scores) / f64::from(BANDWIDTH * self.deviation)).square() * -0.5;
         }
