@@ -112,6 +112,11 @@ pub(crate) struct PluginArgs {
 }
 
 impl PluginArgs {
+    /// Whether it has an option that was surely typed. The switches may come from the environment.
+    pub fn has_typed_option(&self) -> bool {
+        self.tuned.is_some() || self.growth.is_some()
+    }
+
     pub fn options(&self) -> Result<Options> {
         let list = |words: &[String]| Some(words.join(",")).filter(|list| !list.is_empty());
         Ok(Options::default()

@@ -66,10 +66,9 @@ fn run_host(
     out: &mut impl Write,
 ) -> Result<()> {
     let model = args.model.as_deref().context("a problem of your own needs a --model")?;
-    let has_plugin_options = args.plugin.options()?.names().next().is_some();
     ensure!(
-        !has_plugin_options && args.link.link.is_none(),
-        "--link and the plugin's options have no effect on a host of your own"
+        !args.plugin.has_typed_option() && args.link.link.is_none(),
+        "--link, --tuned and --growth have no effect on a host of your own"
     );
     let setup = Setup::new(Hosted::read(problem)?, modules)?;
     let host = Host::start(setup, &args.workers.config()?, &std::env::temp_dir())?;

@@ -21,6 +21,8 @@ const MAX_FAILURES: usize = 4;
 const EQUAL_RUNS: usize = 3;
 /// The most modules that are run in search of one that has decisions.
 const MAX_MODULES: usize = 32;
+/// The number of modules whose costs are compared with the stored ones when a run resumes.
+const RECHECKED_MODULES: usize = 4;
 /// Chance alone does not make this many sampled decisions all equal to the heuristic's.
 const ENOUGH_DECISIONS: usize = 30;
 
@@ -43,6 +45,27 @@ impl Host {
             }
         }
         Ok(())
+    }
+
+    /// Runs the heuristic again on the first few of the `earlier` modules, which come with the costs
+    /// that they had, and describes one that has changed. A rollout that fails shows no change, and
+    /// neither does a noisy host.
+    pub fn changed_cost(
+        &self,
+        earlier: impl Iterator<Item = (usize, f64)>,
+    ) -> Result<Option<String>> {
+        if self.setup.rollouts.is_noisy {
+            return Ok(None);
+        }
+        let earlier = Vec::from_iter(earlier.take(RECHECKED_MODULES));
+        let rollouts =
+            self.pool.map(&earlier, |&(module, _)| self.rollout(module, Advisor::Heuristic))?;
+        Ok(earlier.into_iter().zip(rollouts).find_map(|((module, then), rollout)| {
+            let (name, now) =
+                (&self.setup.modules[module].name, rollout.ok()?.episode.reported_cost);
+            (!is_same_cost(then, now))
+                .then(|| format!("on {name}, the heuristic's was {then} and is now {now}"))
+        }))
     }
 
     fn check_on(&self, module: usize) -> Result<Verdict> {
@@ -127,14 +150,18 @@ fn unless_mistake(error: anyhow::Error) -> Result<anyhow::Error> {
     if error.is::<Mistake>() { Err(error) } else { Ok(error) }
 }
 
+/// A sum that threads add up may differ in its last digits.
+fn is_same_cost(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 1e-9 * a.abs().max(b.abs())
+}
+
 fn ensure_same_costs(first: &Episode, second: &Episode) -> Result<()> {
     let pairs = first.decisions.iter().zip(&second.decisions);
     let own =
         pairs.filter(|(a, b)| a.function == b.function).filter_map(|(a, b)| a.cost.zip(b.cost));
     for (a, b) in [(first.reported_cost, second.reported_cost)].into_iter().chain(own) {
-        // A sum that threads add up may differ in its last digits.
         ensure!(
-            (a - b).abs() <= 1e-9 * a.abs().max(b.abs()),
+            is_same_cost(a, b),
             "costs differ between two equal runs: {a} and {b}. Make the host deterministic, or if \
              its cost is a time, set `noisy = true` in [rollout]"
         );

@@ -116,6 +116,14 @@ fn train_host(request: &Request, setup: Setup, budget: Budget) -> Result<Summary
     let earlier = stored.as_ref().map(|(state, _)| &state.identity);
     let identity = request.identity(problem, facts, None, earlier)?;
     host.check()?;
+    if stored.is_some() {
+        // Policies are ranked against the costs that the survey found.
+        let survey = Preparation::read(&folder.survey(), &[host.setup.modules.len()])?.survey;
+        let costs = survey.modules.iter().map(|it| (it.id.module, it.heuristic_cost));
+        if let Some(change) = host.changed_cost(costs)? {
+            return Err(request.cannot_resume(&format!("other costs ({change})")));
+        }
+    }
     let task = Task { problem, objective, compiler: &OwnHost::new(host), folder };
     train_task(request, &task, identity, stored, None, budget)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use rlopt_rollout::problem::{ActionKind, Problem};
 use rlopt_rollout::workers::WorkerConfig;
@@ -127,10 +127,15 @@ impl Request {
             corpora,
         };
         if let Some(difference) = earlier.and_then(|earlier| earlier.difference(&identity)) {
-            let run = self.run.display();
-            bail!("the run {run} was started with {difference}; to start anew, pass another --run");
+            return Err(self.cannot_resume(&difference));
         }
         Ok(identity)
+    }
+
+    /// The error for a run that was started with something that this request has not.
+    pub(super) fn cannot_resume(&self, difference: &str) -> anyhow::Error {
+        let run = self.run.display();
+        anyhow!("the run {run} was started with {difference}; to start anew, pass another --run")
     }
 
     fn check_algorithm(

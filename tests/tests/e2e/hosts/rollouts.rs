@@ -84,6 +84,26 @@ fn a_resumed_run_with_other_workers_gives_the_same_model() {
 }
 
 #[test]
+fn a_run_resumes_with_another_command_only_if_that_gives_the_same_costs() {
+    let sandbox = with_host();
+    let train = format!("trainer train --problem tier.toml {QUICK}");
+    let summary = sandbox.ok(&format!(
+        "{train} --set iterations=1 >&2
+        mv host renamed; sed -i 's|./host|./renamed|' tier.toml; {train} --set iterations=2"
+    ));
+    assert!(summary.starts_with("2 iterations"), "{summary}");
+
+    let checkpoint = sandbox.read("rlopt-run/checkpoint.safetensors");
+    // The host now reports ten times the total.
+    sandbox.script("scaled", r#"./renamed "$@" && sed -i -E '$s/[0-9.]+/&e1/' "$4""#);
+    sandbox.fails(
+        &format!("sed -i 's|./renamed|./scaled|' tier.toml; {train} --set iterations=3"),
+        &["the run rlopt-run was started with other costs", "pass another --run", "on inputs/"],
+    );
+    assert_eq!(sandbox.read("rlopt-run/checkpoint.safetensors"), checkpoint);
+}
+
+#[test]
 fn bc_max_and_another_runs_policy_need_nothing_more_of_the_host() {
     let sandbox = with_host();
     let train = format!("trainer train --problem evict.toml {QUICK} --set iterations=2");
@@ -121,7 +141,8 @@ fn evaluation_gives_the_hosts_own_costs_and_keeps_names_as_text() {
 
     // A clone with no time to learn is no better than what it clones.
     sandbox.ok("trainer train --problem tier.toml --algo bc --set cloning.steps=0 --run bad; trainer export bad.onnx --run bad");
-    let printed = sandbox.ok("trainer evaluate tier.toml --model bad.rlopt");
+    // A setting that is meant for the user's builds does not stand in the way.
+    let printed = sandbox.ok("RLOPT_NEVER=all trainer evaluate tier.toml --model bad.rlopt");
     assert!(
         printed.contains("cost of 30 modules") && printed.contains("does not beat the heuristic"),
         "{printed}"
@@ -130,6 +151,7 @@ fn evaluation_gives_the_hosts_own_costs_and_keeps_names_as_text() {
         "rlopt evaluate --problem evict.toml --model m.rlopt",
         &["m.rlopt: it gives 3 logits, but evict.toml has actions = \"candidates\""],
     );
+    sandbox.fails("rlopt evaluate tier.toml --model m.rlopt --growth 5", &["have no effect"]);
 }
 
 #[test]
