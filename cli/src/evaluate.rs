@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rlopt_rollout::host::{Host, Setup};
-use rlopt_rollout::problem::hosted::Hosted;
+use rlopt_rollout::problem::hosted::HostProblem;
 use rlopt_rollout::workers::Workers;
 use rlopt_support::progress::note;
 use rlopt_tuning::evaluate::{self, Evaluation, HostReport};
@@ -47,7 +47,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result<()> {
     let is_problem_file =
         |path: &PathBuf| path.extension().is_some_and(|it| it == "toml") && path.is_file();
     match (&args.problem, &args.corpus[..]) {
-        (Some(file), modules) if Hosted::is_file(file) => {
+        (Some(file), modules) if HostProblem::is_file(file) => {
             run_host(&args, file.as_ref(), modules, &history, out)
         }
         (None, [file, modules @ ..]) if is_problem_file(file) => {
@@ -70,7 +70,7 @@ fn run_host(
         !args.plugin.has_typed_option() && args.link.link.is_none(),
         "--link, --tuned and --growth have no effect on a host of your own"
     );
-    let setup = Setup::new(Hosted::read(problem)?, modules)?;
+    let setup = Setup::new(HostProblem::read(problem)?, modules)?;
     let host = Host::start(setup, &args.workers.config()?, &std::env::temp_dir())?;
     if modules.is_empty() {
         note(format!(

@@ -87,7 +87,7 @@ impl Scorer {
 /// A policy for a problem of the user's own. Its inputs are an `f32` for each feature. A choice among
 /// candidates takes a run for each, and has their score as its one logit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Hosted {
+pub struct HostPolicy {
     /// Whether it chooses among candidates.
     pub has_candidates: bool,
     /// If the action is a number, how it follows from the network's output.
@@ -124,7 +124,7 @@ impl NumberScale {
     }
 }
 
-impl Hosted {
+impl HostPolicy {
     /// As [`graph`]. For a number, [`LOGITS`] is the number itself, and [`SPREAD`] is `noise` times the scale's.
     pub fn graph(
         &self,

@@ -29,7 +29,7 @@ pub fn sample(logits: &[f32], state: &mut u64) -> Option<usize> {
     if largest.is_infinite() {
         return (largest > 0.0).then_some(best);
     }
-    let weights = logits.iter().map(|&x| if x.is_nan() { 0.0 } else { math::exp(x - largest) });
+    let weights = logits.iter().map(|&logit| softmax_weight(logit, largest));
     let mut rest = uniform * weights.clone().sum::<f32>();
     for (index, weight) in weights.enumerate() {
         if rest < weight {
@@ -38,6 +38,15 @@ pub fn sample(logits: &[f32], state: &mut u64) -> Option<usize> {
         rest -= weight;
     }
     Some(best)
+}
+
+/// A logit's weight in a softmax, relative to the largest one's.
+pub(crate) fn softmax_weight(logit: f32, largest: f32) -> f32 {
+    match logit {
+        _ if logit == largest => 1.0,
+        _ if logit.is_nan() => 0.0,
+        _ => math::exp(logit - largest),
+    }
 }
 
 /// Draws a number from 0 up to 1.

@@ -126,7 +126,7 @@ impl Temporary {
     }
 
     /// Creates a new folder under `parent`. Its path is absolute.
-    pub fn folder_in(parent: &Path) -> anyhow::Result<Self> {
+    pub fn folder_in(parent: &Path) -> Result<Self> {
         Ok(Self::new(crate::files::temporary_folder_in(parent)?.keep()))
     }
 

@@ -1,12 +1,12 @@
 //! From recorded features to what a policy's network takes.
 
 use anyhow::Result;
-use rlopt_export::policy::{self, NumberScale, Scorer};
+use rlopt_export::policy::{self, HostPolicy, NumberScale, Scorer};
 use rlopt_export::{Graph, encoder};
 use rlopt_learn::{Action, Layers, Quantiles, Shape};
 use rlopt_rollout::episode::RECORDED_CANDIDATES;
-use rlopt_rollout::problem::hosted::Hosted;
-use rlopt_rollout::problem::{ActionKind, Problem};
+use rlopt_rollout::problem::ActionKind;
+use rlopt_rollout::problem::hosted::HostProblem;
 use rlopt_rollout::tokens::{self, Vocabulary};
 use serde::{Deserialize, Serialize};
 
@@ -28,14 +28,14 @@ pub struct PolicyInputs {
     pub scorer: Option<Scorer>,
     /// A policy for a problem of the user's own has this instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub hosted: Option<policy::Hosted>,
+    pub hosted: Option<HostPolicy>,
 }
 
 impl PolicyInputs {
     /// The inputs for a problem of the user's own, which are all of its features. Each of the
     /// `samples`, of which there must be one, is a decision's features and its action.
     pub fn of_host<'a>(
-        problem: &Hosted,
+        problem: &HostProblem,
         samples: impl Iterator<Item = (&'a [f32], f32)> + Clone,
         config: &Config,
     ) -> Self {
@@ -47,15 +47,12 @@ impl PolicyInputs {
             let varies = values.iter().any(|&value| value != values[0]);
             if varies { config.boundaries(values) } else { vec![f32::MAX] }
         };
-        let actions = || Vec::from_iter(samples.clone().map(|(_, action)| action));
-        let kind = problem.action_kind();
-        let number =
-            (kind == ActionKind::Number).then(|| NumberScale::around(&actions(), problem.spread));
+        let actions = Vec::from_iter(samples.clone().map(|(_, action)| action));
         Self {
             features: problem.features.clone(),
             quantiles: Quantiles { boundaries: (0..width).map(boundaries).collect() },
             scorer: None,
-            hosted: Some(policy::Hosted { has_candidates: kind == ActionKind::Candidate, number }),
+            hosted: Some(problem.policy_form(&actions)),
         }
     }
 

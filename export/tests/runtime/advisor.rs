@@ -2,14 +2,14 @@
 
 use rlopt::{Advisor, AlignedBytes, Error, Model};
 use rlopt_export::graph::Dense;
-use rlopt_export::policy::{Hosted, NumberScale};
+use rlopt_export::policy::{HostPolicy, NumberScale};
 use rlopt_export::{Precision, compile};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// A policy of the features `a` and `b`, each of which counts as 1 from 1 upwards, and else as 0. A
 /// logit is `a × per_a + b × per_b`, for each pair of `weights`.
-pub fn policy(form: Hosted, weights: &[[f32; 2]]) -> AlignedBytes {
+pub fn policy(form: HostPolicy, weights: &[[f32; 2]]) -> AlignedBytes {
     let column = |feature: usize| weights.iter().map(move |pair| pair[feature]);
     let all = column(0).chain(column(1)).chain(vec![0.0; 2 * weights.len()]).collect();
     let layers = vec![Dense { weights: all, bias: vec![0.0; weights.len()], relu: false }];
@@ -18,10 +18,10 @@ pub fn policy(form: Hosted, weights: &[[f32; 2]]) -> AlignedBytes {
     compile(&graph.unwrap(), Precision::F32, &[]).unwrap()
 }
 
-pub const CHOICE: Hosted = Hosted { has_candidates: false, number: None };
-const CANDIDATES: Hosted = Hosted { has_candidates: true, number: None };
-const NUMBER: Hosted =
-    Hosted { has_candidates: false, number: Some(NumberScale { centre: 100.0, spread: 5.0 }) };
+pub const CHOICE: HostPolicy = HostPolicy { has_candidates: false, number: None };
+const CANDIDATES: HostPolicy = HostPolicy { has_candidates: true, number: None };
+const NUMBER: HostPolicy =
+    HostPolicy { has_candidates: false, number: Some(NumberScale { centre: 100.0, spread: 5.0 }) };
 
 /// The lines that an advisor logs.
 fn record(model: &[u8], seed: &str, work: impl FnOnce(&mut Advisor)) -> Vec<Value> {

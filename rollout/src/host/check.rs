@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use rand::{RngExt, SeedableRng};
 use rlopt_export::graph::Dense;
-use rlopt_export::policy::{self, NumberScale};
 use rlopt_export::{Precision, compile};
 use rlopt_support::{Random, files};
 
 use super::{Host, hang_timeout, with_retries};
 use crate::episode::Episode;
-use crate::problem::{ActionKind, Advisor, Problem};
+use crate::problem::{Advisor, Problem};
 use crate::record::decision_log::Mistake;
 
 /// A host may fail now and then, so this many seeds, and this many modules, are tried before it
@@ -123,14 +122,11 @@ impl Host {
     /// A model for which all actions are equally likely, or numbers near the heuristic's first.
     fn uniform_model(&self, heuristic: &Episode) -> Result<Vec<u8>> {
         let problem = &self.setup.problem;
-        let (outputs, centre) = (problem.logits(), heuristic.decisions[0].applied);
-        let number = (problem.action_kind() == ActionKind::Number)
-            .then(|| NumberScale::around(&[centre], problem.spread));
+        let outputs = problem.logits();
         let weights = vec![0.0; 2 * problem.features.len() * outputs];
         let layers = vec![Dense { weights, bias: vec![0.0; outputs], relu: false }];
         let boundaries = vec![vec![0.0]; problem.features.len()];
-        let has_candidates = problem.action_kind() == ActionKind::Candidate;
-        let form = policy::Hosted { has_candidates, number };
+        let form = problem.policy_form(&[heuristic.decisions[0].applied]);
         let graph =
             form.graph(&problem.features, &boundaries, layers, problem.action_name(), 1.0)?;
         Ok(compile(&graph, Precision::F32, &[])?.to_vec())

@@ -10,13 +10,17 @@ use rlopt_toolchain::model_file;
 
 use crate::episode::{Decision, Episode};
 use crate::inference::PolicySession;
-use crate::problem::hosted::Hosted;
+use crate::problem::hosted::HostProblem;
 use crate::problem::{ActionKind, Problem};
 use crate::record::decision_log::{self, LoggedDecision};
 
 /// Of a decision's candidates, the episode keeps the chosen one and a rival. If `model` made the
 /// decisions, the rival is drawn by its scores, so that it learns most about its close calls.
-pub(crate) fn read_episode(problem: &Hosted, log: &Path, model: Option<&Path>) -> Result<Episode> {
+pub(crate) fn read_episode(
+    problem: &HostProblem,
+    log: &Path,
+    model: Option<&Path>,
+) -> Result<Episode> {
     let (log, features) = (decision_log::read_rollout(log, problem)?, problem.features.clone());
     let has_candidates = problem.action_kind() == ActionKind::Candidate;
     let model = model.filter(|_| has_candidates).map(model_file::read).transpose()?;

@@ -25,7 +25,7 @@ use crate::executor::Process;
 use crate::objective::ReportedCost;
 use crate::pool::Pool;
 use crate::problem::Advisor;
-use crate::problem::hosted::{Hosted, Rollouts};
+use crate::problem::hosted::{HostProblem, RolloutConfig};
 use crate::record::decision_log::Mistake;
 use crate::workers::WorkerConfig;
 
@@ -43,10 +43,10 @@ pub struct Module {
 /// What a host needs to run, as far as it can be checked without running it.
 pub struct Setup {
     /// The problem that it decides.
-    pub problem: Hosted,
+    pub problem: HostProblem,
     /// Its inputs, of which there is at least one.
     pub modules: Vec<Module>,
-    rollouts: Rollouts,
+    rollouts: RolloutConfig,
     /// The absolute path of the problem's folder.
     folder: PathBuf,
 }
@@ -54,7 +54,7 @@ pub struct Setup {
 impl Setup {
     /// Finds the problem's program and its modules. If there are `other_modules`, they take the place
     /// of those.
-    pub fn new(problem: Hosted, other_modules: &[PathBuf]) -> Result<Self> {
+    pub fn new(problem: HostProblem, other_modules: &[PathBuf]) -> Result<Self> {
         let file = problem.path.display().to_string();
         let rollouts = problem.rollouts.clone();
         let rollouts =

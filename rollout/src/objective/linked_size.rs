@@ -1,7 +1,7 @@
 //! The size of the linked program.
 
 use super::components::Comparison;
-use super::{Objective, Scorer, Sharing};
+use super::{Objective, Sharing};
 use crate::episode::Rollout;
 
 /// Judges a module by its estimated share of the linked program.
@@ -46,14 +46,6 @@ impl Objective for LinkedSize {
 
     fn describe(&self, percent: f64, baseline: &str) -> String {
         format!("size {percent:+.2}% against {baseline}")
-    }
-
-    fn advice_on_level(&self, _: &str) -> Option<&'static str> {
-        None
-    }
-
-    fn scorer(&self) -> Option<&dyn Scorer> {
-        None
     }
 }
 

@@ -57,11 +57,15 @@ pub trait Objective: Sync {
     /// A change in cost, in words. `baseline` names what it is measured against, such as `-Oz`.
     fn describe(&self, percent: f64, baseline: &str) -> String;
 
-    /// What to tell a user whose corpus is at `level`, if that level does not suit this objective.
-    fn advice_on_level(&self, level: &str) -> Option<&'static str>;
+    /// What to tell a user whose corpus is at this level, if it does not suit this objective.
+    fn advice_on_level(&self, _level: &str) -> Option<&'static str> {
+        None
+    }
 
     /// How evaluation gets this objective's scores. There is none if sizes are all that it needs.
-    fn scorer(&self) -> Option<&dyn Scorer>;
+    fn scorer(&self) -> Option<&dyn Scorer> {
+        None
+    }
 }
 
 /// Tells the user if a corpus is at an optimization level that does not suit the objective.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Objective, Scorer, Sharing};
+use super::{Objective, Sharing};
 use crate::episode::{Decision, Episode, Rollout};
 
 /// Judges a module by the last line of its log.
@@ -34,14 +34,6 @@ impl Objective for ReportedCost {
 
     fn describe(&self, percent: f64, _: &str) -> String {
         format!("cost {percent:+.2}% against the heuristic")
-    }
-
-    fn advice_on_level(&self, _: &str) -> Option<&'static str> {
-        None
-    }
-
-    fn scorer(&self) -> Option<&dyn Scorer> {
-        None
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rlopt::AlignedBytes;
-use rlopt_export::policy::{LOGITS, MASK, SPREAD};
+use rlopt_export::policy::{HostPolicy, LOGITS, MASK, NumberScale, SPREAD};
 use rlopt_support::files;
 use rlopt_toolchain::corpus::Frontend;
 use rlopt_toolchain::plugin::Options;
@@ -45,7 +45,7 @@ struct RolloutSection {
 
 /// How a problem's host is run.
 #[derive(Clone, Debug)]
-pub struct Rollouts {
+pub struct RolloutConfig {
     /// Its command line.
     pub command: Template,
     /// The patterns that match the modules, relative to the problem's folder.
@@ -56,7 +56,7 @@ pub struct Rollouts {
 
 /// The contents of a `problem.toml`.
 #[derive(Clone, Debug)]
-pub struct Hosted {
+pub struct HostProblem {
     /// The file, as the user has named it.
     pub path: PathBuf,
     name: String,
@@ -66,10 +66,10 @@ pub struct Hosted {
     /// The standard deviation with which a number is sampled, if the user has chosen one.
     pub spread: Option<f32>,
     /// A problem without them is learned from logs.
-    pub rollouts: Option<Rollouts>,
+    pub rollouts: Option<RolloutConfig>,
 }
 
-impl Hosted {
+impl HostProblem {
     /// Whether the value of `--problem` names a file, and not one of rlopt's own problems.
     pub fn is_file(problem: &str) -> bool {
         let is_own = registry::names().contains(&problem);
@@ -116,6 +116,15 @@ impl Hosted {
         }
     }
 
+    /// The form of its policies. A number is scaled around `actions`, of which there must be one.
+    pub fn policy_form(&self, actions: &[f32]) -> HostPolicy {
+        let is_number = self.kind == ActionKind::Number;
+        HostPolicy {
+            has_candidates: self.kind == ActionKind::Candidate,
+            number: is_number.then(|| NumberScale::around(actions, self.spread)),
+        }
+    }
+
     /// Its actions as the file has them.
     pub fn describe_actions(&self) -> String {
         match self.kind {
@@ -127,14 +136,14 @@ impl Hosted {
 }
 
 impl RolloutSection {
-    fn check(self) -> Result<Rollouts> {
+    fn check(self) -> Result<RolloutConfig> {
         let patterns = match self.modules {
             Value::Array(patterns) => patterns,
             pattern => vec![pattern],
         };
         let modules: Option<Vec<_>> = patterns.iter().map(|it| Some(it.as_str()?.into())).collect();
         let modules = modules.filter(|patterns| !patterns.is_empty());
-        Ok(Rollouts {
+        Ok(RolloutConfig {
             command: Template::parse(&self.command).context("command")?,
             modules: modules.context("modules must be a pattern of files, or a list of them")?,
             is_noisy: self.noisy,
@@ -167,7 +176,7 @@ fn check_features(features: &[String]) -> Result<()> {
     Ok(())
 }
 
-impl Problem for Hosted {
+impl Problem for HostProblem {
     fn name(&self) -> &str {
         &self.name
     }
@@ -247,7 +256,7 @@ mod tests {
     use super::*;
 
     fn error(text: &str) -> String {
-        format!("{:#}", Hosted::parse(text, Path::new("problem.toml")).unwrap_err())
+        format!("{:#}", HostProblem::parse(text, Path::new("problem.toml")).unwrap_err())
     }
 
     #[test]

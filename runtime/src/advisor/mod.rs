@@ -31,7 +31,8 @@ pub struct Advisor<'a, S: Sink = LogFile> {
     log: Option<Log<S>>,
     /// The candidates that the decision in progress has so far.
     candidates: usize,
-    has_passed_over_policy: bool,
+    /// Whether some decision was left to the heuristic, because the model could not be asked.
+    has_fallen_back: bool,
     /// What the policy borrows, if the advisor has read it.
     #[cfg(feature = "std")]
     _model_file: Option<crate::AlignedBytes>,
@@ -77,7 +78,7 @@ impl<'a, S: Sink> Advisor<'a, S> {
             policy,
             log: log.map(Log::new),
             candidates: 0,
-            has_passed_over_policy: false,
+            has_fallen_back: false,
             #[cfg(feature = "std")]
             _model_file: None,
         }
@@ -143,7 +144,7 @@ impl<'a, S: Sink> Advisor<'a, S> {
         heuristic: T,
         as_number: fn(T) -> f64,
     ) -> T {
-        self.has_passed_over_policy |= matches!(answer, Some(None));
+        self.has_fallen_back |= matches!(answer, Some(None));
         let Answer { action, probability } =
             answer.flatten().unwrap_or(Answer { action: heuristic, probability: 1.0 });
         if let Some(policy) = &mut self.policy {
@@ -178,7 +179,7 @@ impl<'a, S: Sink> Advisor<'a, S> {
     pub fn close(&mut self) -> Result<(), Error> {
         let is_complete = self.log.as_mut().is_none_or(Log::finish);
         (self.policy, self.log) = (None, None);
-        match core::mem::take(&mut self.has_passed_over_policy) {
+        match core::mem::take(&mut self.has_fallen_back) {
             _ if !is_complete => Err(Error::Log),
             true => Err(Error::WrongFeatures),
             false => Ok(()),

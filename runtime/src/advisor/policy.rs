@@ -1,7 +1,7 @@
 //! A model whose inputs are set by name, and the three kinds of action that it can answer with.
 
 use super::Answer;
-use crate::choose::{normal, uniform};
+use crate::choose::{normal, softmax_weight, uniform};
 use crate::{ElementType, Error, Model, Tensor, argmax, math, sample};
 
 const MAX_FEATURES: usize = 256;
@@ -111,8 +111,8 @@ impl<'a> Policy<'a> {
             return Some(Answer { action: argmax(logits)?, probability: 1.0 });
         };
         let (action, largest) = (sample(logits, random)?, logits[argmax(logits)?]);
-        let total: f32 = logits.iter().map(|&logit| weight(logit, largest)).sum();
-        Some(Answer { action, probability: weight(logits[action], largest) / total })
+        let total: f32 = logits.iter().map(|&logit| softmax_weight(logit, largest)).sum();
+        Some(Answer { action, probability: softmax_weight(logits[action], largest) / total })
     }
 
     /// When sampling, a candidate takes the lead with its share of all weights so far. That leaves
@@ -129,10 +129,10 @@ impl<'a> Policy<'a> {
         let mut takes_lead = score > leader.score;
         if let Some(random) = &mut self.random {
             let largest = leader.largest.max(score);
-            leader.total_weight *= weight(leader.largest, largest);
-            leader.total_weight += weight(score, largest);
+            leader.total_weight *= softmax_weight(leader.largest, largest);
+            leader.total_weight += softmax_weight(score, largest);
             leader.largest = largest;
-            takes_lead = uniform(random) * leader.total_weight < weight(score, largest);
+            takes_lead = uniform(random) * leader.total_weight < softmax_weight(score, largest);
         }
         if takes_lead {
             (leader.index, leader.score) = (index, score);
@@ -143,7 +143,8 @@ impl<'a> Policy<'a> {
         self.score_candidate(last);
         let Leader { index, score, largest, total_weight } =
             self.leader.filter(|_| !self.has_unscored_candidate)?;
-        let probability = self.random.map_or(1.0, |_| weight(score, largest) / total_weight);
+        let probability =
+            self.random.map_or(1.0, |_| softmax_weight(score, largest) / total_weight);
         Some(Answer { action: index, probability })
     }
 
@@ -173,14 +174,5 @@ impl<'a> Policy<'a> {
     fn finite_output(&self, output: Tensor) -> Option<f32> {
         let values: &[f32] = output.view(bytemuck::cast_slice(&self.scratch)).ok()?;
         values.first().copied().filter(|value| value.is_finite())
-    }
-}
-
-/// A logit's weight in a softmax, relative to the largest one's.
-fn weight(logit: f32, largest: f32) -> f32 {
-    match logit {
-        _ if logit == largest => 1.0,
-        _ if logit.is_nan() => 0.0,
-        _ => math::exp(logit - largest),
     }
 }

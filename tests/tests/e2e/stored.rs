@@ -3,7 +3,7 @@
 
 use rlopt_rollout::episode::column;
 use rlopt_rollout::problem::functions::Functions;
-use rlopt_rollout::problem::hosted::Hosted;
+use rlopt_rollout::problem::hosted::HostProblem;
 use rlopt_rollout::problem::inlining::Inlining;
 use rlopt_rollout::problem::{ActionKind, Problem};
 use rlopt_rollout::record::decision_log::read_offline;
@@ -194,7 +194,7 @@ fn a_version_1_pack_replays_with_switches_only_if_it_was_tuned_with_them() {
 #[test]
 fn a_version_1_problem_file_and_its_logs_open() {
     let fixture = |name: &str| checkout("tests/fixtures/problem-v1").join(name);
-    let problem = Hosted::read(&fixture("problem.toml")).unwrap();
+    let problem = HostProblem::read(&fixture("problem.toml")).unwrap();
     assert_eq!(problem.action_kind(), ActionKind::Candidate);
     assert!(problem.rollouts.as_ref().unwrap().is_noisy);
     let episode = problem.read_episode(&fixture("log.jsonl")).unwrap();

@@ -11,7 +11,7 @@ use rand::seq::SliceRandom;
 use rlopt_export::Row;
 use rlopt_learn::bandit::{self, Assessment, Logged, Parts};
 use rlopt_learn::{Network, Random, Shape};
-use rlopt_rollout::problem::hosted::Hosted;
+use rlopt_rollout::problem::hosted::HostProblem;
 use rlopt_rollout::problem::{ActionKind, Problem};
 use rlopt_rollout::record::decision_log::{self, LoggedDecision};
 use rlopt_support::progress::note;
@@ -33,7 +33,7 @@ const STOPPING_ONE_IN: usize = 8;
 const MAX_STOPPING: usize = 20_000;
 
 /// Learns a policy from the request's logs, and keeps it as the run's best.
-pub fn train(request: &Request, problem: &Hosted, budget: Budget) -> Result<Summary> {
+pub fn train(request: &Request, problem: &HostProblem, budget: Budget) -> Result<Summary> {
     let only_clones = check_request(request)?;
     let defaults = Config::default().merged(problem.training(Frontend::Clang).settings)?;
     let config = request.overrides.apply(defaults, problem)?;
@@ -98,7 +98,7 @@ fn divide<'a, T>(rows: &'a [T], config: &Config) -> [&'a [T]; 3] {
 }
 
 /// This network takes any number of candidates, one at a time. Its layers are those of a pair's.
-fn network_shape(problem: &Hosted, inputs: &PolicyInputs, config: &Config) -> Shape {
+fn network_shape(problem: &HostProblem, inputs: &PolicyInputs, config: &Config) -> Shape {
     let (features, outputs) = (problem.features.len(), problem.logits());
     Shape {
         features,
@@ -148,7 +148,7 @@ fn check_request(request: &Request) -> Result<bool> {
 /// The decisions of all logs, in a random order.
 fn read_logs(
     request: &Request,
-    problem: &Hosted,
+    problem: &HostProblem,
     random: &mut Random,
 ) -> Result<Vec<LoggedDecision>> {
     let mut decisions = Vec::new();
@@ -181,7 +181,7 @@ fn normalised(decision: &LoggedDecision, inputs: &PolicyInputs) -> Logged {
 
 /// A decision's features as a policy keeps them. Of its candidates, those are the chosen one and the
 /// next.
-fn as_recorded(decision: &LoggedDecision, problem: &Hosted) -> Row {
+fn as_recorded(decision: &LoggedDecision, problem: &HostProblem) -> Row {
     let (width, values) = (problem.features.len(), decision.values.iter().copied());
     match problem.action_kind() {
         ActionKind::Candidate => {

@@ -11,14 +11,14 @@ pub const UNEXPLORED: &str = "The log explores too little to tell what other act
 pub const CLONED: &str = "This policy repeats the log's decisions. A host that samples from it writes a log that explores.";
 
 /// The policy's change in cost as a share of the baseline's, or zero unless it is surely a gain.
-pub fn sure_change(Assessment { policy, change, doubt, .. }: &Assessment) -> f64 {
-    let is_sure = doubt.is_none() && change.high() < 0.0;
-    if is_sure { relative_change(policy.mean, policy.mean - change.mean) } else { 0.0 }
+pub fn sure_change(assessment: &Assessment) -> f64 {
+    let (cost, change) = (assessment.policy.mean, assessment.change.mean);
+    if assessment.beats_baseline() { relative_change(cost, cost - change) } else { 0.0 }
 }
 
 pub fn describe(assessment: &Assessment, held_back: usize) -> String {
-    let Assessment { logged, usual, policy, change, doubt } = assessment;
-    let (baseline, base) = if usual.mean < logged.mean {
+    let Assessment { logged, usual, policy, is_baseline_usual, change, doubt } = assessment;
+    let (baseline, base) = if *is_baseline_usual {
         ("the log's likeliest actions", usual)
     } else {
         ("the logged policy", logged)
@@ -35,7 +35,7 @@ pub fn describe(assessment: &Assessment, held_back: usize) -> String {
             "The log explores too little to tell whether this policy is better, so do not rely on its estimate: {}.",
             explain(*doubt)
         ),
-        None if change.high() < 0.0 => {
+        None if assessment.beats_baseline() => {
             format!("This policy beats {baseline}: estimated cost {gain}.")
         }
         None => format!("This policy is not shown to beat {baseline}: estimated cost {gain}."),

@@ -128,7 +128,7 @@ impl Compiler for Clang<'_> {
         true
     }
 
-    fn is_hopeless(&self, _: ModuleId) -> bool {
+    fn would_fail_again(&self, _: ModuleId) -> bool {
         true
     }
 

@@ -117,7 +117,7 @@ impl<'a> Collector<'a> {
     /// of the run from then on.
     pub fn drop_module(self, module: usize, error: &anyhow::Error, state: &mut State) {
         let (compiler, id) = (self.task.compiler, self.preparation.survey.modules[module].id);
-        if compiler.is_hopeless(id) {
+        if compiler.would_fail_again(id) {
             state.failed.entry(module).or_insert_with(|| {
                 self.progress.skip(compiler.module_name(id), error);
                 format!("{error:#}")

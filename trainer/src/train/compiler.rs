@@ -46,7 +46,7 @@ pub trait Compiler: Sync {
     fn has_plugin(&self) -> bool;
 
     /// Whether a module that has just failed would only fail again.
-    fn is_hopeless(&self, module: ModuleId) -> bool;
+    fn would_fail_again(&self, module: ModuleId) -> bool;
 
     /// Finds out whether it can use a model, before every module fails on that.
     fn check_model(&self, model: &Path) -> Result<()>;

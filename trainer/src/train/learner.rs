@@ -47,8 +47,10 @@ impl<'a> Learner<'a> {
     pub fn resume(task: &'a Task, mut state: State, arrays: &Arrays) -> Result<Self> {
         // Release 0.1 also blamed a module for a full disk.
         state.failed.retain(|_, reason| !machine::is_blamed_by(reason));
-        // The user may have mended their host.
-        state.failed.retain(|_, _| task.compiler.has_plugin());
+        if !task.compiler.has_plugin() {
+            // The user may have mended their host.
+            state.failed.clear();
+        }
         let preparation = Preparation::read(&task.folder.survey(), &task.compiler.corpus_sizes())?;
         let identity = &state.identity;
         let shape = preparation.inputs.network_shape(&identity.config, task.problem.action_kind());

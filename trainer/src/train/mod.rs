@@ -29,7 +29,7 @@ use own_host::OwnHost;
 use request::CompilerFacts;
 pub use request::Request;
 use rlopt_rollout::host::{Host, Setup};
-use rlopt_rollout::problem::hosted::Hosted;
+use rlopt_rollout::problem::hosted::HostProblem;
 use rlopt_rollout::workers::Workers;
 use rlopt_rollout::{objective, registry};
 use rlopt_support::archive::Arrays;
@@ -51,10 +51,10 @@ use crate::run::{Identity, Preparation, Purpose, RunFolder, State, Survey};
 /// Starts a run or resumes it, and trains until its iterations or its budget are spent.
 pub fn train(request: &Request) -> Result<Summary> {
     let budget = Budget::start(request.budget);
-    if !Hosted::is_file(&request.problem) {
+    if !HostProblem::is_file(&request.problem) {
         return train_clang(request, budget);
     }
-    let problem = Hosted::read(request.problem.as_ref())?;
+    let problem = HostProblem::read(request.problem.as_ref())?;
     ensure!(
         request.library.is_none() && request.encoder.is_none() && request.vocabulary.is_none(),
         "--library, --encoder and --vocab have no effect on a problem of your own"

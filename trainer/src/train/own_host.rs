@@ -36,7 +36,7 @@ pub fn longest_rollout(budget: Budget) -> Duration {
 
 /// How a module's rollouts have gone.
 #[derive(Clone, Copy, Default)]
-struct Record {
+struct ModuleHistory {
     longest: Option<Duration>,
     failures_in_a_row: usize,
 }
@@ -50,14 +50,14 @@ struct Failures {
 
 pub struct OwnHost {
     host: Host,
-    records: Mutex<Vec<Record>>,
+    histories: Mutex<Vec<ModuleHistory>>,
     failures: Mutex<Failures>,
 }
 
 impl OwnHost {
     pub fn new(host: Host) -> Self {
-        let records = Mutex::new(vec![Record::default(); host.setup.modules.len()]);
-        Self { host, records, failures: Mutex::default() }
+        let histories = Mutex::new(vec![ModuleHistory::default(); host.setup.modules.len()]);
+        Self { host, histories, failures: Mutex::default() }
     }
 
     fn report(&self, id: ModuleId, error: &anyhow::Error, progress: &Progress) {
@@ -72,13 +72,13 @@ impl OwnHost {
     }
 
     fn rollout(&self, module: usize, advisor: Advisor) -> Result<Rollout> {
-        let longest = lock(&self.records)[module].longest;
+        let longest = lock(&self.histories)[module].longest;
         let time = longest.map_or(Duration::MAX, host::hang_timeout);
         let result = self.host.timed_rollout(module, advisor, time);
-        let record = &mut lock(&self.records)[module];
-        record.failures_in_a_row += 1;
+        let history = &mut lock(&self.histories)[module];
+        history.failures_in_a_row += 1;
         let (rollout, time) = result?;
-        *record = Record { longest: record.longest.max(Some(time)), failures_in_a_row: 0 };
+        *history = ModuleHistory { longest: history.longest.max(Some(time)), failures_in_a_row: 0 };
         Ok(rollout)
     }
 }
@@ -116,8 +116,8 @@ impl Compiler for OwnHost {
         false
     }
 
-    fn is_hopeless(&self, id: ModuleId) -> bool {
-        lock(&self.records)[id.module].failures_in_a_row >= MAX_FAILURES_IN_A_ROW
+    fn would_fail_again(&self, id: ModuleId) -> bool {
+        lock(&self.histories)[id.module].failures_in_a_row >= MAX_FAILURES_IN_A_ROW
     }
 
     fn check_model(&self, model: &Path) -> Result<()> {

@@ -104,7 +104,7 @@ impl Project {
         if !given.iter().any(names_profile) {
             cargo_arguments.insert(0, "--release".into());
         }
-        let work = Temporary::new(tempfile::TempDir::with_prefix("rlopt")?.keep());
+        let work = Temporary::folder_in(&std::env::temp_dir())?;
         let [target, capture] = ["target", "capture"].map(|name| work.path().join(name));
         note(format!("Building {} with cargo, in a temporary folder", package.display()));
         let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));

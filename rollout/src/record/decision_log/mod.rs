@@ -14,7 +14,7 @@ pub use row::LoggedDecision;
 use row::{RowReader, finite};
 use serde_json::{Map, Value};
 
-use crate::problem::hosted::Hosted;
+use crate::problem::hosted::HostProblem;
 
 /// The key of a row that holds the action that was taken.
 pub const ACTION: &str = "action";
@@ -46,12 +46,12 @@ impl fmt::Display for Mistake {
 impl std::error::Error for Mistake {}
 
 /// Reads the log of one rollout. Its messages do not name the file, which is a temporary one.
-pub fn read_rollout(path: &Path, problem: &Hosted) -> Result<RolloutLog> {
+pub fn read_rollout(path: &Path, problem: &HostProblem) -> Result<RolloutLog> {
     ensure!(path.exists(), "the host wrote no log");
     parse_rollout(&files::read_text(path)?, problem)
 }
 
-fn parse_rollout(text: &str, problem: &Hosted) -> Result<RolloutLog> {
+fn parse_rollout(text: &str, problem: &HostProblem) -> Result<RolloutLog> {
     let mistake = |number: usize, error: anyhow::Error| {
         anyhow!(Mistake(format!("line {number} of the log: {error:#}")))
     };
@@ -72,7 +72,7 @@ fn parse_rollout(text: &str, problem: &Hosted) -> Result<RolloutLog> {
 
 /// Reads a log to learn from, in which each decision has its cost and its probability. The totals of
 /// rollouts may be among its lines, and are passed over.
-pub fn read_offline(path: &Path, problem: &Hosted) -> Result<Vec<LoggedDecision>> {
+pub fn read_offline(path: &Path, problem: &HostProblem) -> Result<Vec<LoggedDecision>> {
     let (text, reader) = (files::read_text(path)?, RowReader::new(problem));
     let parse = || {
         let decisions = match text.trim_start().chars().next() {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{ACTION, CANDIDATES, COST, KEYS, PROBABILITY};
-use crate::problem::hosted::Hosted;
+use crate::problem::hosted::HostProblem;
 use crate::problem::{ActionKind, Problem};
 
 const MAX_CANDIDATES: usize = 4096;
@@ -25,7 +25,7 @@ pub struct LoggedDecision {
 }
 
 pub(super) struct RowReader<'a> {
-    pub problem: &'a Hosted,
+    pub problem: &'a HostProblem,
     /// By its name in lower case, the place of each feature and then of each of [`KEYS`].
     places: HashMap<String, usize>,
 }
@@ -45,7 +45,7 @@ impl<'a> Fields<'a> {
 }
 
 impl<'a> RowReader<'a> {
-    pub fn new(problem: &'a Hosted) -> Self {
+    pub fn new(problem: &'a HostProblem) -> Self {
         let names = problem.features.iter().map(|name| name.to_lowercase());
         Self { problem, places: names.chain(KEYS.map(String::from)).zip(0..).collect() }
     }

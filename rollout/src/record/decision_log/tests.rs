@@ -1,8 +1,8 @@
 use super::*;
 
-fn problem(actions: &str) -> Hosted {
+fn problem(actions: &str) -> HostProblem {
     let text = format!("name = 'a'\nfeatures = ['calls', 'Bytes']\nactions = {actions}");
-    Hosted::parse(&text, Path::new("problem.toml")).unwrap()
+    HostProblem::parse(&text, Path::new("problem.toml")).unwrap()
 }
 
 fn offline(actions: &str, text: &str) -> Result<Vec<LoggedDecision>, String> {

@@ -109,7 +109,7 @@ impl Compiler {
     }
 
     fn precompile(&self) -> Result<Temporary> {
-        let folder = Temporary::new(TempDir::with_prefix("rlopt")?.keep());
+        let folder = Temporary::folder_in(&std::env::temp_dir())?;
         fs::create_dir(folder.path().join("bits"))?;
         // g++ reads this header wherever it cannot use the precompiled one beside it.
         let forwarding = format!("#include_next <{STANDARD_LIBRARY}>\n");

@@ -23,7 +23,9 @@ pub struct Assessment {
     pub usual: Interval,
     /// The policy's cost.
     pub policy: Interval,
-    /// The policy's cost, less the lower of the other two.
+    /// Whether the baseline is `usual`, and not `logged`. It is the one that costs less.
+    pub is_baseline_usual: bool,
+    /// The policy's cost, less the baseline's.
     pub change: Interval,
     /// Why these figures cannot be trusted, if so.
     pub doubt: Option<Doubt>,
@@ -48,7 +50,8 @@ impl Assessment {
         };
         let logged = mean(&|row, _| row.logged.cost);
         let usual = mean(&|row, _| row.robust(row.options.usual));
-        let baseline = |row: &OptionCosts| match usual.mean < logged.mean {
+        let is_baseline_usual = usual.mean < logged.mean;
+        let baseline = |row: &OptionCosts| match is_baseline_usual {
             true => row.robust(row.options.usual),
             false => row.logged.cost,
         };
@@ -71,7 +74,13 @@ impl Assessment {
             (coverage.high() < least).then_some(Doubt::Uncovered(coverage.mean))
         };
         let change = mean(&|row, option| row.robust(option) - baseline(row));
-        Self { logged, usual, policy: mean(&|row, option| row.robust(option)), change, doubt }
+        let policy = mean(&|row, option| row.robust(option));
+        Self { logged, usual, policy, is_baseline_usual, change, doubt }
+    }
+
+    /// Whether the figures can be trusted, and the whole interval of the change is a gain.
+    pub fn beats_baseline(&self) -> bool {
+        self.doubt.is_none() && self.change.high() < 0.0
     }
 }
 
